@@ -1,0 +1,53 @@
+"""The one exception for a user's mistake, and its text form."""
+
+from __future__ import annotations
+
+import os
+
+from jaxpr_tui.program.model import Failure
+
+
+class UserError(Exception):
+    """Shown as a message, never as a traceback."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__("\n".join(describe(failure)))
+        self.failure = failure
+
+
+def failed(message: str, hint: str = "") -> UserError:
+    return UserError(Failure(message, hint))
+
+
+def misused(message: str, hint: str = "") -> UserError:
+    return UserError(Failure(message, hint, usage=True))
+
+
+def short_path(path: str) -> str:
+    """Relative to the working directory, for a file below it."""
+    try:
+        return path.removeprefix(os.path.join(os.getcwd(), ""))
+    except FileNotFoundError:
+        return path
+
+
+def describe(failure: Failure) -> list[str]:
+    lines = failure.message.split("\n")
+    for frame in failure.frames:
+        lines.append(f"  {short_path(frame.path)}:{frame.line} in {frame.function}")
+        if frame.code:
+            lines.append(f"    {frame.code}")
+    return lines + (failure.hint.split("\n") if failure.hint else [])
+
+
+def crash_report(error: BaseException) -> str:
+    """A fault of our own: where it happened, and none of the user's data."""
+    import traceback
+
+    package = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    places = [
+        f"  {frame.filename.removeprefix(package + os.sep)}:{frame.lineno} in {frame.name}"
+        for frame in traceback.extract_tb(error.__traceback__)[-8:]
+    ]
+    summary = f"internal error: {type(error).__name__}: {str(error)[:300]}"
+    return "\n".join([summary, *places, "This is a bug in jaxpr-tui. Please report these lines."])

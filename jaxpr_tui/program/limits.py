@@ -1,0 +1,44 @@
+"""Bounds on what is opened. docs/limits.md states them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from jaxpr_tui.program.errors import failed
+from jaxpr_tui.program.model import Body, Operation
+
+MAX_EQUATIONS = 5_000_000
+MAX_CALL_SITES = 250_000
+MAX_OPERANDS = 30_000_000
+MAX_SNAPSHOT_BYTES = 1 << 30
+MAX_SOURCE_BYTES = 4 << 20
+MAX_PROGRAMS = 200
+MAX_TRACES_PER_FUNCTION = 20
+MAX_LOG_LINES = 10_000
+
+
+def check_expansion(bodies: Sequence[Body], operations: Sequence[Operation]) -> None:
+    """Refuse a program that is too large once every call site has its own copy of its body."""
+    holders = {i: operation.calls for i, operation in enumerate(operations) if operation.calls}
+    sizes: list[tuple[int, int, int]] = []
+    for body in bodies:
+        equations, sites = len(body.operations), 0
+        operands = len(body.names) + len(body.operands) + len(body.results) + len(body.outputs)
+        for operation in filter(holders.__contains__, body.operations):
+            for call in holders[operation]:
+                equations += sizes[call.body][0]
+                sites += sizes[call.body][1] + 1
+                operands += sizes[call.body][2] + len(call.feeds) + len(call.yields)
+        sizes.append((equations, sites, operands))
+    equations, sites, operands = sizes[-1]
+    if equations > MAX_EQUATIONS or sites > MAX_CALL_SITES or operands > MAX_OPERANDS:
+        raise failed(
+            f"This program expands to {_figure(equations)} equations at {_figure(sites)} call "
+            f"sites, with {_figure(operands)} values and operands. The limits are "
+            f"{MAX_EQUATIONS:,}, {MAX_CALL_SITES:,} and {MAX_OPERANDS:,}.",
+            "Open one of its inner functions, or the same model with fewer layers.",
+        )
+
+
+def _figure(number: int) -> str:
+    return f"{number:,}" if number < 10**30 else f"about 2^{number.bit_length() - 1}"

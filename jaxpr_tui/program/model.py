@@ -1,0 +1,244 @@
+"""The records that make up a traced program.
+
+Records refer to each other by position in the tables of their `Program`. What exists once per
+equation or value is stored in columns, which keeps a million equations small and quick to load.
+These fields are the snapshot format: a change here needs a new version (see docs/formats.md).
+"""
+
+from __future__ import annotations
+
+import typing
+from array import array
+from collections.abc import Iterable
+from typing import NamedTuple
+
+if typing.TYPE_CHECKING:
+    Column = array[int]
+else:
+    Column = array  # Not subscriptable before Python 3.12.
+
+
+def column(items: Iterable[int] = ()) -> Column:
+    return array("i", items)
+
+
+class Aval(NamedTuple):
+    """An abstract value. Whatever its type does not define is None."""
+
+    text: str
+    weak: bool = False
+    dtype: str | None = None
+    shape: tuple[int | str, ...] | None = None
+    nbytes: int | None = None
+    sharding: str = ""
+    is_ref: bool = False
+
+    @property
+    def marked(self) -> str:
+        return f"~{self.text}" if self.weak else self.text
+
+
+class Literal(NamedTuple):
+    text: str
+    aval: int
+
+
+class Param(NamedTuple):
+    """`note` explains `text` or locates it in the source, and is no part of a comparison."""
+
+    name: str
+    text: str
+    note: str = ""
+
+
+CallKind = typing.Literal[
+    "call",  # Runs once.
+    "branch",  # Runs if operand 0 selects it.
+    "loop",  # Runs `trips` times, or while the sibling predicate holds.
+    "predicate",
+    "combiner",  # Works on single elements, so the results depend on every operand.
+    "aside",  # Recorded, but computes no result: an index map, a transposed solve.
+    "unlinked",  # How it relates to the operands and results is unknown.
+]
+
+
+class Call(NamedTuple):
+    """A body as one equation holds it. A binder is a position among its consts and inputs."""
+
+    label: str
+    body: int
+    kind: CallKind
+    feeds: tuple[tuple[int, int], ...] = ()  # (operand, binder)
+    yields: tuple[tuple[int, int], ...] = ()  # (output, result)
+    carries: tuple[tuple[int, int, int], ...] = ()  # (sibling call, its output, binder)
+    ref_results: tuple[tuple[int, int], ...] = ()  # (binder of a Ref, result it ends up as)
+    roles: tuple[str, ...] = ()  # One per binder, or none at all.
+    trips: int | None = 1
+
+
+class Operation(NamedTuple):
+    """A primitive with its params, shared by all the equations that apply it."""
+
+    primitive: str
+    summary: str = ""  # The params that matter most, short enough for a row.
+    params: tuple[Param, ...] = ()
+    effects: tuple[str, ...] = ()
+    writes: tuple[int, ...] = ()  # Operands that are Refs and are written.
+    calls: tuple[Call, ...] = ()
+    # For a product or a convolution: an operand, and its axes that each result element sums over.
+    contraction: tuple[int, tuple[int, ...]] | None = None
+
+
+class SourceFile(NamedTuple):
+    path: str
+    library: bool
+    digest: str  # Of the text that was traced. Empty if that text is not known.
+    text: str | None = None
+
+
+class Frame(NamedTuple):
+    """Lines count from 1. Columns count UTF-8 bytes from 0, as Python's do."""
+
+    file: int
+    function: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+class Stack(NamedTuple):
+    """The frames outside JAX, innermost first, up to the enclosing body."""
+
+    frames: tuple[int, ...] = ()
+    api: str = ""  # The JAX function that the innermost frame called.
+
+
+class Scope(NamedTuple):
+    """A name stack, relative to the enclosing body."""
+
+    text: str = ""
+    names: tuple[str, ...] = ()
+    backward: bool = False
+
+
+class Layer(NamedTuple):
+    """One tracer of a stack. `attribute` leads to it from the tracer around it."""
+
+    type: str
+    attribute: str
+    aval: str
+    transform: str
+    detail: str
+
+
+class Body(NamedTuple):
+    """A jaxpr. Its values are numbered from 0: consts, then inputs, then results.
+
+    An operand or output is a value's number, or `~n` for the program's literal `n`.
+    Equation `e` reads `operands[operand_starts[e]:operand_starts[e + 1]]`; results likewise.
+    """
+
+    const_previews: tuple[str | None, ...]
+    input_names: tuple[str, ...]
+    output_names: tuple[str, ...]
+    names: tuple[str, ...]
+    avals: Column
+    tracers: Column
+    operations: Column
+    stacks: Column
+    scopes: Column
+    operand_starts: Column
+    operands: Column
+    result_starts: Column
+    results: Column
+    outputs: Column
+
+    @property
+    def binder_count(self) -> int:
+        return len(self.const_previews) + len(self.input_names)
+
+
+class Edit(NamedTuple):
+    """What DCE did to an equation that it kept."""
+
+    equation: int
+    operation: int
+    dropped_operands: tuple[int, ...]
+    dropped_results: tuple[int, ...]
+    prunings: tuple[int | None, ...]  # One per call; None leaves that body as it is.
+
+
+class Pruning(NamedTuple):
+    """One result of DCE on one body."""
+
+    body: int
+    dead: Column
+    dropped_binders: tuple[int, ...]
+    dropped_outputs: tuple[int, ...]
+    edits: tuple[Edit, ...]
+
+
+class FailureFrame(NamedTuple):
+    path: str
+    line: int
+    function: str
+    code: str
+
+
+class Failure(NamedTuple):
+    """Something that went wrong on the user's side. Frames run from outermost to innermost."""
+
+    message: str
+    hint: str = ""
+    frames: tuple[FailureFrame, ...] = ()
+    usage: bool = False
+
+    @property
+    def exit_code(self) -> int:
+        return 2 if self.usage else 1
+
+
+class Lowering(NamedTuple):
+    """StableHLO, with the body and equation of each line (-1 for none), or why there is none."""
+
+    text: str
+    bodies: Column
+    equations: Column
+    error: str = ""
+
+
+class Program(NamedTuple):
+    name: str
+    jax_version: str
+    bodies: tuple[Body, ...]  # A body comes after those it holds, so the last is the top level.
+    operations: tuple[Operation, ...]
+    avals: tuple[Aval, ...]
+    literals: tuple[Literal, ...]
+    files: tuple[SourceFile, ...]
+    frames: tuple[Frame, ...]
+    stacks: tuple[Stack, ...]
+    scopes: tuple[Scope, ...]
+    tracer_stacks: tuple[tuple[Layer, ...], ...]  # Outermost layer first.
+    prunings: tuple[Pruning, ...]
+    pruning: int | None  # Of the top level. None when JAX gave no verdict.
+    input_notes: tuple[str, ...] = ()  # Donation and shardings: one per input, or none at all.
+    donated: tuple[int, ...] = ()
+    assumed: tuple[str, ...] = ()  # Parameters that were given f32[3] for want of an ARG.
+    notices: tuple[str, ...] = ()
+    failure: Failure | None = None  # Set on a partial program.
+    title: str = ""  # The command-line words that traced it.
+    call_site: str = ""
+    remark: str = ""
+    retrace: str | None = None
+    first_trace: int | None = None  # The program of the same run that this one traces again.
+    lowering: Lowering | None = None
+
+
+class Recording(NamedTuple):
+    """Everything that one target, run or snapshot yields."""
+
+    programs: tuple[Program, ...] = ()
+    hidden: int = 0  # Eager operations and libraries' set-up programs.
+    omitted: int = 0  # Traces beyond the limits of a run.
+    failure: Failure | None = None

@@ -1,0 +1,129 @@
+"""The .jaxprz file: a zip of a manifest, the records as JSON, and their columns."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import json
+import os
+import secrets
+import shutil
+import zipfile
+import zlib
+
+from jaxpr_tui.program import codec
+from jaxpr_tui.program.errors import UserError, failed
+from jaxpr_tui.program.limits import MAX_SNAPSHOT_BYTES
+from jaxpr_tui.program.model import Failure, Recording
+from jaxpr_tui.program.validation import validate
+
+FORMAT = 1
+SUFFIX = ".jaxprz"
+_KIND = "jaxpr-tui snapshot"
+_MANIFEST, _RECORDS, _COLUMNS = "manifest.json", "recording.json", "columns.bin"
+_SAVE_AGAIN = "Copy it again, or save a new one with -o."
+
+
+def without_source(recording: Recording) -> Recording:
+    def strip(failure: Failure | None) -> Failure | None:
+        if failure is None:
+            return None
+        return failure._replace(frames=tuple(f._replace(code="") for f in failure.frames))
+
+    programs = tuple(
+        program._replace(
+            files=tuple(file._replace(text=None) for file in program.files),
+            failure=strip(program.failure),
+        )
+        for program in recording.programs
+    )
+    return recording._replace(programs=programs, failure=strip(recording.failure))
+
+
+def write(path: str, recording: Recording) -> None:
+    """Replace `path` in one step, so that a failure leaves an existing file whole."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr(_MANIFEST, json.dumps({"kind": _KIND, "format": FORMAT}))
+        for name, data in zip((_RECORDS, _COLUMNS), codec.encode(recording), strict=True):
+            archive.writestr(name, data)
+    destination = os.path.realpath(path)
+    if os.path.exists(destination) and not os.path.isfile(destination):
+        raise OSError("it is not a regular file")
+    draft = os.path.join(os.path.dirname(destination), f".jaxpr-tui-{secrets.token_hex(4)}")
+    try:
+        with open(draft, "xb") as file:
+            file.write(packed.getbuffer())
+            file.flush()
+            os.fsync(file.fileno())
+        if os.path.exists(destination):
+            shutil.copymode(destination, draft)
+        os.replace(draft, destination)
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(draft)
+
+
+def looks_like_one(path: str) -> bool:
+    """True for the usual suffix, and for any existing file that cannot be a Python target."""
+    return path.lower().endswith(SUFFIX) or (os.path.isfile(path) and not path.endswith(".py"))
+
+
+def read(path: str) -> Recording:
+    try:
+        with open(path, "rb") as file:
+            start = file.read(4)
+    except OSError as error:
+        raise failed(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
+    if not b"PK\x03\x04".startswith(start):
+        raise _foreign(path)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            recording = _unpack(path, archive)
+        for index, program in enumerate(recording.programs):
+            validate(program)
+            if program.first_trace is not None and not 0 <= program.first_trace < index:
+                raise codec.Malformed("dangling or cyclic program reference")
+    except codec.Malformed as error:
+        raise failed(f"{path} is a damaged snapshot: {error}.", _SAVE_AGAIN) from None
+    # zipfile has no one exception for damage: a flipped bit can look like encryption, an unknown
+    # method, a bad name or a bad offset.
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, ValueError):
+        raise failed(f"{path} is truncated or damaged.", _SAVE_AGAIN) from None
+    return recording
+
+
+def _foreign(path: str) -> UserError:
+    return failed(f"{path} is not a jaxpr-tui snapshot.", "Save one with: jaxpr-tui TARGET -o FILE")
+
+
+def _unpack(path: str, archive: zipfile.ZipFile) -> Recording:
+    if _MANIFEST not in archive.namelist():
+        raise _foreign(path)
+    size = sum(member.file_size for member in archive.infolist())
+    if size > MAX_SNAPSHOT_BYTES:
+        raise failed(
+            f"{path} would unpack to {size:,} bytes, and the limit is {MAX_SNAPSHOT_BYTES:,}.",
+            "Save one program at a time with --program.",
+        )
+
+    def member(name: str) -> bytes:
+        # Only deflate honours a bound on what one read inflates, whatever the header claims.
+        info = archive.getinfo(name)
+        if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise codec.Malformed("unknown compression")
+        with archive.open(info) as stream:
+            return stream.read(info.file_size + 1)
+
+    manifest = json.loads(member(_MANIFEST))
+    if not isinstance(manifest, dict) or manifest.get("kind") != _KIND:
+        raise _foreign(path)
+    version = manifest.get("format")
+    if type(version) is not int or version < 1:
+        raise codec.Malformed("no format version")
+    if version > FORMAT:
+        raise failed(
+            f"{path} was saved by a newer jaxpr-tui, in format {version}; this one reads {FORMAT}.",
+            "Upgrade jaxpr-tui to open it.",
+        )
+    return codec.decode(Recording, member(_RECORDS), member(_COLUMNS))
