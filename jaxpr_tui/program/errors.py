@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 
 from jaxpr_tui.program.model import Failure
 
@@ -51,3 +52,10 @@ def crash_report(error: BaseException) -> str:
     ]
     summary = f"internal error: {type(error).__name__}: {str(error)[:300]}"
     return "\n".join([summary, *places, "This is a bug in jaxpr-tui. Please report these lines."])
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    import difflib
+
+    near = difflib.get_close_matches(word, list(choices), n=3)
+    return f" Did you mean {' or '.join(near)}?" if near else ""

@@ -23,7 +23,7 @@ def check_expansion(bodies: Sequence[Body], operations: Sequence[Operation]) -> 
     sizes: list[tuple[int, int, int]] = []
     for body in bodies:
         equations, sites = len(body.operations), 0
-        operands = len(body.names) + len(body.operands) + len(body.results) + len(body.outputs)
+        operands = len(body.avals) + len(body.operands) + len(body.results) + len(body.outputs)
         for operation in filter(holders.__contains__, body.operations):
             for call in holders[operation]:
                 equations += sizes[call.body][0]

@@ -1,0 +1,45 @@
+"""The tracing process starts here, by path, in a Python that need not have this package."""
+
+import importlib.util
+import os
+import signal
+import sys
+
+
+def guard(lifeline: int, pipes: list[int]) -> None:
+    """Leave a process behind that ends this whole group when the UI dies, however it dies.
+
+    A thread could not: it would wait for the interpreter while a target hangs in C.
+    """
+    middle = os.fork()
+    if middle:
+        os.waitpid(middle, 0)
+        os.close(lifeline)
+        return
+    if os.fork():  # The guard is an orphan, so that a script's `os.wait()` never waits for it.
+        os._exit(0)
+    for pipe in (1, 2, *pipes):
+        os.close(pipe)
+    os.read(lifeline, 1)
+    os.killpg(0, signal.SIGKILL)
+
+
+def main() -> None:
+    requests, events, lifeline = map(int, sys.argv[1:])
+    here = os.path.dirname(os.path.abspath(__file__))
+    sys.path[:] = [entry for entry in sys.path if entry not in (here, os.path.realpath(here))]
+    guard(lifeline, [requests, events])
+    for pipe in (requests, events):
+        os.set_inheritable(pipe, False)
+    package = os.path.dirname(here)
+    spec = importlib.util.spec_from_file_location("jaxpr_tui", os.path.join(package, "__init__.py"))
+    assert spec and spec.loader
+    sys.modules["jaxpr_tui"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["jaxpr_tui"])
+    from jaxpr_tui.tracing.server import Server
+
+    Server(os.fdopen(requests, "rb"), os.fdopen(events, "wb")).main()
+
+
+if __name__ == "__main__":
+    main()

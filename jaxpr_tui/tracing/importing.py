@@ -1,0 +1,172 @@
+"""Finding and importing the user's module, which must happen before JAX is imported.
+
+A module may set `JAX_PLATFORMS` or `XLA_FLAGS` in its first lines.
+"""
+
+from __future__ import annotations
+
+import importlib
+import importlib.machinery
+import importlib.util
+import os
+import pkgutil
+import re
+import sys
+import time
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from jaxpr_tui.program.errors import failed, misused, suggestion
+from jaxpr_tui.program.source_text import read_source
+from jaxpr_tui.tracing import places
+from jaxpr_tui.tracing.failures import environment_hint, running_user_code
+
+_user_directories: list[str] = []
+_by_path: dict[str, ModuleType] = {}
+_BYTECODE_RESOLUTION = 2.0
+
+
+def add_directory(directory: str) -> None:
+    if directory not in sys.path[:1]:
+        sys.path.insert(0, directory)
+        _user_directories.append(directory)
+
+
+def keep_text(path: str) -> None:
+    places.loaded_text[os.path.abspath(path)] = read_source(path) or ""
+
+
+def watch_imports(after_jax: Callable[[], None]) -> None:
+    """Keep the text of the user's modules, and call `after_jax` as soon as JAX is imported."""
+    loader: Any = importlib.machinery.SourceFileLoader
+    get_code, exec_module = loader.get_code, loader.exec_module
+
+    def get_fresh_code(self: Any, name: str) -> Any:
+        if name.partition(".")[0] == "jax" or places.owner(self.path) != "user":
+            return get_code(self, name)
+        keep_text(self.path)
+        # Cached bytecode is checked to the second, and would hide a quick second edit.
+        if time.time() - os.path.getmtime(self.path) < _BYTECODE_RESOLUTION:
+            return self.source_to_code(self.get_data(self.path), self.path)
+        return get_code(self, name)
+
+    def exec_watched(self: Any, module: ModuleType) -> None:
+        if module.__name__ != "jax":
+            exec_module(self, module)
+            return
+        # A user's `queue.py` or `token.py` must not replace what JAX imports.
+        path = sys.path[:]
+        sys.path[:] = [entry for entry in path if entry not in _user_directories]
+        try:
+            exec_module(self, module)
+        finally:
+            sys.path[:] = path
+        del loader.exec_module
+        places.owner.cache_clear()
+        after_jax()
+
+    loader.get_code, loader.exec_module = get_fresh_code, exec_watched
+
+
+def load(target: str) -> tuple[ModuleType, str]:
+    """The module of a TARGET, and its expression, which is empty for a bare module."""
+    add_directory(os.getcwd())
+    match = re.fullmatch(r"(.*?\.py)::?(.*)|([^:]*)::?(.*)", target.strip(), re.DOTALL)
+    place, expression = (match[1] or match[3], match[2] or match[4] or "") if match else (target, "")
+    place = place.strip()
+    if place.endswith(".py") or os.sep in place:
+        return _load_file(place), expression.strip()
+    if match:
+        return _load_module(place), expression.strip()
+    # In `mymod.f`, the module ends where the next name is no module.
+    dotted = re.match(r"[\w.-]*", place)
+    names = dotted[0].split(".") if dotted else [""]
+    module, used = _load_module(names[0]), 1
+    while used < len(names) and _has_submodule(module, names[used]):
+        used += 1
+        module = _load_module(".".join(names[:used]))
+    return module, place[len(".".join(names[:used])) :].removeprefix(".")
+
+
+def _has_submodule(package: ModuleType, name: str) -> bool:
+    path = getattr(package, "__path__", None)
+    return bool(path and name and importlib.machinery.PathFinder.find_spec(name, list(path)))
+
+
+def _load_module(name: str) -> ModuleType:
+    if not re.fullmatch(r"[\w-]+(\.[\w-]+)*", name):
+        raise misused(f"{name!r} is no module or file.", "A TARGET is mymod:f or path/file.py:f.")
+    if os.path.isfile(f"{name}.py") and "." not in name:
+        return _load_file(f"{name}.py")
+    with running_user_code(f"Importing {name}"):
+        try:
+            module = importlib.import_module(name)
+        except ModuleNotFoundError as error:
+            if not error.name or not f"{name}.".startswith(f"{error.name}."):
+                raise
+            parent, _, missing = error.name.rpartition(".")
+            path = getattr(sys.modules.get(parent), "__path__", []) if parent else None
+            near = suggestion(missing, (found.name for found in pkgutil.iter_modules(path)))
+            hint = environment_hint() or "Run this from its directory, or write path/file.py:NAME."
+            raise failed(f"There is no module {error.name}.{near}", hint) from None
+    top = sys.modules.get(name.partition(".")[0])
+    for place in getattr(top, "__path__", None) or [getattr(module, "__file__", None) or ""]:
+        places.claim(place)
+    return module
+
+
+def existing_file(path: str) -> str:
+    absolute = os.path.abspath(os.path.expanduser(path))
+    if not os.path.isfile(absolute):
+        directory, name = os.path.split(absolute)
+        siblings = os.listdir(directory) if os.access(directory + os.sep, os.R_OK) else []
+        near = suggestion(name, (sibling for sibling in siblings if sibling.endswith(".py")))
+        raise failed(f"There is no file {path}.{near}", "Check the path.")
+    return absolute
+
+
+def _load_file(written: str) -> ModuleType:
+    has_no_suffix = not os.path.isfile(written) and os.path.isfile(f"{written}.py")
+    path = existing_file(f"{written}.py" if has_no_suffix else written)
+    if path not in _by_path:
+        places.claim(path)
+        with running_user_code(f"Importing {written}"):
+            _by_path[path] = _execute(path)
+    return _by_path[path]
+
+
+def _execute(path: str) -> ModuleType:
+    directory, file = os.path.split(path)
+    root, names = directory, [os.path.splitext(file)[0]]
+    text = read_source(path) or ""
+    # Relative imports also work in a directory without `__init__.py`, as a namespace package.
+    levels = max(map(len, re.findall(r"^\s*from\s+(\.+)", text, re.MULTILINE)), default=0)
+    while os.path.isfile(os.path.join(root, "__init__.py")) or len(names) <= levels:
+        root, package = os.path.split(root)
+        if not package:
+            break
+        names.insert(0, package)
+    if root != directory and directory not in sys.path:
+        sys.path.append(directory)  # Last, since a package's modules often shadow others.
+    add_directory(root)
+    name = ".".join(names).removesuffix(".__init__")
+    is_taken = names[0] in sys.modules or names[0] in sys.stdlib_module_names
+    if len(names) > 1 and not any("." in part for part in names):
+        module = importlib.import_module(name)
+        if os.path.samefile(module.__file__ or os.devnull, path):
+            return module
+    known = sys.modules.get(name)
+    if known and getattr(known, "__file__", None) == path:
+        return known
+    name = f"_target_{len(_by_path)}_{names[-1]}" if is_taken else names[-1]
+    loader = importlib.machinery.SourceFileLoader(name, path)
+    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
+    assert spec is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module

@@ -1,0 +1,1 @@
+"""Every private name of JAX and its libraries, and every difference between versions."""

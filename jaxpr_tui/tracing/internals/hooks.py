@@ -1,0 +1,91 @@
+"""The private names that features rest on. When one moves, only its feature goes."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import reduce
+from typing import Any, NamedTuple
+
+
+class Hook(NamedTuple):
+    module: str
+    attribute: str
+    loss: str
+
+
+_NAMES = "variables are numbered, not named as print(jaxpr) names them"
+_PARTIAL = "a failed trace shows no equations"
+HOOKS = {
+    "print": Hook("jax._src.core", "pp_toplevel_jaxpr", _NAMES),
+    "print_equations": Hook("jax._src.core", "pp_eqns", _NAMES),
+    "bind": Hook("jax._src.core", "Primitive.bind", "tracer stacks are not recorded"),
+    "new_trace": Hook("jax._src.core", "Trace.__init__", "tracers name no exact transform"),
+    "trace_context": Hook("jax._src.core", "trace_ctx", "run may list inner programs too"),
+    "jit": Hook("jax._src.pjit", "_infer_params", "calls of jitted functions are not caught"),
+    "frame": Hook("jax._src.source_info_util", "raw_frame_to_frame", "there are no source lines"),
+    "dce": Hook("jax.interpreters.partial_eval", "dce_jaxpr", "dead code is not known"),
+    "staging": Hook("jax._src.interpreters.partial_eval", "DynamicJaxprTrace", _PARTIAL),
+    "equation": Hook("jax._src.core", "new_jaxpr_eqn", _PARTIAL),
+}
+_lost: dict[str, str] = {}
+
+
+def notices() -> tuple[str, ...]:
+    return tuple(f"With this JAX, {loss} ({cause})." for loss, cause in _lost.items())
+
+
+@contextmanager
+def relying_on(name: str) -> Iterator[None]:
+    """Turn a hook that has moved or changed its shape into a notice."""
+    try:
+        yield
+    except (AttributeError, ImportError, LookupError, TypeError) as error:
+        hook = HOOKS[name]
+        _lost.setdefault(hook.loss, f"{hook.module}.{hook.attribute} has changed: {error}")
+
+
+def _place(name: str) -> tuple[Any, str]:
+    hook = HOOKS[name]
+    *owners, attribute = hook.attribute.split(".")
+    return reduce(getattr, owners, importlib.import_module(hook.module)), attribute
+
+
+def find(name: str) -> Any:
+    """The private object, or None."""
+    with relying_on(name):
+        return getattr(*_place(name))
+    return None
+
+
+@contextmanager
+def replaced(owner: Any, attribute: str, wrap: Callable[[Any], Any]) -> Iterator[None]:
+    original = getattr(owner, attribute)
+    setattr(owner, attribute, wrap(original))
+    try:
+        yield
+    finally:
+        setattr(owner, attribute, original)
+
+
+@contextmanager
+def wrapped(name: str, wrap: Callable[[Any], Any]) -> Iterator[None]:
+    if find(name) is None:
+        yield
+        return
+    owner, attribute = _place(name)
+    # Until 0.8, call primitives override `bind`, and all of them share `_true_bind`.
+    if name == "bind" and hasattr(owner, "_true_bind"):
+        attribute = "_true_bind"
+    with replaced(owner, attribute, wrap):
+        yield
+
+
+def active_traces() -> list[Any]:
+    """The transforms and staging traces around the running code, innermost first."""
+    traces, trace = [], getattr(find("trace_context"), "trace", None)
+    while trace is not None:
+        traces.append(trace)
+        trace = getattr(trace, "parent_trace", None)
+    return traces

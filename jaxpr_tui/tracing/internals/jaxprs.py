@@ -1,0 +1,163 @@
+"""Reading jaxprs and their parts alike in every version."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+import jax
+from jax.extend import core
+
+_ATOMS = {int, float, bool, str, type(None)}
+_SEARCH_DEPTH = 8
+_FRAMES_PER_LEVEL = 40
+
+
+@contextmanager
+def room_to_recurse(levels: int) -> Iterator[None]:
+    """JAX's passes recurse, and cached bodies can nest deeper than any one trace ever went."""
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(limit + _FRAMES_PER_LEVEL * levels)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def is_jaxpr(value: Any) -> bool:
+    return isinstance(value, (core.Jaxpr, core.ClosedJaxpr))
+
+
+def opened(jaxpr: Any) -> Any:
+    """From 0.12 on, closed and open jaxprs are one class."""
+    return getattr(jaxpr, "jaxpr", jaxpr)
+
+
+def consts_of(jaxpr: Any) -> Sequence[Any]:
+    consts: Sequence[Any] = getattr(jaxpr, "consts", ())
+    return consts
+
+
+def with_equations(jaxpr: Any, equations: list[Any]) -> Any:
+    inner = opened(jaxpr).replace(eqns=equations)
+    return inner if opened(jaxpr) is jaxpr else jaxpr.replace(jaxpr=inner)
+
+
+def with_scope(equation: Any, name: str) -> Any:
+    info = equation.source_info
+    return equation.replace(source_info=info.replace(name_stack=info.name_stack.extend(name)))
+
+
+def input_names(jaxpr: Any) -> tuple[str, ...]:
+    return _debug_names(jaxpr, "arg_names", len(opened(jaxpr).invars))
+
+
+def output_names(jaxpr: Any) -> tuple[str, ...]:
+    return _debug_names(jaxpr, "result_paths", len(opened(jaxpr).outvars))
+
+
+def _debug_names(jaxpr: Any, field: str, count: int) -> tuple[str, ...]:
+    names = getattr(getattr(opened(jaxpr), "debug_info", None), field, None)
+    # After differentiation, 0.6 can leave names that belong to another list of inputs.
+    if not isinstance(names, tuple) or len(names) != count:
+        return ("",) * count
+    return tuple(name or "" for name in names)
+
+
+def function_of(holder: Any) -> tuple[str, str] | None:
+    """The name and `file:line` of the function behind a jaxpr or a wrapped rule, if recorded."""
+    recorded = getattr(getattr(holder, "debug_info", None), "func_src_info", None)
+    if not isinstance(recorded, str):
+        return None
+    name, _, place = recorded.partition(" at ")
+    return name, place
+
+
+def high_level(equation: Any) -> Any:
+    """The object that says what a hijax equation really is, or None."""
+    if not equation.primitive.name.startswith("call_hi_primitive"):
+        return None
+    return equation.params.get("_prim", equation.params.get("prim"))
+
+
+def params_of(equation: Any) -> dict[str, Any]:
+    params: dict[str, Any] = equation.params
+    if (primitive := high_level(equation)) is None:
+        return params
+    rest = {name: value for name, value in params.items() if value is not primitive}
+    return {"class": type(primitive).__name__, **rest, **getattr(primitive, "params", {})}
+
+
+def search(value: Any, path: str, depth: int = _SEARCH_DEPTH) -> Iterator[tuple[str, Any]]:
+    """The jaxprs in a param. JAX's own search misses those in Pallas, hijax and libraries."""
+    if is_jaxpr(value):
+        yield path, value
+    elif isinstance(value, jax.stages.Traced):
+        yield path, value.jaxpr
+    elif depth:
+        for step, part in _parts(value):
+            if type(part) not in _ATOMS:
+                yield from search(part, path + step, depth - 1)
+
+
+def _parts(value: Any) -> list[tuple[str, Any]]:
+    if isinstance(value, (tuple, list)):
+        if hasattr(value, "_fields"):
+            return [(f".{name}", part) for name, part in zip(value._fields, value, strict=True)]
+        return [(f"[{i}]", part) for i, part in enumerate(value) if type(part) not in _ATOMS]
+    if isinstance(value, dict):
+        return [(f"[{key!r}]", part) for key, part in value.items()]
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return [(f".{f.name}", getattr(value, f.name, None)) for f in dataclasses.fields(value)]
+    return []
+
+
+def map_bodies(value: Any, change: Callable[[Any], Any]) -> Any:
+    """A param with the jaxprs that it holds directly, or in a tuple, changed."""
+    if is_jaxpr(value):
+        return change(value)
+    if isinstance(value, tuple) and any(map(is_jaxpr, value)):
+        parts = [map_bodies(part, change) for part in value]
+        return type(value)(*parts) if hasattr(value, "_fields") else tuple(parts)
+    return value
+
+
+def effects_of(equation: Any) -> tuple[tuple[str, ...], tuple[int, ...]]:
+    """Each effect's text, and the operands that are written."""
+    texts, writes = set(), set()
+    for effect in equation.effects:
+        kind = type(effect).__name__.removesuffix("Effect")
+        # A Ref's effect holds an operand's position until 0.8, and later its variable.
+        target = getattr(effect, "input_index", getattr(effect, "input", None))
+        if target is None:
+            text = str(effect)
+            texts.add(kind if re.search(" at 0x", text) else text)
+            continue
+        operands = [
+            position
+            for position, operand in enumerate(equation.invars)
+            if operand is target or (isinstance(target, int) and position == target)
+        ]
+        texts.add(f"{kind} operand {operands[0]}" if operands else kind)
+        if kind != "Read":
+            writes.update(operands)
+    return tuple(sorted(texts)), tuple(sorted(writes))
+
+
+def scope_parts(name_stack: Any) -> tuple[tuple[str, ...], bool]:
+    """The named scopes, and whether a transposition lies among them."""
+    parts = [(type(part).__name__, str(part.name)) for part in getattr(name_stack, "stack", ())]
+    names = tuple(name for kind, name in parts if kind == "Scope")
+    return names, ("Transform", "transpose") in parts
+
+
+def under_mesh(mesh: Any) -> AbstractContextManager[Any]:
+    if mesh is None or mesh.empty:
+        return nullcontext()
+    enter: Any = getattr(jax.sharding, "use_mesh", None) or jax.set_mesh
+    context: AbstractContextManager[Any] = enter(mesh)
+    return context

@@ -1,0 +1,154 @@
+"""Recording, during the real trace, the tracers that stand for each variable."""
+
+from __future__ import annotations
+
+import os
+import sys
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any
+
+import jax
+
+from jaxpr_tui.program.model import Layer
+from jaxpr_tui.tracing.avals import aval_text
+from jaxpr_tui.tracing.internals import hooks
+
+_STAGED = "DynamicJaxprTracer"
+_INNER = {
+    "JVPTracer": ("primal", "tangent"),
+    "LinearizeTracer": ("primal",),
+    "BatchTracer": ("val",),
+    "ShardMapTracer": ("val",),
+    "RematTracer": ("val",),
+}
+_TRANSFORMS = {
+    "JVPTracer": "jvp",
+    "LinearizeTracer": "linearize",
+    "BatchTracer": "vmap",
+    "ShardMapTracer": "shard_map",
+    "RematTracer": "remat",
+}
+_API = os.path.join("jax", "_src", "api.py")
+_API_WRAPPERS = os.path.join("jax", "_src", "traceback_util.py")
+_CAPACITY = 200_000
+
+# Class, attribute that leads to it, aval, transform, and a batch axis or a tangent's aval.
+_Raw = tuple[str, str, Any, str, Any]
+
+
+class Recorder:
+    def __init__(self) -> None:
+        self._staged: dict[Any, str] = {}  # Each variable seen, with what staged it.
+        self._around: dict[Any, tuple[tuple[_Raw, ...], str]] = {}
+        self._transforms: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
+        self._working = True
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        self._working = hooks.find("bind") is not None
+        with hooks.wrapped("bind", self._wrap_bind), hooks.wrapped("new_trace", self._wrap_init):
+            yield
+
+    def trim(self) -> None:
+        """Bound the memory of a long script, at the price of the stacks in its cached bodies."""
+        if len(self._staged) > _CAPACITY:
+            self._staged.clear()
+            self._around.clear()
+
+    def _wrap_bind(self, bind: Any) -> Any:
+        def recording_bind(primitive: Any, /, *operands: Any, **params: Any) -> Any:
+            results = bind(primitive, *operands, **params)
+            many = primitive.multiple_results and isinstance(results, (list, tuple))
+            self.note((*operands, *results) if many else (*operands, results))
+            return results
+
+        return recording_bind
+
+    def _wrap_init(self, initialise: Any) -> Any:
+        def recording_init(trace: Any, *args: Any, **kwargs: Any) -> None:
+            initialise(trace, *args, **kwargs)
+            if type(trace).__name__ + "r" in _INNER and (name := _transform(sys._getframe(1))):
+                self._transforms[trace] = name
+
+        return recording_init
+
+    def note(self, values: Iterable[Any]) -> None:
+        if not self._working:
+            return
+        try:
+            for value in values:
+                self._unwrap(value, (), "")
+        except (AttributeError, LookupError, TypeError):
+            self._working = False
+            with hooks.relying_on("bind"):
+                raise
+
+    def _unwrap(self, tracer: Any, around: tuple[tuple[Any, str], ...], attribute: str) -> None:
+        kind = type(tracer).__name__
+        if kind != _STAGED:
+            for inner in _INNER.get(kind, ()):
+                self._unwrap(getattr(tracer, inner), (*around, (tracer, attribute)), inner)
+            return
+        variable = _variable(tracer)
+        if variable is None:
+            return
+        if variable not in self._staged:
+            self._staged[variable] = tracer._trace.frame.debug_info.traced_for
+        # Each transform binds again with one layer less, and the user's code saw the deepest.
+        if around and len(around) > len(self._around.get(variable, ((),))[0]):
+            self._around[variable] = tuple([self._raw(*layer) for layer in around]), attribute
+
+    def _raw(self, tracer: Any, attribute: str) -> _Raw:
+        kind = type(tracer).__name__
+        extra = None
+        if kind == "BatchTracer":
+            extra = tracer.batch_dim
+        elif hasattr(type(tracer), "tangent") and type(tracer.tangent).__name__ != "Zero":
+            extra = jax.typeof(tracer.tangent)
+        transform = self._transforms.get(tracer._trace, _TRANSFORMS[kind])
+        return kind, attribute, tracer.aval, transform, extra
+
+    def key(self, variable: Any) -> Any:
+        """Equal for variables with equal stacks."""
+        return self._staged.get(variable), self._around.get(variable)
+
+    def stack(self, variable: Any) -> tuple[Layer, ...]:
+        if variable not in self._staged:
+            return ()
+        around, attribute = self._around.get(variable, ((), ""))
+        staged = Layer(_STAGED, attribute, aval_text(variable.aval), self._staged[variable], "")
+        return (*map(_layer, around), staged)
+
+
+def _variable(tracer: Any) -> Any:
+    if hasattr(type(tracer), "val"):
+        held = tracer.val
+    else:  # Until 0.7, the trace's frame keeps the variables.
+        held = tracer._trace.frame.tracer_to_var.get(id(tracer))
+    return None if type(held).__name__ == "Literal" else held
+
+
+def _layer(raw: _Raw) -> Layer:
+    kind, attribute, aval, transform, extra = raw
+    detail = ""
+    if kind == "BatchTracer":
+        detail = "not batched" if extra is None else f"axis {extra}"
+    elif kind in ("JVPTracer", "LinearizeTracer"):
+        detail = "tangent zero" if extra is None else f"tangent {aval_text(extra)}"
+    return Layer(kind, attribute, aval_text(aval), transform, detail)
+
+
+def _transform(frame: FrameType | None) -> str:
+    """The public transform that is making a trace. A primitive's own rule has none."""
+    name = ""
+    while frame is not None and frame.f_code.co_name != "bind_with_trace":
+        code = frame.f_code
+        if code.co_filename.endswith(_API):
+            name = getattr(code, "co_qualname", code.co_name).split(".")[0].strip("_")
+        elif name and not code.co_filename.endswith(_API_WRAPPERS):
+            break
+        frame = frame.f_back
+    return name

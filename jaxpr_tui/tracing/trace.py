@@ -1,0 +1,155 @@
+"""Tracing a function on its arguments, abstractly."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+
+from jaxpr_tui.program.errors import UserError
+from jaxpr_tui.tracing import statics, transforms
+from jaxpr_tui.tracing.internals import jaxprs, jits, partial
+from jaxpr_tui.tracing.internals.jits import JitCall, JitTrace
+from jaxpr_tui.tracing.internals.tracers import Recorder
+from jaxpr_tui.tracing.nnx_scopes import naming_modules
+from jaxpr_tui.tracing.subject import Subject, named_arguments, named_leaves, of_jit
+
+Axes = Sequence[tuple[str, int]]
+
+
+def already_traced(value: Any) -> Subject | None:
+    if jaxprs.is_jaxpr(value):
+        function = jaxprs.function_of(jaxprs.opened(value))
+        return Subject(JitTrace(value, function[0] if function else "jaxpr"))
+    trace = jits.of_traced(value)
+    return trace and Subject(trace)
+
+
+def function_name(function: Any) -> str:
+    function = jits.unbind(function)[0]
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def trace(
+    function: Any,
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    recorder: Recorder,
+    steps: Sequence[transforms.Step] = (),
+    axes: Axes = (),
+) -> Subject:
+    """A failed trace gives a partial subject if JAX kept anything, and raises otherwise."""
+    if steps and steps[0] == transforms.Step("jit", (), {}):
+        steps = steps[1:]
+    with recorder.recording(), naming_modules():
+        if not steps and jits.is_jitted(jits.unbind(function)[0]):
+            return _trace_jitted(function, args, kwargs, axes)
+        if steps:
+            function, args, kwargs = _beneath_jit(function, args, kwargs)
+        transformed = _taking_statics(function, recorder)
+        for step in reversed(steps):
+            transformed = transforms.apply(step, transformed)
+        args, kwargs = statics.hide_static((tuple(args), kwargs))
+        if steps and steps[0].name == "jit":
+            return _trace_jitted(transformed, args, kwargs, axes, keep_hidden=True)
+        return _trace_plain(transformed, args, kwargs, axes)
+
+
+def _taking_statics(function: Any, recorder: Recorder) -> Callable[..., Any]:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        recorder.note(jax.tree.leaves((args, kwargs)))
+        args, kwargs = statics.reveal((args, kwargs))
+        return statics.hide_untraceable(function(*args, **kwargs))
+
+    functools.update_wrapper(call, function, updated=())
+    call.__name__ = function_name(function)
+    return call
+
+
+def _beneath_jit(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """A jit would hide the outer tracers from the function, so the transforms go inside it."""
+    jitted, bound, keywords = jits.unbind(function)
+    own = jits.statics_of(jitted)
+    count = len(bound) + len(args)
+    positions = {position % count for position in own.positions if -count <= position < count}
+    args = [
+        statics.Static(statics.reveal(value)) if position in positions else value
+        for position, value in enumerate(args, len(bound))
+    ]
+    kwargs = {
+        name: statics.Static(statics.reveal(value)) if name in own.names else value
+        for name, value in kwargs.items()
+    }
+    if jits.is_jax_jit(jitted):
+        function = jitted.__wrapped__
+        function = functools.partial(function, *bound, **keywords) if bound or keywords else function
+    return function, args, kwargs
+
+
+def _trace_plain(function: Any, args: Any, kwargs: Any, axes: Axes) -> Subject:
+    arguments = named_arguments(function, args, kwargs)
+    names = tuple(path for argument in arguments for path, _ in named_leaves(*argument))
+    leaves = tuple(jax.tree.leaves((args, kwargs)))
+    try:
+        jaxpr = jax.make_jaxpr(function, axis_env=list(axes))(*args, **kwargs)
+    except Exception as error:
+        return failed_trace(error, function_name(function))._replace(input_names=names)
+    return Subject(JitTrace(jaxpr, function_name(function), leaves=leaves).without_arrays(), names)
+
+
+def failed_trace(error: Exception, name: str) -> Subject:
+    jaxpr = None if isinstance(error, UserError) else partial.recover(error)
+    if jaxpr is None:
+        raise error
+    return Subject(JitTrace(jaxpr, name), error=error)
+
+
+class _Traced(BaseException):
+    """Leaves a jitted function once its jaxpr exists."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+
+
+def _trace_jitted(
+    function: Any, args: Any, kwargs: Any, axes: Axes, keep_hidden: bool = False
+) -> Subject:
+    jitted, bound, keywords = jits.unbind(function)
+    if not keep_hidden:
+        args = [*bound, *map(statics.reveal, args)]
+        kwargs = {**keywords, **{name: statics.reveal(value) for name, value in kwargs.items()}}
+    name, threads = function_name(jitted), {threading.get_ident()}
+
+    def observe(describe: Callable[[], JitCall], run: Callable[[], Any], is_jax_own: bool) -> None:
+        if threading.get_ident() not in threads or (is_jax_own and not jits.is_jax_jit(jitted)):
+            run()
+            return
+        threads.clear()
+        try:
+            found = run()
+        except Exception as error:
+            raise _Traced(failed_trace(error, name)) from None
+        if found:
+            raise _Traced(of_jit(describe(), found))
+
+    # Equinox has no `.trace`, and takes anything but an array for static, so it gets tracers.
+    can_trace = hasattr(type(jitted), "trace") or jits.is_jax_jit(jitted)
+    leaves, structure = jax.tree.flatten(() if can_trace else (args, kwargs))
+
+    def call(arrays: list[Any]) -> Any:
+        with jits.observing(observe):
+            if can_trace and (subject := already_traced(jitted.trace(*args, **kwargs))):
+                raise _Traced(subject)
+            tracers = iter(arrays)
+            filled = [next(tracers) if statics.is_array(leaf) else leaf for leaf in leaves]
+            positional, named = structure.unflatten(filled)
+            return statics.hide_untraceable(jitted(*positional, **named))
+
+    try:
+        jaxpr = jax.make_jaxpr(call, axis_env=list(axes))(list(filter(statics.is_array, leaves)))
+    except _Traced as traced:
+        return traced.subject
+    return Subject(JitTrace(jaxpr, name))  # The hook is lost, so the jit shows as an equation.

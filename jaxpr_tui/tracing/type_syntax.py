@@ -1,0 +1,99 @@
+"""Types as JAX prints them, such as `f32[2,3]`, inside a Python expression."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxpr_tui.program.errors import misused, suggestion
+
+PLACEHOLDER = "_abstract_arrays"
+_LONG = {"f": "float", "bf": "bfloat", "i": "int", "u": "uint", "c": "complex"}
+_KEYS = {"fry": "threefry2x32", "urbg": "unsafe_rbg"}
+_COMMON = ("f32", "f16", "bf16", "f64", "i32", "i8", "i64", "u32", "u8", "c64", "bool")
+_TOKEN = re.compile(
+    r"""(?P<string>"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')
+    | (?<![\w.]) (?P<wrapped>ShapedArray\(\s*)? (?P<weak>~)?
+      (?P<dtype>(?:b?f(?:loat)?|u?int|[iu]|c(?:omplex)?)\d+(?:_\w+)?|bool_?|key(?:<\w+>)?)
+      \s*\[(?P<dims>[^\[\]]*)\]
+      (?(wrapped)\s*(?P<marked>,\s*weak_type\s*=\s*True\s*)?\))
+    | (?<![\w.]) (?P<key>key) (?![\w\[]|\s*=[^=])
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+class Types:
+    """One instance serves all the arguments of a call, so that they share symbolic dimensions."""
+
+    def __init__(self, namespace: Mapping[str, Any]) -> None:
+        self._namespace = namespace
+        self._scope: Any = None
+
+    def extract(self, expression: str) -> tuple[str, list[Any]]:
+        """The expression with each type replaced by an entry of `PLACEHOLDER`, and those entries."""
+        arrays: list[Any] = []
+
+        def replace(match: re.Match[str]) -> str:
+            word = match["dtype"] or match["key"]
+            own = self._namespace.get(word) if word else None
+            # The module's own `key` or `f1[0]` is meant, but not its alias for a dtype.
+            shadowed = word in self._namespace and not callable(own) and not hasattr(own, "kind")
+            if match["string"] or shadowed or match["key"] not in (None, "key"):
+                return match[0]
+            weak = bool(match["weak"] or match["marked"])
+            arrays.append(self.array(word, match["dims"] or "", weak))
+            return f"{PLACEHOLDER}[{len(arrays) - 1}]"
+
+        return _TOKEN.sub(replace, expression), arrays
+
+    def array(self, dtype: str, dims: str, weak: bool = False) -> Any:
+        return jax.ShapeDtypeStruct(self._shape(dims), _dtype(dtype.lower()), weak_type=weak)
+
+    def _shape(self, dims: str) -> tuple[Any, ...]:
+        def substitute(match: re.Match[str]) -> str:
+            value = self._namespace.get(match[0])
+            return str(value) if type(value) is int else match[0]
+
+        hint = "A dimension is a whole number or a name, as in 'f32[batch,3]'."
+        if "@" in dims:
+            raise misused(
+                f"[{dims}] is sharded, which needs a mesh.",
+                "Write it as jax.ShapeDtypeStruct(shape, dtype, sharding=...), or use a sharded array.",
+            )
+        text = re.sub(r"(?<![\w.])[^\W\d]\w*", substitute, dims).strip().removesuffix(",")
+        try:
+            if re.fullmatch(r"[\d\s,_]*", text):
+                shape = tuple(map(int, text.split(","))) if text else ()
+            else:
+                self._scope = self._scope or jax.export.SymbolicScope()
+                shape = tuple(jax.export.symbolic_shape(text, scope=self._scope))
+        except Exception:  # JAX's parser of dimensions raises whatever its tokenizer does.
+            raise misused(f"Cannot read the shape [{dims}].", hint) from None
+        if any(isinstance(size, int) and not 0 <= size < 1 << 63 for size in shape):
+            raise misused(f"The shape [{dims}] has a size that no array can have.", hint)
+        return shape
+
+
+def _dtype(written: str) -> Any:
+    if written.startswith("key"):
+        implementation = _KEYS.get(written[4:-1], written[4:-1]) or None
+        try:
+            return jax.eval_shape(lambda: jax.random.key(0, impl=implementation)).dtype
+        except ValueError:
+            raise misused(f"There is no key type {written}.", "Write: key") from None
+    if written == "float0":
+        return jax.dtypes.float0
+    name = re.sub(r"^(bf|f|i|u|c)(?=\d)", lambda match: _LONG[match[0]], written)
+    try:
+        dtype = jnp.dtype(getattr(jnp, name))
+    except (AttributeError, TypeError):
+        message = f"There is no dtype {written}.{suggestion(written, _COMMON)}"
+        raise misused(message, f"The usual ones are {' '.join(_COMMON)}.") from None
+    if jax.dtypes.canonicalize_dtype(dtype) != dtype:
+        raise misused(f"JAX would narrow {written} to 32 bits.", "Add --x64, or ask for 32 bits.")
+    return dtype
