@@ -10,7 +10,7 @@ from jaxpr_tui.program.model import Failure, Lowering, Program
 
 
 class Job(NamedTuple):
-    """A target to trace or a script to run."""
+    """A target to trace, a script to run or a snapshot to read."""
 
     target: str
     arguments: tuple[str, ...] = ()
@@ -20,6 +20,7 @@ class Job(NamedTuple):
     devices: int | None = None
     python: str | None = None
     directory: str | None = None
+    is_snapshot: bool = False
     is_script: bool = False
     is_module: bool = False
     stop_at: str | None = None

@@ -5,8 +5,10 @@ from __future__ import annotations
 import hashlib
 import os
 import tokenize
+from functools import lru_cache
 
 from jaxpr_tui.program.limits import MAX_SOURCE_BYTES
+from jaxpr_tui.program.model import SourceFile
 
 
 def read_source(path: str) -> str | None:
@@ -22,3 +24,37 @@ def read_source(path: str) -> str | None:
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+def traced_text(file: SourceFile) -> tuple[str | None, str]:
+    """The text that was traced, if it can be had, and what to say about the file on disk."""
+    try:
+        status = os.stat(file.path)
+    except (OSError, ValueError):
+        if file.text is None:
+            return None, "The source is missing."
+        return file.text, "" if file.path.startswith("<") else "The file is missing; this is a copy."
+    text, fingerprint = _on_disk(file.path, status.st_mtime_ns, status.st_size)
+    if fingerprint == file.digest and text is not None:
+        return text, ""
+    if file.text is not None:
+        return file.text, "The file has changed since the trace; this is the text that was traced."
+    return None, "The file has changed since the trace." if file.digest else "The source is missing."
+
+
+@lru_cache(maxsize=64)
+def _on_disk(path: str, *_version: int) -> tuple[str | None, str]:
+    text = read_source(path)
+    return text, digest(text) if text else ""
+
+
+@lru_cache(maxsize=64)
+def lines_of(text: str) -> list[str]:
+    """Split as Python counts lines, which `splitlines` does not."""
+    return text.removesuffix("\n").split("\n")
+
+
+def traced_line(file: SourceFile, number: int) -> str | None:
+    text = traced_text(file)[0]
+    lines = lines_of(text or "")
+    return lines[number - 1] if text and 1 <= number <= len(lines) else None

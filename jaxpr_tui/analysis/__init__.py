@@ -1,0 +1,1 @@
+"""Pure functions of a `Program`: uses, origins, slices, queries, reports and diffs."""

@@ -1,0 +1,36 @@
+"""Sets of small integers as one byte each, so that Python's C loops do the work."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, count
+
+Mask = bytes | bytearray
+_FLIP = bytes([1]) + bytes(255)
+
+
+def of(members: Iterable[int], size: int) -> bytearray:
+    mask = bytearray(size)
+    for member in members:
+        mask[member] = 1
+    return mask
+
+
+def members(mask: Mask) -> Iterator[int]:
+    return compress(count(), mask)
+
+
+def looked_up(table: Sequence[int], keys: Iterable[int]) -> bytearray:
+    return bytearray(map(table.__getitem__, keys))
+
+
+def both(left: Mask, right: Mask) -> bytes:
+    return (int.from_bytes(left) & int.from_bytes(right)).to_bytes(len(left))
+
+
+def either(left: Mask, right: Mask) -> bytes:
+    return (int.from_bytes(left) | int.from_bytes(right)).to_bytes(len(left))
+
+
+def inverse(mask: Mask) -> Mask:
+    return mask.translate(_FLIP)

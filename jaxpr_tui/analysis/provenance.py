@@ -1,0 +1,56 @@
+"""Where equations come from: call stacks and scopes joined across bodies, and the line to show."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from jaxpr_tui.program.errors import short_path
+from jaxpr_tui.program.model import Frame, Program, Scope, Stack
+
+_DEEPEST = 200  # Frames and scopes kept, so that deep nesting does not cost its square.
+
+
+class Provenance:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.stacks, self.scopes = list(program.stacks), list(program.scopes)
+        self.join_stacks = cache(self._join_stacks)
+        self.join_scopes = cache(self._join_scopes)
+        self.source = cache(self._source)
+
+    def _join_stacks(self, inner: int, outer: int) -> int:
+        own = self.stacks[inner]
+        if not own.frames:
+            return outer
+        self.stacks.append(Stack((own.frames + self.stacks[outer].frames)[:_DEEPEST], own.api))
+        return len(self.stacks) - 1
+
+    def _join_scopes(self, inner: int, outer: int) -> int:
+        own, around = self.scopes[inner], self.scopes[outer]
+        if not (own.text and around.text):
+            return inner if own.text else outer
+        text = f"{around.text}/{own.text}"[-20 * _DEEPEST :]
+        names = (around.names + own.names)[-_DEEPEST:]
+        self.scopes.append(Scope(text, names, own.backward or around.backward))
+        return len(self.scopes) - 1
+
+    def frames(self, stack: int) -> list[Frame]:
+        return [self.program.frames[frame] for frame in self.stacks[stack].frames]
+
+    def is_users(self, frame: Frame) -> bool:
+        return not self.program.files[frame.file].library
+
+    def level(self, stack: int) -> int:
+        """The position of the innermost frame of the user's own, or else of the innermost."""
+        return next((i for i, frame in enumerate(self.frames(stack)) if self.is_users(frame)), 0)
+
+    def frame(self, stack: int) -> Frame | None:
+        frames = self.frames(stack)
+        return frames[self.level(stack)] if frames else None
+
+    def place(self, frame: Frame) -> str:
+        return f"{short_path(self.program.files[frame.file].path)}:{frame.line}"
+
+    def _source(self, stack: int) -> str | None:
+        frame = self.frame(stack)
+        return self.place(frame) if frame else None

@@ -1,0 +1,81 @@
+"""The syntax of searches and filters."""
+
+from __future__ import annotations
+
+import re
+from decimal import Decimal
+from typing import NamedTuple
+
+from jaxpr_tui.program.errors import UserError, misused, suggestion
+
+TERMS = "tanh  prim:reduce_*  dtype:bf16  shape:8,*,768  bytes>1MB  file:model.py:12  scope:mlp  dead"
+_KEYS = ("prim", "dtype", "shape", "file", "scope")
+_UNITS = {"": 1, "b": 1} | {
+    f"{prefix}{suffix}": base**power
+    for power, prefix in enumerate("kmgtp", 1)
+    for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
+}
+_SHORT = {"float": "f", "bfloat": "bf", "int": "i", "uint": "u", "complex": "c"}
+_WORD = re.compile(r"""(-?)((?:\w+:)?)(?:"([^"]*)"|'([^']*)'(?!\S)|(\S*))""")
+
+
+class Term(NamedTuple):
+    kind: str  # A key, "text", "dead", or a comparison of bytes such as ">=".
+    text: str = ""
+    number: int | None = None  # Bytes, or a line.
+    negated: bool = False
+
+
+def parse(query: str) -> tuple[Term, ...]:
+    tidy = re.sub(r"(?i)\b(bytes)\s*([<>]=?|==?)\s*([\d.]+)(?:\s*([kmgtp]i?b|b)\b)?", r"\1\2\3\4", query)
+    tidy = re.sub(rf"(?i)\b({'|'.join(_KEYS)})\s*:\s*", r"\1:", tidy)
+    tidy = re.sub(r"(?<=[\w*])\s*,\s+(?=[\w*\]])", ",", tidy)
+    return tuple(
+        _term(match[2], next(part for part in match.groups()[2:] if part is not None), match[5] is None)
+        ._replace(negated=bool(match[1]))
+        for match in _WORD.finditer(tidy)
+        if match[0]
+    )  # fmt: skip
+
+
+def _malformed(message: str) -> UserError:
+    return misused(message, f"Terms: {TERMS}. A - negates one.")
+
+
+def _term(prefix: str, text: str, quoted: bool) -> Term:
+    key = prefix.rstrip(":").lower()
+    if text.startswith('"') and not quoted:
+        raise _malformed("A quote is not closed.")
+    if key in _KEYS:
+        if not text:
+            raise _malformed(f"{key}: needs a value.")
+        return _keyed(key, text)
+    if key and not re.match(r"~?\w+\[", text):  # But `a:f32[3]` is text, as a row shows it.
+        raise _malformed(f"There is no term {key}:.{suggestion(key, _KEYS)}")
+    if not text:
+        raise _malformed("A term is empty.")
+    if not quoted and re.match(r"(?i)bytes[<>=:]", text):
+        size = re.fullmatch(r"(?i)bytes([<>]=?|==?)(\d{1,30}\.?\d{0,30}|\.\d{1,30})([a-z]*)", text)
+        if not size or size[3].lower() not in _UNITS:
+            raise _malformed(f"Cannot read {text}: write a size as in bytes>1MB or bytes<4KiB.")
+        return Term(size[1].replace("==", "="), number=int(Decimal(size[2]) * _UNITS[size[3].lower()]))
+    return Term("dead") if text.lower() == "dead" and not quoted else Term("text", prefix + text)
+
+
+def _keyed(key: str, text: str) -> Term:
+    if key == "dtype":
+        name = re.sub(r"^(b?float|u?int|complex)(?=[1-9*])", lambda m: _SHORT[m[0]], text.lower())
+        if not re.fullmatch(r"(b?f|[iuc])(\d+(_\w+)?|\d*\*)|bool|key(<\w+>)?|float0", name):
+            raise _malformed(f"There is no dtype {text}: write it as in bf16 or float32.")
+        return Term(key, f"{name}*" if name == "key" else name)
+    if key == "shape":
+        dims = text.strip("[]()").removesuffix(",")
+        if dims and not all(re.fullmatch(r"[\w*+]+", dim) for dim in dims.split(",")):
+            raise _malformed(f"Cannot read the shape {text}: write it as in 8,*,768, or [] for a scalar.")
+        return Term(key, dims)
+    if key == "file" and ":" in text:
+        path, _, line = text.rpartition(":")
+        if not re.fullmatch(r"[0-9]{1,9}", line):
+            raise _malformed(f"{line!r} is not a line number.")
+        return Term(key, path, int(line))
+    return Term(key, text)

@@ -1,0 +1,91 @@
+"""Reports that count equations."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.reports.table import Report, Row, grouped, largest_first, row_of
+from jaxpr_tui.program.text import counted
+
+
+def _equations(number: int | None) -> str:
+    return counted(number or 0, "equation")
+
+
+def _by_line(lens: Lens, equations: Iterable[int]) -> list[Row]:
+    groups = grouped(equations, lens.flat.source).values()
+    return largest_first(row_of(lens, group, len(group)) for group in groups)
+
+
+def lines(lens: Lens) -> Report:
+    meaning = "Equations per source line; a large count often means an unrolled Python loop"
+    return Report(meaning, _by_line(lens, lens.equations()), lens.count(), _equations)
+
+
+def primitives(lens: Lens) -> Report:
+    rows = []
+    for name, group in grouped(lens.equations(), lambda e: lens.operation(e).primitive).items():
+        row = row_of(lens, group, len(group), primitive=name)
+        busiest = _by_line(lens, group)[0]
+        row.source, row.stack, row.note = busiest.source, busiest.stack, name
+        rows.append(row)
+    meaning = "Equations per primitive, with the line that makes most of each"
+    return Report(meaning, largest_first(rows), lens.count(), _equations)
+
+
+def dead(lens: Lens) -> Report:
+    equations = [equation for equation in lens.equations() if not lens.dead.live[equation]]
+    report = Report(
+        "Equations that JAX's dead code elimination removes",
+        _by_line(lens, equations),
+        len(equations),
+        _equations,
+        is_complete=lens.dead.known,
+    )
+    if lens.dce:
+        report.remark = f"DCE is on, and has removed {_equations(lens.dead.count)}."
+    return report
+
+
+def ssa(lens: Lens) -> Report:
+    flat = lens.flat
+    defined = bytearray(len(flat.avals))
+    for site in flat.sites:
+        defined[site.binders.start : site.binders.stop] = b"\1" * len(site.binders)
+    distinct: set[int] = set()
+    bound: Counter[int] = Counter()
+    rebound: Counter[int] = Counter()
+    early: Counter[int] = Counter()
+    for equation in range(flat.size):
+        results = lens.results(equation)
+        if lens.shown[equation]:
+            bound[equation] = len(results)
+            distinct.update(results)
+            for atom in lens.operands(equation):
+                if atom >= 0 and not defined[atom]:
+                    early[equation] += 1
+        for value in results:
+            if defined[value] and lens.shown[equation]:
+                rebound[equation] += 1
+            defined[value] = 1
+    unbound_outputs = sum(atom >= 0 and not defined[atom] for atom in flat.outputs)
+    rows = []
+    for group in grouped(bound, flat.source).values():
+        again, soon = (sum(filter(None, map(faults.get, group))) for faults in (rebound, early))
+        faulty = [equation for equation in group if equation in rebound or equation in early]
+        count = sum(map(bound.__getitem__, group))
+        row = row_of(lens, faulty or group, count, rebound=again, early_uses=soon)
+        row.count, row.note = count, f"{again} rebound, {soon} early" if faulty else ""
+        rows.append(row)
+    early_uses = early.total() + unbound_outputs
+    return Report(
+        "The single-assignment check: each variable is bound once, before any use",
+        sorted(largest_first(rows), key=lambda row: not row.note),
+        bound.total(),
+        lambda number: f"{number:,} bound",
+        fields={"distinct": len(distinct), "rebound": rebound.total(), "early_uses": early_uses},
+        remark=f"{len(distinct):,} distinct · {rebound.total():,} rebound · "
+        f"{counted(early_uses, 'use')} before the definition",
+    )

@@ -1,0 +1,149 @@
+"""Live bytes along the program, if every value had a buffer from its definition to its last use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import accumulate
+
+from jaxpr_tui.analysis.flat import Site
+from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.reports.table import Report, Row, grouped, largest_first
+from jaxpr_tui.program.text import size_text
+
+
+class _Buffers:
+    """Time is an equation's number. A value that only crosses into or out of a call is no copy."""
+
+    def __init__(self, lens: Lens) -> None:
+        self.lens, self.flat = lens, lens.flat
+        flat = lens.flat
+        self.shared: dict[int, int] = {}
+        self.born = list(flat.definers)
+        for site in flat.sites[1:]:
+            self._enter(site)
+        for holder, sites in flat.held.items():
+            self._leave(holder, sites)
+        self.last = list(self.born)
+        for slot, (equation, value) in enumerate(zip(flat.readers, flat.operands, strict=True)):
+            if value >= 0 and lens.present[equation] and not (lens.dce and slot in lens.dead.dropped_slots):
+                self.last[value] = equation
+        for site in flat.sites:
+            self._hold(site)
+        for value in list(self.shared):
+            self._extend(self._owner(value), self.last[value])
+
+    def _owner(self, value: int) -> int:
+        path = [value]
+        while path[-1] in self.shared and len(path) <= len(self.shared):
+            path.append(self.shared[path[-1]])
+        self.shared.update(dict.fromkeys(path[:-1], path[-1]))
+        return path[-1]
+
+    def _extend(self, atom: int, until: int) -> None:
+        if atom >= 0 and until > self.last[atom]:
+            self.last[atom] = until
+
+    def _share(self, value: int, atom: int) -> None:
+        if atom >= 0 and self.flat.aval(atom).shape == self.flat.aval(value).shape:
+            self.shared[value] = atom
+
+    def _enter(self, site: Site) -> None:
+        assert site.call is not None
+        for binder in site.binders:
+            self.born[binder] = site.start
+        operands = self.flat.operands_of(site.holder)
+        for operand, binder in site.call.feeds:
+            self._share(site.first_value + binder, operands[operand])
+
+    def _leave(self, holder: int, sites: list[Site]) -> None:
+        flat, results = self.flat, self.flat.results_of(holder)
+        for site in sites:
+            for output, result in site.call.yields if site.call else ():
+                value, inner = results[result], flat.outputs[site.first_output + output]
+                if site.call and site.call.kind == "call":
+                    self._share(value, inner)
+                elif flat.aval(inner).shape == flat.aval(value).shape:
+                    # It takes over from the body's own value. A scan's stack is there all along.
+                    self.born[value] = flat.end(holder)
+
+    def _hold(self, site: Site) -> None:
+        flat = self.flat
+        end = max(site.start, site.end - 1) if site.call else flat.size
+        for output in self.lens.outputs(site):
+            self._extend(flat.outputs[output], end)
+        if site.call is None:
+            donated = {site.inputs[position] for position in flat.program.donated}
+            for binder in site.binders:
+                self.born[binder] = 0
+                self._extend(binder, 0 if binder in donated else end)
+        elif site.call.kind != "call":
+            # Every trip may read what is passed in, except a carry's first value.
+            carries = {binder for _, _, binder in site.call.carries}
+            first_values = {operand for operand, binder in site.call.feeds if binder in carries}
+            slots = flat.slots(site.holder)
+            for slot in self.lens.slots(site.holder) if site.call.kind != "branch" else ():
+                if slot - slots.start not in first_values:
+                    self._extend(flat.operands[slot], flat.end(site.holder) - 1)
+
+    def counted(self) -> list[int]:
+        lens, size, definers = self.lens, self.flat.size, self.flat.definers
+        return [
+            value
+            for value, definer in enumerate(definers)
+            if value not in self.shared
+            and self.born[value] >= 0
+            and lens.present[size + value]
+            and lens.shown[definer if definer >= 0 else size + value]
+        ]
+
+
+def memory(lens: Lens) -> Report:
+    flat, buffers = lens.flat, _Buffers(lens)
+    values, born, last = buffers.counted(), buffers.born, buffers.last
+    sizes = [aval.nbytes for aval in flat.program.avals]
+    steps, is_complete = [0] * (flat.size + 2), True
+    for value in values:
+        size = sizes[flat.avals[value]]
+        if size is None:
+            is_complete = False
+        else:
+            steps[born[value]] += size
+            steps[max(last[value], born[value]) + 1] -= size
+    timeline = list(accumulate(steps[:-1]))
+    peak = max(timeline)
+    given = sum(sizes[flat.avals[value]] or 0 for value in values if value in flat.top.binders)
+
+    def live_at(time: int) -> list[Row]:
+        rows = _rows(lens, (v for v in values if born[v] <= time <= max(last[v], born[v])))
+        for row in rows:
+            row.weight = row.weight and row.weight * row.count
+        return largest_first(rows)
+
+    return Report(
+        "Peak live bytes and the largest values, each live from its definition to its last use",
+        largest_first(_rows(lens, (value for value in values if flat.definers[value] >= 0))),
+        peak,
+        size_text,
+        is_complete,
+        {"peak_equation": min(timeline.index(peak), flat.size - 1) if flat.size else None},
+        f"Inputs and consts take {size_text(given)}, and stay live unless donated." * bool(given),
+        timeline,
+        live_at,
+    )
+
+
+def _rows(lens: Lens, values: Iterable[int]) -> list[Row]:
+    flat, definers = lens.flat, lens.flat.definers
+
+    def key(value: int) -> tuple[str | None, bool, str]:
+        definer = definers[value]
+        return flat.source(definer) if definer >= 0 else None, definer < 0, flat.aval(value).text
+
+    rows = []
+    for (source, is_binder, aval), group in grouped(values, key).items():
+        size = flat.aval(group[0]).nbytes
+        items = [flat.size + value if is_binder else definers[value] for value in group]
+        note = f"{aval}  input {flat.path(group[0])}".rstrip() if is_binder else aval
+        stack = None if is_binder else flat.stacks[items[0]]
+        rows.append(Row(source, items, len(group), size, {"aval": aval, "bytes": size}, note, stack))
+    return rows

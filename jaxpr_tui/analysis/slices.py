@@ -1,0 +1,186 @@
+"""What a value depends on, and what depends on it, exactly through bodies."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import defaultdict
+from typing import NamedTuple
+
+from jaxpr_tui.analysis import flow, masks
+from jaxpr_tui.analysis.flat import Flat, Site
+
+
+class Slice(NamedTuple):
+    items: bytearray
+    approximate: bool
+
+
+class Dependencies:
+    """A graph of items. A plain equation's edges stay in the flat columns; the rest are here."""
+
+    def __init__(self, flat: Flat) -> None:
+        self.flat = flat
+        self._needs: defaultdict[int, list[int]] = defaultdict(list)
+        self._needed_by: defaultdict[int, list[int]] = defaultdict(list)
+        self._unlinked: list[int] = []
+        # Whether all the results of an equation depend on all its operands.
+        self._plain = bytearray(b"\1") * flat.size
+        for output, value in enumerate(flat.outputs):
+            self._link_atom(flat.first_output_item + output, value)
+        for holder, sites in flat.held.items():
+            self._link_holder(holder, sites)
+        if any(operation.writes for operation in flat.program.operations):
+            self._link_refs()
+
+    def _link(self, item: int, needed: int) -> None:
+        self._needs[item].append(needed)
+        self._needed_by[needed].append(item)
+
+    def _link_atom(self, item: int, atom: int) -> None:
+        if atom >= 0:
+            self._link(item, self.flat.size + atom)
+
+    def _link_holder(self, holder: int, sites: list[Site]) -> None:
+        flat = self.flat
+        operands = flat.operands_of(holder)
+        results = [flat.size + value for value in flat.results_of(holder)]
+        kinds = {site.call.kind for site in sites if site.call}
+        self._plain[holder] = bool(kinds & {"combiner", "unlinked"})
+        for site in sites:
+            call = site.call
+            assert call is not None
+            binders, outputs = flat.size + site.first_value, flat.first_output_item + site.first_output
+            for operand, binder in call.feeds:
+                self._link_atom(binders + binder, operands[operand])
+            for output, result in call.yields:
+                self._link(results[result], outputs + output)
+            yielded = dict(call.yields) if flow.may_run_no_trip(site) else {}
+            for sibling, output, binder in call.carries:
+                carried = flat.first_output_item + sites[sibling].first_output + output
+                self._link(binders + binder, carried)
+                if output in yielded:
+                    self._link(results[yielded[output]], binders + binder)
+            for binder, result in call.ref_results:
+                self._link(results[result], binders + binder)
+            if call.kind == "unlinked" or (call.kind == "combiner" and not call.yields):
+                self._unlinked += [holder] * (call.kind == "unlinked")
+                for output in range(len(site.outputs)):
+                    self._link(holder, outputs + output)
+                for binder in range(len(site.binders)):
+                    self._link(binders + binder, holder)
+        for control in self._controls(holder):
+            for result in results:
+                self._link(result, control)
+
+    def _controls(self, holder: int) -> list[int]:
+        """The items that decide whether, how often or on which blocks a holder's bodies run."""
+        flat, controls = self.flat, set()
+        sites = flat.held[holder]
+        has_blocks = any(site.call and site.call.ref_results for site in sites)
+        for site in sites:
+            kind = site.call.kind if site.call else ""
+            if kind == "branch" and (index := flat.operands_of(holder)[0]) >= 0:
+                controls.add(flat.size + index)
+            elif kind == "predicate" or (kind == "aside" and has_blocks):
+                controls.update(flat.first_output_item + output for output in site.outputs)
+        return list(controls)
+
+    def _link_refs(self) -> None:
+        """A read needs the writes before it. In a loop, those of the last trip are before it."""
+        flat, roots = self.flat, {}
+        is_ref = bytes(aval.is_ref for aval in flat.program.avals)
+        for ref in masks.members(masks.looked_up(is_ref, flat.avals)):
+            slots = flow.feeding_slots(flat, ref) if flat.is_binder(ref) else []
+            outer = flat.operands[slots[0]] if slots else -1
+            roots[ref] = roots.get(outer, ref)
+        accesses: defaultdict[int, dict[int, bool]] = defaultdict(dict)
+        for ref, root in roots.items():
+            for slot in flat.reading_slots(ref):
+                if self._plain[equation := flat.readers[slot]]:
+                    writes = slot - flat.operand_starts[equation] in flat.operation(equation).writes
+                    accesses[root][equation] = accesses[root].get(equation, False) or writes
+        last_writes = {}
+        for root, equations in accesses.items():
+            writers = sorted(equation for equation, writes in equations.items() if writes)
+            last_writes[root] = writers[-1:]
+            for equation, writes in equations.items():
+                self._link_access(equation, writes, writers, flat.site_of_value(root))
+        for site in flat.sites:
+            for binder, result in site.call.ref_results if site.call else ():
+                for write in last_writes.get(roots.get(site.first_value + binder, -1), ()):
+                    self._link(flat.size + flat.results_of(site.holder)[result], write)
+
+    def _link_access(self, equation: int, writes: bool, writers: list[int], home: Site) -> None:
+        limits = {equation}
+        for site in self.flat.enclosing(self.flat.site_of(equation)):
+            if site.number < home.number:
+                break
+            if site.call and site.call.kind in ("loop", "predicate"):
+                limits.add(self.flat.end(site.holder))
+            for control in self._controls(site.holder) if writes else ():
+                self._link(equation, control)
+        for limit in limits:
+            if position := bisect_left(writers, limit):
+                self._link(equation, writers[position - 1])
+
+    def backward(self, value: int) -> Slice:
+        flat, plain, needs = self.flat, self._plain, self._needs
+        size, starts, operands, definers = flat.size, flat.operand_starts, flat.operands, flat.definers
+        seen, pending = bytearray(flat.item_count), [size + value]
+        while pending:
+            item = pending.pop()
+            if seen[item]:
+                continue
+            seen[item] = 1
+            if item in needs:
+                pending += needs[item]
+            if item >= size:
+                if item < flat.first_output_item and definers[item - size] >= 0:
+                    pending.append(definers[item - size])
+            elif plain[item]:
+                for operand in operands[starts[item] : starts[item + 1]]:
+                    if operand < 0 or seen[operand + size]:
+                        continue
+                    if operand + size in needs or definers[operand] < 0:
+                        pending.append(operand + size)
+                    else:  # Most values only lead on to their equation.
+                        seen[operand + size] = 1
+                        pending.append(definers[operand])
+        return self._slice(seen)
+
+    def forward(self, value: int) -> Slice:
+        flat, plain, needed_by = self.flat, self._plain, self._needed_by
+        size, starts, results, readers = flat.size, flat.result_starts, flat.results, flat.readers
+        first, following = flat.use_chains
+        seen, pending = bytearray(flat.item_count), [size + value]
+        while pending:
+            item = pending.pop()
+            if seen[item]:
+                continue
+            seen[item] = 1
+            if item in needed_by:
+                pending += needed_by[item]
+            if item >= flat.first_output_item:
+                continue
+            if item >= size:
+                reached = [item - size]
+            else:
+                reached = list(results[starts[item] : starts[item + 1]])
+            for result in reached:
+                if item < size:
+                    seen[size + result] = 1
+                    if size + result in needed_by:
+                        pending += needed_by[size + result]
+                slot = first[result]
+                while slot >= 0:
+                    if plain[readers[slot]]:
+                        pending.append(readers[slot])
+                    slot = following[slot]
+        if flat.definers[value] >= 0:
+            seen[flat.definers[value]] = 1
+        for holder in flat.held:  # A result can depend on the value through its control alone.
+            seen[holder] |= any(seen[size + result] for result in flat.results_of(holder))
+        return self._slice(seen)
+
+    def _slice(self, seen: bytearray) -> Slice:
+        return Slice(seen, any(seen[holder] for holder in self._unlinked))

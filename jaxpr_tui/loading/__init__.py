@@ -1,0 +1,1 @@
+"""Start, question and end the tracing process; watch files; read decks."""

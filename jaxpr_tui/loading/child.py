@@ -1,0 +1,164 @@
+"""One tracing process: its pipes, its output, and its end."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from typing import IO, Any
+
+from jaxpr_tui.program import messages
+from jaxpr_tui.program.errors import failed
+from jaxpr_tui.program.messages import Event, Finished, Job, Output, Request
+from jaxpr_tui.program.model import Failure
+
+_BOOT = os.path.join(os.path.dirname(os.path.dirname(__file__)), "tracing", "boot.py")
+_LAST_WORDS = 1.0  # Seconds to wait for output that a process outside the group may hold open.
+
+
+class Channel:
+    """Requests out and events in. Every request is answered by exactly one `Finished`."""
+
+    def __init__(self, requests: int, events: int, deliver: Callable[[Event], None]) -> None:
+        self._requests = os.fdopen(requests, "wb")
+        self._deliver = deliver
+        self._lock = threading.Lock()
+        self._unanswered = 0
+        self.is_open = True
+        self._reader = _start(self._read, os.fdopen(events, "rb"))
+
+    def ask(self, request: Request) -> None:
+        with self._lock:
+            self._unanswered += 1
+            if not self.is_open:
+                self._fail_unanswered(self._cause_of_end())
+        with contextlib.suppress(OSError, ValueError):  # The reader reports a process that is gone.
+            messages.send(self._requests, request)
+
+    def _read(self, pipe: IO[bytes]) -> None:
+        with pipe:
+            while event := messages.receive(pipe):
+                assert isinstance(event, Event)
+                with self._lock:
+                    self._unanswered -= isinstance(event, Finished)
+                self._deliver(event)
+        failure = self._cause_of_end()
+        with self._lock:
+            self.is_open = False
+            self._fail_unanswered(failure)
+
+    def _fail_unanswered(self, failure: Failure) -> None:
+        for _ in range(self._unanswered):
+            self._deliver(Finished(failure))
+        self._unanswered = 0
+
+    def _cause_of_end(self) -> Failure:
+        return Failure("The calling process has ended.")
+
+    def close(self, patience: float | None = 0) -> None:
+        with contextlib.suppress(OSError):
+            self._requests.close()
+
+
+class Child(Channel):
+    """It leads a process group of its own, which ends with it."""
+
+    def __init__(self, job: Job, deliver: Callable[[Event], None]) -> None:
+        python = _interpreter(job)
+        (their_requests, requests), (events, their_events) = os.pipe(), os.pipe()
+        their_lifeline, self._lifeline = os.pipe()
+        theirs = (their_requests, their_events, their_lifeline)
+        try:
+            self._process = subprocess.Popen(
+                [python, "-u", _BOOT, *map(str, theirs)],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=theirs,
+                cwd=job.directory,
+                env=_environment(job),
+                start_new_session=True,
+            )
+        except OSError as error:
+            for pipe in (requests, events, self._lifeline):
+                os.close(pipe)
+            raise failed(f"Cannot start {python}: {error.strerror}.", "Check --python.") from None
+        finally:
+            for pipe in theirs:
+                os.close(pipe)
+        self._is_script, self._is_foreign = job.is_script, job.python is not None
+        self._printer = _start(self._relay, self._process.stdout, deliver)
+        self._reaper = _start(self._reap)
+        super().__init__(requests, events, deliver)
+
+    def _relay(self, pipe: IO[bytes], deliver: Callable[[Event], None]) -> None:
+        decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
+        with pipe:
+            while chunk := os.read(pipe.fileno(), 1 << 16):
+                deliver(Output(decoder.decode(chunk)))
+
+    def _reap(self) -> None:
+        self._process.wait()
+        self._kill()  # What it started may hold the pipes open.
+        os.close(self._lifeline)
+
+    def _kill(self) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+
+    def _cause_of_end(self) -> Failure:
+        self._reaper.join(_LAST_WORDS)
+        self._printer.join(_LAST_WORDS)
+        code, who = self._process.returncode, "The script" if self._is_script else "The target"
+        if code is None:
+            return Failure(f"{who} closed the pipe to jaxpr-tui, or replaced its own process.")
+        if code >= 0:
+            hint = "Check that --python names Python 3.10 or later." * self._is_foreign
+            return Failure(f"{who} ended its process with exit code {code}.", hint)
+        name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
+        hint = "It may have run out of memory." if name == "SIGKILL" else "Its output may say why."
+        return Failure(f"{who} was killed by {name}.", hint)
+
+    def close(self, patience: float | None = 0) -> None:
+        """With patience, a finished script gets to flush its files and run its exit handlers."""
+        try:
+            super().close()
+            self._reaper.join(patience)
+        finally:
+            if self._reaper.is_alive():
+                self._kill()
+        self._reaper.join()
+        self._printer.join(_LAST_WORDS)
+
+
+def _start(work: Callable[..., None], *args: Any) -> threading.Thread:
+    thread = threading.Thread(target=work, args=args, daemon=True)
+    thread.start()
+    return thread
+
+
+def _interpreter(job: Job) -> str:
+    if job.python is None:
+        return sys.executable
+    path = os.path.join(job.directory or "", os.path.expanduser(job.python))
+    if os.path.isdir(path):
+        path = os.path.join(path, "bin", "python")
+    found = shutil.which(path) or shutil.which(job.python) or shutil.which(os.path.abspath(path))
+    if found is None:
+        raise failed(f"There is no Python at {job.python}.", "Name one as in: --python .venv/bin/python")
+    return os.path.abspath(found)
+
+
+def _environment(job: Job) -> dict[str, str]:
+    environment = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", **os.environ}
+    if job.x64:
+        environment["JAX_ENABLE_X64"] = "1"
+    if job.devices:
+        environment |= {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(job.devices)}
+    return environment

@@ -1,0 +1,35 @@
+"""Noticing that a file was saved. Polling sees an editor that saves by renaming, on any mount."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+_Stamp = tuple[int, int, int] | None
+
+
+def _stamp(path: str) -> _Stamp:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
+
+
+class Watcher:
+    def __init__(self) -> None:
+        self._stamps: dict[str, _Stamp] = {}
+
+    def add(self, paths: Iterable[str], read_after_ns: int) -> None:
+        """A file saved while it was being traced counts as changed at once."""
+        for path in paths:
+            if path not in self._stamps:
+                stamp = _stamp(path)
+                self._stamps[path] = None if stamp and stamp[0] > read_after_ns else stamp
+
+    def has_changed(self) -> bool:
+        now = {path: _stamp(path) for path in self._stamps}
+        # A file that is missing is in the middle of a save.
+        changed = any(stamp and stamp != self._stamps[path] for path, stamp in now.items())
+        self._stamps = now
+        return changed

@@ -1,0 +1,15 @@
+"""The words of a slide."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+
+class Phrase(NamedTuple):
+    text: str
+    style: Literal["plain", "strong", "code", "block"]
+
+
+class Caption(NamedTuple):
+    title: str
+    paragraphs: tuple[tuple[Phrase, ...], ...] = ()

@@ -1,0 +1,34 @@
+"""Words and figures for people, and the one place where foreign text is made harmless."""
+
+from __future__ import annotations
+
+
+def harmless(text: str) -> str:
+    """One line that cannot act on a terminal: whatever is not printable is spelt out."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def counted(number: int, noun: str) -> str:
+    plural = f"{noun}es" if noun.endswith("ch") else f"{noun}s"
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
+def _scaled(number: int, step: int, units: tuple[str, ...]) -> str:
+    power = 0
+    while power + 1 < len(units) and number >= step ** (power + 1):
+        power += 1
+    if number >= step ** (power + 2):
+        return f"2^{number.bit_length() - 1} {units[0]}"
+    return f"{number / step**power:.1f} {units[power]}" if power else f"{number} {units[0]}"
+
+
+def size_text(size: int | None) -> str:
+    units = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
+    return "unknown" if size is None else _scaled(size, 1024, units)
+
+
+def flops_text(flops: int | None) -> str:
+    units = ("FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP", "PFLOP", "EFLOP")
+    return "unknown" if flops is None else _scaled(flops, 1000, units)
