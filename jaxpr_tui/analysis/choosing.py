@@ -9,7 +9,9 @@ from jaxpr_tui.program.errors import misused, suggestion
 from jaxpr_tui.program.model import Program
 
 
-def pair_programs(olds: Sequence[Program], news: Sequence[Program]) -> list[tuple[int | None, int | None]]:
+def pair_programs(
+    olds: Sequence[Program], news: Sequence[Program]
+) -> list[tuple[int | None, int | None]]:
     """By name and occurrence. Two single programs pair whatever they are called."""
     if len(olds) == len(news) == 1:
         return [(0, 0)]

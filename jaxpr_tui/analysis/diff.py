@@ -94,7 +94,9 @@ class Diff:
                 if old in self.old.flat.held or new in self.new.flat.held:
                     yield self._compare_bodies(old, new, aspects)
                 if aspects:
-                    self.entries[position] = Entry("changed", old, new, tuple(dict.fromkeys(aspects)))
+                    self.entries[position] = Entry(
+                        "changed", old, new, tuple(dict.fromkeys(aspects))
+                    )
             elif old is not None:
                 self._pass_over(self._old, old)
                 self._list(range(old, self.old.flat.end(old)), ())
@@ -128,7 +130,11 @@ class Diff:
         left, right = list(map(self._old.exact, olds)), list(map(self._new.exact, news))
         start, shortest = 0, min(len(olds), len(news))
         # Among repeated steps only the wiring tells where an edit lies, so it guards the prefix.
-        while start < shortest and left[start] == right[start] and self._wired(olds[start], news[start]):
+        while (
+            start < shortest
+            and left[start] == right[start]
+            and self._wired(olds[start], news[start])
+        ):
             yield olds[start], news[start]
             start += 1
         tail = 0
@@ -143,7 +149,9 @@ class Diff:
         yield from zip(olds[old_end:], news[new_end:], strict=True)
 
     def _by_primitive(self, olds: list[int], news: list[int]) -> Iterator[_Step]:
-        pairs = alignment.align([*map(self._old.primitive, olds)], [*map(self._new.primitive, news)])
+        pairs = alignment.align(
+            [*map(self._old.primitive, olds)], [*map(self._new.primitive, news)]
+        )
         for old_gap, new_gap, pair in _gaps(olds, news, pairs):
             replaced = 0
             for old, new in zip(old_gap, new_gap, strict=False):
@@ -167,7 +175,9 @@ class Diff:
     def _aspects(self, old: int, new: int) -> list[str]:
         before, after, aspects = self._old, self._new, []
         if before.params(old) != after.params(new):
-            aspects.append("params" if before.primitive(old) == after.primitive(new) else "primitive")
+            aspects.append(
+                "params" if before.primitive(old) == after.primitive(new) else "primitive"
+            )
         if before.aval_tokens(self.old.results(old)) != after.aval_tokens(self.new.results(new)):
             aspects.append("avals")
         return aspects if self._wired(old, new) else [*aspects, "wiring"]
@@ -214,12 +224,16 @@ class Diff:
             )  # fmt: skip
             self._pair_values(olds, news, by_path=True)
             paired = {self.values.get(value) for value in olds}
-            notes += [f"{noun} {_binder_text(self.new, v)} is added" for v in news if v not in paired]
+            notes += [
+                f"{noun} {_binder_text(self.new, v)} is added" for v in news if v not in paired
+            ]
             for old in olds:
                 if (new := self.values.get(old)) is None:
                     notes.append(f"{noun} {_binder_text(self.old, old)} is removed")
                 elif old_flat.aval(old).marked != new_flat.aval(new).marked:
-                    notes.append(f"{noun} {_binder_text(self.old, old)} → {new_flat.aval(new).marked}")
+                    notes.append(
+                        f"{noun} {_binder_text(self.old, old)} → {new_flat.aval(new).marked}"
+                    )
                 elif noun == "const":
                     was = before.body.const_previews[old - before.first_value]
                     now = after.body.const_previews[new - after.first_value]

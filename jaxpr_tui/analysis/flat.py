@@ -70,7 +70,14 @@ class Flat:
         body = self.program.bodies[number]
         first = len(self.avals)
         site = Site(
-            len(self.sites), number, body, call, holder, first, len(self.outputs), len(self.operations)
+            len(self.sites),
+            number,
+            body,
+            call,
+            holder,
+            first,
+            len(self.outputs),
+            len(self.operations),
         )
         self.sites.append(site)
         if call:
@@ -106,7 +113,9 @@ class Flat:
             (self.operand_starts, self.operands, body.operand_starts, body.operands),
             (self.result_starts, self.results, body.result_starts, body.results),
         ):
-            starts.extend(map((len(items) - own_starts[start]).__add__, own_starts[start + 1 : end + 1]))
+            starts.extend(
+                map((len(items) - own_starts[start]).__add__, own_starts[start + 1 : end + 1])
+            )
             items.extend(_shifted(own_items[own_starts[start] : own_starts[end]], site.first_value))
 
     # Equations

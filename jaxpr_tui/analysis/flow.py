@@ -63,7 +63,9 @@ def yielding_outputs(flat: Flat, value: int) -> list[int]:
     if holder not in flat.held:
         return []
     result = flat.results_of(holder).index(value)
-    return [s.first_output + o for s in flat.held[holder] for o in _links(s).outputs.get(result, ())]
+    return [
+        s.first_output + o for s in flat.held[holder] for o in _links(s).outputs.get(result, ())
+    ]
 
 
 def destinations(flat: Flat, output: int) -> tuple[list[int], list[int]]:

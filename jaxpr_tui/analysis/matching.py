@@ -88,7 +88,9 @@ def _equations(flat: Flat, dead: DeadCode, term: Term) -> Mask:
         dims = text.split(",") if text else []
         return _with_result(flat, lambda aval: _has_shape(aval, dims))
     compare = _COMPARISONS[term.kind]
-    return _with_result(flat, lambda aval: aval.nbytes is not None and compare(aval.nbytes, term.number))
+    return _with_result(
+        flat, lambda aval: aval.nbytes is not None and compare(aval.nbytes, term.number)
+    )
 
 
 def _has_shape(aval: Aval, dims: list[str]) -> bool:
@@ -131,7 +133,9 @@ def _in_source(flat: Flat, holds: Callable[[str], object]) -> Mask:
 
     lines = {frame: line_holds(frame) for frame in set(shown) if frame}
     functions = with_frame(flat, lambda f: provenance.is_users(f) and bool(holds(f.function)))
-    return masks.either(functions, _spread((frame and lines[frame] for frame in shown), flat.stacks))
+    return masks.either(
+        functions, _spread((frame and lines[frame] for frame in shown), flat.stacks)
+    )
 
 
 def _mark_names(flat: Flat, text: str, holds: Callable[[str], object], mask: bytearray) -> None:
@@ -140,10 +144,17 @@ def _mark_names(flat: Flat, text: str, holds: Callable[[str], object], mask: byt
     for site in flat.sites:
         body = site.body
         if site.body_number not in named:
-            values = list(masks.members(bytes(map(text.__eq__, body.names)))) if text in body.names else []
+            values = (
+                list(masks.members(bytes(map(text.__eq__, body.names))))
+                if text in body.names
+                else []
+            )
             first_input = len(body.const_previews)
             values += [first_input + i for i, path in enumerate(body.input_names) if holds(path)]
-            named[site.body_number] = values, [i for i, p in enumerate(body.output_names) if holds(p)]
+            named[site.body_number] = (
+                values,
+                [i for i, p in enumerate(body.output_names) if holds(p)],
+            )
         values, outputs = named[site.body_number]
         for value in (site.first_value + local for local in values):
             if (definition := flat.definition(value)) is not None:

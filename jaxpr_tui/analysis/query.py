@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from jaxpr_tui.program.errors import UserError, misused, suggestion
 
-TERMS = "tanh  prim:reduce_*  dtype:bf16  shape:8,*,768  bytes>1MB  file:model.py:12  scope:mlp  dead"
+TERMS = (
+    "tanh  prim:reduce_*  dtype:bf16  shape:8,*,768  bytes>1MB  file:model.py:12  scope:mlp  dead"
+)
 _KEYS = ("prim", "dtype", "shape", "file", "scope")
 _UNITS = {"": 1, "b": 1} | {
     f"{prefix}{suffix}": base**power
@@ -27,7 +29,9 @@ class Term(NamedTuple):
 
 
 def parse(query: str) -> tuple[Term, ...]:
-    tidy = re.sub(r"(?i)\b(bytes)\s*([<>]=?|==?)\s*([\d.]+)(?:\s*([kmgtp]i?b|b)\b)?", r"\1\2\3\4", query)
+    tidy = re.sub(
+        r"(?i)\b(bytes)\s*([<>]=?|==?)\s*([\d.]+)(?:\s*([kmgtp]i?b|b)\b)?", r"\1\2\3\4", query
+    )
     tidy = re.sub(rf"(?i)\b({'|'.join(_KEYS)})\s*:\s*", r"\1:", tidy)
     tidy = re.sub(r"(?<=[\w*])\s*,\s+(?=[\w*\]])", ",", tidy)
     return tuple(
@@ -58,7 +62,9 @@ def _term(prefix: str, text: str, quoted: bool) -> Term:
         size = re.fullmatch(r"(?i)bytes([<>]=?|==?)(\d{1,30}\.?\d{0,30}|\.\d{1,30})([a-z]*)", text)
         if not size or size[3].lower() not in _UNITS:
             raise _malformed(f"Cannot read {text}: write a size as in bytes>1MB or bytes<4KiB.")
-        return Term(size[1].replace("==", "="), number=int(Decimal(size[2]) * _UNITS[size[3].lower()]))
+        return Term(
+            size[1].replace("==", "="), number=int(Decimal(size[2]) * _UNITS[size[3].lower()])
+        )
     return Term("dead") if text.lower() == "dead" and not quoted else Term("text", prefix + text)
 
 
@@ -71,7 +77,9 @@ def _keyed(key: str, text: str) -> Term:
     if key == "shape":
         dims = text.strip("[]()").removesuffix(",")
         if dims and not all(re.fullmatch(r"[\w*+]+", dim) for dim in dims.split(",")):
-            raise _malformed(f"Cannot read the shape {text}: write it as in 8,*,768, or [] for a scalar.")
+            raise _malformed(
+                f"Cannot read the shape {text}: write it as in 8,*,768, or [] for a scalar."
+            )
         return Term(key, dims)
     if key == "file" and ":" in text:
         path, _, line = text.rpartition(":")

@@ -49,7 +49,10 @@ class Dependencies:
         for site in sites:
             call = site.call
             assert call is not None
-            binders, outputs = flat.size + site.first_value, flat.first_output_item + site.first_output
+            binders, outputs = (
+                flat.size + site.first_value,
+                flat.first_output_item + site.first_output,
+            )
             for operand, binder in call.feeds:
                 self._link_atom(binders + binder, operands[operand])
             for output, result in call.yields:
@@ -125,7 +128,12 @@ class Dependencies:
 
     def backward(self, value: int) -> Slice:
         flat, plain, needs = self.flat, self._plain, self._needs
-        size, starts, operands, definers = flat.size, flat.operand_starts, flat.operands, flat.definers
+        size, starts, operands, definers = (
+            flat.size,
+            flat.operand_starts,
+            flat.operands,
+            flat.definers,
+        )
         seen, pending = bytearray(flat.item_count), [size + value]
         while pending:
             item = pending.pop()

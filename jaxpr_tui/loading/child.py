@@ -151,7 +151,9 @@ def _interpreter(job: Job) -> str:
         path = os.path.join(path, "bin", "python")
     found = shutil.which(path) or shutil.which(job.python) or shutil.which(os.path.abspath(path))
     if found is None:
-        raise failed(f"There is no Python at {job.python}.", "Name one as in: --python .venv/bin/python")
+        raise failed(
+            f"There is no Python at {job.python}.", "Name one as in: --python .venv/bin/python"
+        )
     return os.path.abspath(found)
 
 

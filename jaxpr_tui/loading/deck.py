@@ -85,7 +85,9 @@ def _phrases(inline: Token) -> tuple[Phrase, ...]:
 
 def _with_command(slide: Slide, block: str, line: int) -> Slide:
     if slide.words is not None:
-        return slide._replace(line=line, fault="A slide takes one jaxpr-tui block, and this has two.")
+        return slide._replace(
+            line=line, fault="A slide takes one jaxpr-tui block, and this has two."
+        )
     lines = [text for text in block.replace("\\\n", " ").split("\n") if text.strip()[:1] != "#"]
     try:
         words = shlex.split("\n".join(lines))
@@ -93,4 +95,6 @@ def _with_command(slide: Slide, block: str, line: int) -> Slide:
         return slide._replace(line=line, words=(), fault=f"Cannot split the command: {error}.")
     for prefix in ("$", "jaxpr-tui"):
         words = words[1:] if words[:1] == [prefix] else words
-    return slide._replace(line=line, words=tuple(words), fault="" if words else "The block is empty.")
+    return slide._replace(
+        line=line, words=tuple(words), fault="" if words else "The block is empty."
+    )

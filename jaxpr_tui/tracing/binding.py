@@ -66,7 +66,9 @@ def _annotated(function: Any, annotation: Any, types: Types) -> Any:
     """The abstract array that a jaxtyping annotation describes, or None."""
     if isinstance(annotation, str):
         try:
-            annotation = eval(annotation, dict(getattr(inspect.unwrap(function), "__globals__", {})))
+            annotation = eval(
+                annotation, dict(getattr(inspect.unwrap(function), "__globals__", {}))
+            )
         except Exception:  # An annotation may name what only a type checker imports.
             return None
     choices = [annotation, *typing.get_args(annotation)]

@@ -110,7 +110,12 @@ class _Converter:
                 variables.append(atom)
             return number
 
-        operands, results, operand_starts, result_starts = column(), column(), column([0]), column([0])
+        operands, results, operand_starts, result_starts = (
+            column(),
+            column(),
+            column([0]),
+            column([0]),
+        )
         stacks, scopes, nested = column(), column(), top is None
         for equation in jaxpr.eqns:
             operands.extend(map(value, equation.invars))

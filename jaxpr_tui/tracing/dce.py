@@ -115,7 +115,9 @@ def _is_same(equation: Any, kept: Any, values: dict[Any, int]) -> bool:
     return kept.source_info is equation.source_info and kept.primitive is equation.primitive
 
 
-def _missing(before: Sequence[Any], after: Sequence[Any], values: dict[Any, int]) -> tuple[int, ...]:
+def _missing(
+    before: Sequence[Any], after: Sequence[Any], values: dict[Any, int]
+) -> tuple[int, ...]:
     """The positions that `after` lacks. An atom that DCE made anew is matched by its aval."""
     if len(before) == len(after):
         return ()

@@ -82,7 +82,9 @@ def abstractly(compute: Any, arrays: list[Any]) -> Any:
     def traced_leaves(tracers: list[Any]) -> list[Any]:
         given = {id(tracer): array for tracer, array in zip(tracers, arrays, strict=True)}
         leaves, structure = jax.tree.flatten(compute(tracers))
-        made = [leaf for leaf in leaves if isinstance(leaf, jax.core.Tracer) and id(leaf) not in given]
+        made = [
+            leaf for leaf in leaves if isinstance(leaf, jax.core.Tracer) and id(leaf) not in given
+        ]
         holes = set(map(id, made))
         kept.extend([structure, [None if id(x) in holes else given.get(id(x), x) for x in leaves]])
         return made

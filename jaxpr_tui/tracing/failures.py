@@ -33,7 +33,11 @@ def failure_of(error: BaseException, activity: str) -> Failure:
         return error.failure
     stack = traceback.extract_tb(error.__traceback__)
     # A hook that fails in its own frame is our fault, unless it only ran out of the user's stack.
-    if stack and stack[-1].filename.startswith(_INTERNALS) and not isinstance(error, RecursionError):
+    if (
+        stack
+        and stack[-1].filename.startswith(_INTERNALS)
+        and not isinstance(error, RecursionError)
+    ):
         raise error
     frames = [
         FailureFrame(frame.filename, frame.lineno or 0, frame.name, frame.line or "")

@@ -33,7 +33,9 @@ def describe_operation(equation: Any, calls: tuple[Call, ...]) -> Operation:
         contracted, batched = params["dimension_numbers"]
         contraction = 0, tuple(map(int, contracted[0]))
         note = f"contracts {_axis_pairs(*contracted)}; batches {_axis_pairs(*batched)}"
-        described = [p._replace(note=note) if p.name == "dimension_numbers" else p for p in described]
+        described = [
+            p._replace(note=note) if p.name == "dimension_numbers" else p for p in described
+        ]
     elif name == "conv_general_dilated" and "dimension_numbers" in params:
         contraction = 1, tuple(map(int, params["dimension_numbers"].rhs_spec[1:]))
     effects, writes = jaxprs.effects_of(equation)
@@ -54,7 +56,9 @@ def _summary(name: str, params: dict[str, Any], calls: tuple[Call, ...]) -> str:
     if name == "dot_general" and "dimension_numbers" in params:
         return " ".join(
             f"{label}={','.join(map(str, left))}·{','.join(map(str, right))}"
-            for label, (left, right) in zip(("sum", "batch"), params["dimension_numbers"], strict=True)
+            for label, (left, right) in zip(
+                ("sum", "batch"), params["dimension_numbers"], strict=True
+            )
             if len(left)
         )
     if name == "slice" and {"start_indices", "limit_indices"} <= params.keys():

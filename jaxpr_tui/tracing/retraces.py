@@ -37,7 +37,9 @@ def signature(call: JitCall) -> Signature:
         return describe_aval(jax.typeof(leaf)) if is_array(leaf) or is_number else _Fixed(leaf)
 
     count, arguments = len(call.args), {}
-    for position, (name, value) in enumerate(named_arguments(call.function, call.args, call.kwargs)):
+    for position, (name, value) in enumerate(
+        named_arguments(call.function, call.args, call.kwargs)
+    ):
         by_position = position < count and {position, position - count} & {*call.statics.positions}
         if by_position or name in call.statics.names:
             arguments[name] = Argument(None, {name: _Fixed(value)})
@@ -55,7 +57,9 @@ def reason(earlier: Sequence[Signature], now: Signature, is_new_object: bool) ->
         return "; ".join(changes[:_LISTED] + rest)
     if is_new_object:
         return "no argument changed, but the function is a new object, so no cache knows it"
-    return "no argument changed; a context such as a mesh or a config may have, or a cache was cleared"
+    return (
+        "no argument changed; a context such as a mesh or a config may have, or a cache was cleared"
+    )
 
 
 def _changes(before: Signature, now: Signature) -> list[str]:
@@ -83,8 +87,12 @@ def _how(before: Argument, now: Argument) -> str:
 def _leaf_change(path: str, old: Aval | _Fixed, new: Aval | _Fixed) -> str:
     if isinstance(old, Aval) and isinstance(new, Aval):
         aspects = {"shape": "shape", "dtype": "dtype", "weak": "weak type", "sharding": "sharding"}
-        changed = [text for field, text in aspects.items() if getattr(old, field) != getattr(new, field)]
-        return f"{path} changed {' and '.join(changed)}: {old.marked} → {new.marked}" * bool(changed)
+        changed = [
+            text for field, text in aspects.items() if getattr(old, field) != getattr(new, field)
+        ]
+        return f"{path} changed {' and '.join(changed)}: {old.marked} → {new.marked}" * bool(
+            changed
+        )
     values = [side.value if isinstance(side, _Fixed) else side.marked for side in (old, new)]
     if type(values[0]) is type(values[1]) and (values[0] is values[1] or values[0] == values[1]):
         return ""

@@ -12,7 +12,16 @@ from typing import IO, TYPE_CHECKING, Any, NoReturn
 
 from jaxpr_tui.program import messages
 from jaxpr_tui.program.errors import UserError, crash_report, describe
-from jaxpr_tui.program.messages import Caught, Finished, Job, Lower, Lowered, Prepare, Skipped, Stage
+from jaxpr_tui.program.messages import (
+    Caught,
+    Finished,
+    Job,
+    Lower,
+    Lowered,
+    Prepare,
+    Skipped,
+    Stage,
+)
 from jaxpr_tui.program.model import Failure, Program
 from jaxpr_tui.tracing import importing, places
 from jaxpr_tui.tracing.failures import running_user_code

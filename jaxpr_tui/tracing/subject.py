@@ -52,7 +52,10 @@ def named_arguments(function: Any, args: Any, kwargs: Any) -> Iterator[tuple[str
     names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     rest = next((p.name for p in parameters if p.kind == p.VAR_POSITIONAL), "args")
     for position, value in enumerate(args):
-        yield names[position] if position < len(names) else f"{rest}[{position - len(names)}]", value
+        yield (
+            names[position] if position < len(names) else f"{rest}[{position - len(names)}]",
+            value,
+        )
     yield from sorted(kwargs.items())
 
 

@@ -101,7 +101,9 @@ def _with_instance(function: Any, expression: str, given: Given, evaluator: Eval
     owner = evaluator.value(path, is_argument=False)
     if not isinstance(owner, type) or not isinstance(inspect.unwrap(function), FunctionType):
         return function
-    is_unbound = not isinstance(inspect.getattr_static(owner, method, None), (staticmethod, classmethod))
+    is_unbound = not isinstance(
+        inspect.getattr_static(owner, method, None), (staticmethod, classmethod)
+    )
     has_self = "self" in inspect.signature(function).parameters
     if not (is_unbound and has_self) or any(isinstance(value, owner) for _, value in given):
         return function

@@ -85,7 +85,9 @@ def _beneath_jit(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> 
     }
     if jits.is_jax_jit(jitted):
         function = jitted.__wrapped__
-        function = functools.partial(function, *bound, **keywords) if bound or keywords else function
+        function = (
+            functools.partial(function, *bound, **keywords) if bound or keywords else function
+        )
     return function, args, kwargs
 
 

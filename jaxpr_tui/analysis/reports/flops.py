@@ -73,7 +73,9 @@ def _runs(flat: Flat, once: dict[int, int | None]) -> list[int | None]:
         for site in sites:
             is_cheaper = site.call and site.call.kind == "branch" and site is not dearest
             times = own[site.number] = 0 if is_cheaper else _own_runs(flat, site)
-            dearness[flat.site_numbers[holder]] += dearness[site.number] * (1 if times is None else times)
+            dearness[flat.site_numbers[holder]] += dearness[site.number] * (
+                1 if times is None else times
+            )
     runs: list[int | None] = [1]
     for site in flat.sites[1:]:
         outer, times = runs[flat.site_numbers[site.holder]], own[site.number]

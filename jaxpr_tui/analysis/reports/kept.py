@@ -30,7 +30,9 @@ def consts(lens: Lens) -> Report:
         items = [flat.size + c if readers[c] is None else readers[c] or 0 for c in group]
         weight = None if size is None else size * len(group)
         stack = None if reader is None else flat.stacks[reader]
-        rows.append(Row(source, items, len(group), weight, {"aval": aval, "bytes": size}, aval, stack))
+        rows.append(
+            Row(source, items, len(group), weight, {"aval": aval, "bytes": size}, aval, stack)
+        )
     return _of_bytes("Arrays captured by closure, at the line that first reads each", rows)
 
 
@@ -89,5 +91,7 @@ def _maker(flat: Flat, value: int) -> int | None:
     inside = [o.item for o in found if definer <= o.item < flat.end(definer) and o.atom >= 0]
     if inside:
         return inside[0]
-    is_input = all(o.atom in flat.top.binders and flat.aval(o.atom) == flat.aval(value) for o in found)
+    is_input = all(
+        o.atom in flat.top.binders and flat.aval(o.atom) == flat.aval(value) for o in found
+    )
     return None if is_input else definer

@@ -25,7 +25,11 @@ class _Buffers:
             self._leave(holder, sites)
         self.last = list(self.born)
         for slot, (equation, value) in enumerate(zip(flat.readers, flat.operands, strict=True)):
-            if value >= 0 and lens.present[equation] and not (lens.dce and slot in lens.dead.dropped_slots):
+            if (
+                value >= 0
+                and lens.present[equation]
+                and not (lens.dce and slot in lens.dead.dropped_slots)
+            ):
                 self.last[value] = equation
         for site in flat.sites:
             self._hold(site)
@@ -145,5 +149,7 @@ def _rows(lens: Lens, values: Iterable[int]) -> list[Row]:
         items = [flat.size + value if is_binder else definers[value] for value in group]
         note = f"{aval}  input {flat.path(group[0])}".rstrip() if is_binder else aval
         stack = None if is_binder else flat.stacks[items[0]]
-        rows.append(Row(source, items, len(group), size, {"aval": aval, "bytes": size}, note, stack))
+        rows.append(
+            Row(source, items, len(group), size, {"aval": aval, "bytes": size}, note, stack)
+        )
     return rows

@@ -100,7 +100,9 @@ def of_traced(traced: Any) -> JitTrace | None:
 
 def _of_params(params: dict[str, Any], captured: Any, leaves: Any) -> JitTrace:
     def specified(key: str) -> tuple[Any, ...]:
-        return tuple(s if isinstance(s, jax.sharding.Sharding) else None for s in params.get(key, ()))
+        return tuple(
+            s if isinstance(s, jax.sharding.Sharding) else None for s in params.get(key, ())
+        )
 
     return JitTrace(
         params["jaxpr"],
