@@ -48,11 +48,10 @@ def _furthest(
         if not odd and 0 <= removals <= made and previous[removals + 1] >= old_end:
             break
     else:
-
-        def progress(k: int) -> int:
-            return min(previous[k + 1], old_end) + min(previous[k + 1] + offset - 2 * k, new_end)
-
-        removals = max(range(edits + 1), key=progress)
+        progress = [
+            min(x, old_end) + min(x + offset - 2 * k, new_end) for k, x in enumerate(previous[1:-1])
+        ]
+        removals = progress.index(max(progress))
     x = previous[removals + 1]
     reached = min(x, old_end), min(x + offset - 2 * removals, new_end)
     pairs: Pairs = []

@@ -20,7 +20,7 @@ def pair_programs(
 
 
 def labels(programs: Sequence[Program]) -> list[str]:
-    """`name` for a function's first program and `name#2` for the next, as `--program` takes them."""
+    """As `--program` takes them: `name` for a function's first program, `name#2` for the next."""
     seen: Counter[str] = Counter()
     names = []
     for program in programs:

@@ -219,9 +219,9 @@ class Diff:
         old_flat, new_flat = self.old.flat, self.new.flat
         for noun in ("const", "input"):
             olds, news = (
-                lens.values(site.inputs if noun == "input" else range(site.first_value, site.inputs.start))
+                lens.values(site.inputs if noun == "input" else site.consts)
                 for lens, site in ((self.old, before), (self.new, after))
-            )  # fmt: skip
+            )
             self._pair_values(olds, news, by_path=True)
             paired = {self.values.get(value) for value in olds}
             notes += [

@@ -39,6 +39,10 @@ class Site:
         return range(self.first_value, self.first_value + self.body.binder_count)
 
     @property
+    def consts(self) -> range:
+        return self.binders[: len(self.body.const_previews)]
+
+    @property
     def inputs(self) -> range:
         return self.binders[len(self.body.const_previews) :]
 

@@ -69,7 +69,7 @@ def yielding_outputs(flat: Flat, value: int) -> list[int]:
 
 
 def destinations(flat: Flat, output: int) -> tuple[list[int], list[int]]:
-    """The carries of its own body that an output feeds, and the holder's results that it becomes."""
+    """The carries of its own body that an output feeds, and the results that it becomes."""
     site = flat.site_of_output(output)
     if site.call is None:
         return [], []

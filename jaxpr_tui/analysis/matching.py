@@ -13,8 +13,9 @@ from itertools import compress
 from jaxpr_tui.analysis import masks
 from jaxpr_tui.analysis.dead_code import DeadCode
 from jaxpr_tui.analysis.flat import Flat
+from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.masks import Mask
-from jaxpr_tui.analysis.query import Term
+from jaxpr_tui.analysis.query import Term, parse
 from jaxpr_tui.program.model import Aval, Column, Frame, Operation
 from jaxpr_tui.program.source_text import traced_line
 
@@ -36,6 +37,16 @@ def matches(flat: Flat, dead: DeadCode, terms: Sequence[Term]) -> Mask:
             mask = masks.inverse(mask[: flat.size])
         found.append(mask.ljust(flat.item_count, b"\0"))
     return reduce(masks.both, found)
+
+
+def narrowed(lens: Lens, text: str) -> Lens:
+    """The lens with a filter, unless the query is empty."""
+    terms = parse(text)
+    return (
+        Lens(lens.flat, lens.dead, lens.dce, matches(lens.flat, lens.dead, terms))
+        if terms
+        else lens
+    )
 
 
 def _spread(table: Iterable[object], keys: Column) -> bytearray:
@@ -89,7 +100,7 @@ def _equations(flat: Flat, dead: DeadCode, term: Term) -> Mask:
         return _with_result(flat, lambda aval: _has_shape(aval, dims))
     compare = _COMPARISONS[term.kind]
     return _with_result(
-        flat, lambda aval: aval.nbytes is not None and compare(aval.nbytes, term.number)
+        flat, lambda aval: aval.nbytes is not None and compare(aval.nbytes, term.number or 0)
     )
 
 

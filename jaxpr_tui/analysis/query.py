@@ -34,12 +34,11 @@ def parse(query: str) -> tuple[Term, ...]:
     )
     tidy = re.sub(rf"(?i)\b({'|'.join(_KEYS)})\s*:\s*", r"\1:", tidy)
     tidy = re.sub(r"(?<=[\w*])\s*,\s+(?=[\w*\]])", ",", tidy)
-    return tuple(
-        _term(match[2], next(part for part in match.groups()[2:] if part is not None), match[5] is None)
-        ._replace(negated=bool(match[1]))
-        for match in _WORD.finditer(tidy)
-        if match[0]
-    )  # fmt: skip
+    terms = []
+    for match in filter(lambda match: match[0], _WORD.finditer(tidy)):
+        text = next(part for part in match.groups()[2:] if part is not None)
+        terms.append(_term(match[2], text, match[5] is None)._replace(negated=bool(match[1])))
+    return tuple(terms)
 
 
 def _malformed(message: str) -> UserError:

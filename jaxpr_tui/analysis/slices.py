@@ -90,7 +90,8 @@ class Dependencies:
 
     def _link_refs(self) -> None:
         """A read needs the writes before it. In a loop, those of the last trip are before it."""
-        flat, roots = self.flat, {}
+        flat = self.flat
+        roots: dict[int, int] = {}
         is_ref = bytes(aval.is_ref for aval in flat.program.avals)
         for ref in masks.members(masks.looked_up(is_ref, flat.avals)):
             slots = flow.feeding_slots(flat, ref) if flat.is_binder(ref) else []

@@ -17,8 +17,8 @@ MAX_TRACES_PER_FUNCTION = 20
 MAX_LOG_LINES = 10_000
 
 
-def check_expansion(bodies: Sequence[Body], operations: Sequence[Operation]) -> None:
-    """Refuse a program that is too large once every call site has its own copy of its body."""
+def expanded_size(bodies: Sequence[Body], operations: Sequence[Operation]) -> tuple[int, int, int]:
+    """Equations, call sites, and values with operands, once every call site has its own body."""
     holders = {i: operation.calls for i, operation in enumerate(operations) if operation.calls}
     sizes: list[tuple[int, int, int]] = []
     for body in bodies:
@@ -30,7 +30,11 @@ def check_expansion(bodies: Sequence[Body], operations: Sequence[Operation]) -> 
                 sites += sizes[call.body][1] + 1
                 operands += sizes[call.body][2] + len(call.feeds) + len(call.yields)
         sizes.append((equations, sites, operands))
-    equations, sites, operands = sizes[-1]
+    return sizes[-1]
+
+
+def check_expansion(bodies: Sequence[Body], operations: Sequence[Operation]) -> None:
+    equations, sites, operands = expanded_size(bodies, operations)
     if equations > MAX_EQUATIONS or sites > MAX_CALL_SITES or operands > MAX_OPERANDS:
         raise failed(
             f"This program expands to {_figure(equations)} equations at {_figure(sites)} call "

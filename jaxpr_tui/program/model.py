@@ -242,3 +242,10 @@ class Recording(NamedTuple):
     hidden: int = 0  # Eager operations and libraries' set-up programs.
     omitted: int = 0  # Traces beyond the limits of a run.
     failure: Failure | None = None
+
+
+def emptied(program: Program) -> Program:
+    """A program without anything in it, to compare with one that has no counterpart."""
+    none, zero = column(), column([0])
+    body = Body((), (), (), (), none, none, none, none, none, zero, none, zero, none, none)
+    return program._replace(bodies=(body,), pruning=None)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 
 def harmless(text: str) -> str:
     """One line that cannot act on a terminal: whatever is not printable is spelt out."""
@@ -32,3 +34,8 @@ def size_text(size: int | None) -> str:
 def flops_text(flops: int | None) -> str:
     units = ("FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP", "PFLOP", "EFLOP")
     return "unknown" if flops is None else _scaled(flops, 1000, units)
+
+
+def without_colours(output: str) -> str:
+    """Colour codes are so common in logs that spelling them out would bury the text."""
+    return re.sub(r"\x1b\[[0-9;]*[mK]", "", output)

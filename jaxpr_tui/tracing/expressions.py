@@ -105,8 +105,9 @@ def abstractly(compute: Any, arrays: list[Any]) -> Any:
 
 
 def _holds_tracer(root: Any) -> bool:
-    """Whether a closure, or an object that is no pytree, has kept an array of the finished trace."""
-    pending, seen = [root], set()
+    """Whether a closure, or an object that is no pytree, keeps an array of the finished trace."""
+    pending = [root]
+    seen: set[int] = set()
     while pending and len(seen) < _SEARCH_LIMIT:
         item = pending.pop()
         if id(item) in seen or isinstance(item, (type, ModuleType, str, int, float)):

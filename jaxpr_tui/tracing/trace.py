@@ -139,6 +139,7 @@ def _trace_jitted(
 
     # Equinox has no `.trace`, and takes anything but an array for static, so it gets tracers.
     can_trace = hasattr(type(jitted), "trace") or jits.is_jax_jit(jitted)
+    structure: Any
     leaves, structure = jax.tree.flatten(() if can_trace else (args, kwargs))
 
     def call(arrays: list[Any]) -> Any:

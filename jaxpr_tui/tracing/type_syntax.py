@@ -35,7 +35,7 @@ class Types:
         self._scope: Any = None
 
     def extract(self, expression: str) -> tuple[str, list[Any]]:
-        """The expression with each type replaced by an entry of `PLACEHOLDER`, and those entries."""
+        """The expression with an entry of `PLACEHOLDER` for each type, and those entries."""
         arrays: list[Any] = []
 
         def replace(match: re.Match[str]) -> str:
@@ -63,12 +63,12 @@ class Types:
         if "@" in dims:
             raise misused(
                 f"[{dims}] is sharded, which needs a mesh.",
-                "Write it as jax.ShapeDtypeStruct(shape, dtype, sharding=...), or use a sharded array.",
+                "Write jax.ShapeDtypeStruct(shape, dtype, sharding=...), or use a sharded array.",
             )
         text = re.sub(r"(?<![\w.])[^\W\d]\w*", substitute, dims).strip().removesuffix(",")
         try:
             if re.fullmatch(r"[\d\s,_]*", text):
-                shape = tuple(map(int, text.split(","))) if text else ()
+                shape: tuple[Any, ...] = tuple(map(int, text.split(","))) if text else ()
             else:
                 self._scope = self._scope or jax.export.SymbolicScope()
                 shape = tuple(jax.export.symbolic_shape(text, scope=self._scope))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.lens import Lens
-from jaxpr_tui.analysis.reports.table import Report, grouped, row_of
+from jaxpr_tui.analysis.reports.table import Figure, Report, grouped, row_of
 from jaxpr_tui.program.text import counted
 
 _EXPLICIT = {"astype", "asarray", "array", "convert_element_type", "_ScalarMeta.__call__"}
@@ -32,7 +32,12 @@ def casts(lens: Lens) -> Report:
     for group in grouped(found, lambda e: (flat.source(e), *found[e][2:])).values():
         group.sort(key=lambda equation: found[equation].rank)
         cast = found[group[0]]
-        keys = {"from": cast.source, "to": cast.target, "explicit": cast.explicit, "why": cast.note}
+        keys: dict[str, Figure] = {
+            "from": cast.source,
+            "to": cast.target,
+            "explicit": cast.explicit,
+            "why": cast.note,
+        }
         row = row_of(lens, group, len(group), **keys)
         row.note = f"{cast.source} → {cast.target}  {cast.note}"
         ranked.append(((0, group[0]) if cast.rank == 0 else (1, -len(group)), row))

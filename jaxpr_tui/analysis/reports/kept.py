@@ -12,7 +12,7 @@ from jaxpr_tui.program.text import size_text
 def consts(lens: Lens) -> Report:
     flat, readers = lens.flat, {}
     for site in flat.sites:
-        for const in lens.values(range(site.first_value, site.inputs.start)):
+        for const in lens.values(site.consts):
             if flow.feeding_slots(flat, const):
                 continue  # An operand of the holder, in a const's place.
             reader = _first_reader(lens, const)

@@ -12,6 +12,7 @@ from typing import Any
 import jax
 from jax.extend import core
 
+ClosedJaxpr: Any = getattr(core, "ClosedJaxpr", core.Jaxpr)
 _ATOMS = {int, float, bool, str, type(None)}
 _SEARCH_DEPTH = 8
 _FRAMES_PER_LEVEL = 40
@@ -29,7 +30,7 @@ def room_to_recurse(levels: int) -> Iterator[None]:
 
 
 def is_jaxpr(value: Any) -> bool:
-    return isinstance(value, (core.Jaxpr, core.ClosedJaxpr))
+    return isinstance(value, (core.Jaxpr, ClosedJaxpr))
 
 
 def opened(jaxpr: Any) -> Any:

@@ -11,7 +11,6 @@ from types import FrameType, MethodType
 from typing import Any, NamedTuple
 
 import jax
-from jax.extend import core
 
 from jaxpr_tui.tracing.internals import hooks, jaxprs
 
@@ -48,7 +47,7 @@ class JitTrace(NamedTuple):
     mesh: Any = None
 
     def without_arrays(self) -> JitTrace:
-        """Keeps where the arguments lie, so that a listed program does not hold a model's memory."""
+        """Keeps only where the arguments lie, so that a program holds none of their memory."""
         found = [
             None if isinstance(leaf, jax.core.Tracer) else getattr(leaf, "sharding", None)
             for leaf in self.leaves
@@ -151,7 +150,7 @@ def observing(observer: Observer) -> Iterator[None]:
 
             def trace() -> JitTrace:
                 results.append(stage(info, fun))
-                return JitTrace(core.ClosedJaxpr(*results[0][:2]), info.name)
+                return JitTrace(jaxprs.ClosedJaxpr(*results[0][:2]), info.name)
 
             place = jaxprs.function_of(fun) or (info.name,)
             args = tuple(jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in info.avals)

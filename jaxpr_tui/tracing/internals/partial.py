@@ -41,7 +41,7 @@ def _close(frame: Any, equations: list[Any]) -> Any:
     consts = frame.constvar_to_val
     info = frame.debug_info._replace(result_paths=())
     jaxpr = core.Jaxpr(list(consts), frame.invars, [], equations, debug_info=info)
-    return core.ClosedJaxpr(jaxpr, [getattr(c, "canonical", c) for c in consts.values()])
+    return jaxprs.ClosedJaxpr(jaxpr, [getattr(c, "canonical", c) for c in consts.values()])
 
 
 def _open_traces(error: BaseException, staging: type) -> list[Any]:

@@ -1,0 +1,91 @@
+"""`explore` and `save`, which trace in the caller's process."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from typing import Any
+
+from jaxpr_tui.output import as_text
+from jaxpr_tui.output.streams import has_terminal, write_lines
+from jaxpr_tui.program import snapshot
+from jaxpr_tui.program.messages import Caught, Job
+from jaxpr_tui.program.model import Failure, Program, Recording
+from jaxpr_tui.tracing import trace
+from jaxpr_tui.tracing.convert import convert
+from jaxpr_tui.tracing.internals.tracers import Recorder
+from jaxpr_tui.tracing.server import Server
+from jaxpr_tui.tracing.subject import Subject
+from jaxpr_tui.view.explorer import Explorer
+
+# The UI gets a process of its own: the caller may be in an event loop, a thread or a trace.
+_START_UI = (
+    "import sys; sys.path[:] = sys.argv[4:]; "
+    "from jaxpr_tui.cli import _serve_caller; sys.exit(_serve_caller(*sys.argv[1:4]))"
+)
+
+
+def _trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Subject, Recorder]:
+    recorder = Recorder()
+    if subject := trace.already_traced(target):
+        if args or kwargs:
+            raise TypeError("A jaxpr is traced already, so it takes no arguments.")
+        return subject, recorder
+    if not callable(target):
+        raise TypeError(f"Expected a function, a jaxpr or a Traced, not {type(target).__name__}.")
+    return trace.trace(target, args, kwargs, recorder), recorder
+
+
+def save(path: str, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    subject, recorder = _trace(target, args, kwargs)
+    program = convert(subject, recorder)[0]
+    snapshot.write(path, Recording((program,), failure=program.failure))
+    if subject.error:
+        raise subject.error
+
+
+def explore(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    subject, recorder = _trace(target, args, kwargs)
+    if has_terminal():
+        _show(subject, recorder)
+    else:
+        program = convert(subject, recorder)[0]
+        write_lines(as_text.program(Explorer(program), program.name))
+    if subject.error:
+        raise subject.error
+
+
+class _CallerServer(Server):
+    """It answers with the one program that the caller has traced."""
+
+    program: Program
+
+    def _trace(self, job: Job, quiet: bool = False) -> Failure | None:
+        self.send(Caught(self.program))
+        return self.program.failure
+
+
+def _show(subject: Subject, recorder: Recorder) -> None:
+    (requests, their_requests), (their_events, events) = os.pipe(), os.pipe()
+    theirs, name = (their_requests, their_events), subject.trace.name
+    # The directory of the caller's script could hold a file named like a module that the UI needs.
+    package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    path = [*(entry for entry in sys.path[1:] if entry), package]
+    with os.fdopen(requests, "rb") as reader, os.fdopen(events, "wb", buffering=0) as writer:
+        try:
+            server = _CallerServer(reader, writer)
+            server.program = server.keep(Job(name), subject, recorder)
+            sys.stdout.flush()
+            command = [sys.executable, "-P", "-c", _START_UI, *map(str, theirs), name, *path]
+            ui = subprocess.Popen(command, pass_fds=theirs)
+        finally:
+            for pipe in theirs:
+                os.close(pipe)
+        try:
+            server.serve()
+        except BaseException:
+            ui.terminate()
+            raise
+        finally:
+            ui.wait()

@@ -1,0 +1,1 @@
+"""Command lines, and the wiring between a session and the processes that trace for it."""

@@ -1,0 +1,46 @@
+"""The demos, which are the slides of one deck about the files beside it."""
+
+from __future__ import annotations
+
+import ast
+from pathlib import Path
+
+from jaxpr_tui.control.talk import Talk
+from jaxpr_tui.loading import deck
+from jaxpr_tui.program.errors import misused, suggestion
+
+TOUR = "tour"
+_PACKAGE = Path(__file__).resolve().parent.parent
+# A wheel carries the demos inside the package, and a checkout beside it.
+DIRECTORY = _PACKAGE / "demos" if (_PACKAGE / "demos").is_dir() else _PACKAGE.parent / "demos"
+
+
+def _tour() -> list[deck.Slide]:
+    return deck.read(str(DIRECTORY / f"{TOUR}.md"))
+
+
+def _demo_of(slide: deck.Slide) -> str:
+    return slide.words[0].partition(".py:")[0] if slide.words else ""
+
+
+def catalogue() -> dict[str, str]:
+    """Each name, with what it teaches."""
+    names = dict.fromkeys(filter(None, map(_demo_of, _tour())))
+    sources = {name: (DIRECTORY / f"{name}.py").read_text(encoding="utf-8") for name in names}
+    teaches = {name: ast.get_docstring(ast.parse(text)) or "" for name, text in sources.items()}
+    return {TOUR: "All the demos, as a talk of 15 minutes."} | teaches
+
+
+def play(name: str | None) -> Talk:
+    """With no name, the tour opens on a list of the demos."""
+    slides, known = _tour(), catalogue()
+    if name is None:
+        talk, demos = Talk(slides, str(DIRECTORY)), list(map(_demo_of, slides))
+        starts = {demo: 0 if demo == TOUR else demos.index(demo) for demo in known}
+        talk.offer("demos", {starts[demo]: (f"{demo:<12}", text) for demo, text in known.items()})
+        return talk
+    name = name.lower().removesuffix(".py").removesuffix(".md")
+    if name not in known:
+        message = f"There is no demo {name}.{suggestion(name, known)}"
+        raise misused(message, f"The demos are: {' '.join(known)}.")
+    return Talk([slide for slide in slides if name in (TOUR, _demo_of(slide))], str(DIRECTORY))

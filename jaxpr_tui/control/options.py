@@ -1,0 +1,279 @@
+"""The command line. A slide's command is read the same way."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NoReturn
+
+from jaxpr_tui import __version__
+from jaxpr_tui.analysis import query
+from jaxpr_tui.analysis.reports import REPORTS
+from jaxpr_tui.program import snapshot, transforms
+from jaxpr_tui.program.arguments import rejoined
+from jaxpr_tui.program.errors import misused, suggestion
+from jaxpr_tui.program.messages import Job
+from jaxpr_tui.view import keys
+from jaxpr_tui.view.opening import Opening
+
+USAGE = """\
+jaxpr-tui TARGET [ARG ...]      explore a function, or a saved .jaxprz file
+       jaxpr-tui run SCRIPT|-m MODULE  catch the programs that a script traces
+       jaxpr-tui diff OLD NEW [ARG ...]
+       jaxpr-tui demo [NAME]
+       jaxpr-tui present DECK.md"""
+_ABOUT = """\
+TARGET is package.module:expr or path/file.py:expr.
+An ARG is a Python expression in which a type stands for an abstract array:
+
+  jaxpr-tui model.py:loss 'f32[8,128]' '{"w": bf16[128,4]}' n=3 -t vmap,grad
+
+New here? Try: jaxpr-tui demo"""
+_USAGES = {
+    "run": "jaxpr-tui run [OPTION ...] SCRIPT|-m MODULE [its args ...]",
+    "diff": "jaxpr-tui diff OLD NEW [ARG ...]",
+    "demo": "jaxpr-tui demo [NAME]",
+    "present": "jaxpr-tui present DECK.md",
+}
+
+
+@dataclass
+class Options:
+    command: str  # Empty for a plain TARGET.
+    job: Job | None = None
+    old_job: Job | None = None
+    name: str | None = None  # Of a demo or a deck.
+    opening: Opening = field(default_factory=Opening)
+    form: Literal["print", "json", "stablehlo"] | None = None
+    output: str | None = None
+    no_source: bool = False
+    watch: bool = False
+    theme: str | None = None
+    show_keys: bool = False
+    exit_code: bool = False
+    check: bool = False
+
+
+class Answered(Exception):
+    """`--help` or `--version` was asked for."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        unknown = re.match(r"unrecognized arguments: (--[\w-]+)", message)
+        near = suggestion(unknown[1], self._option_string_actions) if unknown else ""
+        raise misused(f"{message[:1].upper()}{message[1:]}.{near}", f"See: {self.prog} --help")
+
+    def _print_message(self, message: str, file: Any = None) -> NoReturn:
+        raise Answered(message)
+
+
+def _parser(command: str) -> _Parser:
+    parser = _Parser(
+        prog=f"jaxpr-tui {command}".strip(),
+        usage=_USAGES.get(command, USAGE),
+        description=None if command else _ABOUT,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+
+    def add(commands: str, *names: str, **details: Any) -> None:
+        if (command or "target") in commands.split():
+            parser.add_argument(*names, **details)
+
+    def flag(commands: str, name: str, help: str) -> None:
+        add(commands, name, action="store_true", help=help)
+
+    every, tracing = "target run diff demo present", "target run diff"
+    add(
+        every,
+        "words",
+        nargs=argparse.REMAINDER if command == "run" else "*",
+        help=argparse.SUPPRESS,
+    )
+    add(
+        "run", "-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as python -m does"
+    )
+    add("run", "--stop-at", metavar="NAME", help="end the script once this function is traced")
+    add(
+        "target diff",
+        "-t",
+        action="append",
+        metavar="TRANSFORMS",
+        help=f"outermost first: {' '.join(transforms.NAMES)}",
+    )
+    flag(tracing, "--dce", "start with dead code removed")
+    add(tracing, "--filter", metavar="QUERY", help=f"keep matching equations: {query.TERMS}")
+    add(
+        "target run",
+        "--report",
+        metavar="KIND",
+        type=str.lower,
+        help=f"one of: {' '.join(REPORTS)}",
+    )
+    add(tracing, "--program", metavar="NAME[#N]", help="choose one program of a run or a snapshot")
+    add(tracing, "--keys", help="press these keys once loaded, as in 'j w D / text:tanh enter'")
+    flag(tracing, "--print", "write text to stdout; the default when that is not a terminal")
+    flag(tracing, "--json", "write JSON to stdout")
+    flag("target run", "--stablehlo", "write StableHLO to stdout, or with -o into the snapshot")
+    add("target run", "-o", metavar="FILE.jaxprz", help="save a snapshot")
+    flag("target run", "--no-source", "leave the source files out of the snapshot")
+    flag("target run", "--watch", "trace again whenever a file that was used is saved")
+    add(tracing, "--python", metavar="PATH", help="trace with another Python, which needs only JAX")
+    add(tracing, "--devices", metavar="N", type=_positive, help="fake N CPU devices")
+    add(
+        "target diff",
+        "--axis",
+        metavar="NAME=SIZE",
+        action="append",
+        type=_axis,
+        help="bind an axis name",
+    )
+    flag(tracing, "--x64", "trace in 64-bit mode")
+    flag("diff", "--exit-code", "exit 3 if there is a difference")
+    flag("present", "--check", "trace every slide and press its keys, without a UI")
+    add(
+        every,
+        "--theme",
+        metavar="NAME",
+        type=str.lower,
+        help="dark, light, contrast, or one of Textual's",
+    )
+    add(
+        every,
+        "--show-keys",
+        action=argparse.BooleanOptionalAction,
+        default=command == "present",
+        help="echo each key and what it did",
+    )
+    add(every, "--version", action="version", version=f"jaxpr-tui {__version__}")
+    return parser
+
+
+def _positive(text: str) -> int:
+    if not re.fullmatch(r"\s*[1-9][0-9]{0,5}\s*", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 999999")
+    return int(text)
+
+
+def _axis(text: str) -> tuple[str, int]:
+    name, _, size = text.rpartition("=")
+    if not name.strip():
+        raise argparse.ArgumentTypeError(f"write it as in i=8, not {text!r}")
+    return name.strip(), _positive(size)
+
+
+def _attached(words: Sequence[str]) -> list[str]:
+    """argparse would take the `-dead` of `--filter -dead` for an option."""
+    attached: list[str] = []
+    for word in words:
+        if attached and attached[-1] == "--filter" and re.match(r"-[^-]", word):
+            attached[-1] += f"={word}"
+        else:
+            attached.append(word)
+    return attached
+
+
+def _parse_run(parser: _Parser, words: Sequence[str]) -> dict[str, Any]:
+    """The script's own arguments are passed on exactly as they were typed."""
+    given = vars(parser.parse_args(_attached(words)))
+    rest = given["words"] if given["module"] is None else given["module"] + given["words"]
+    if len(_attached(words)) != len(words):
+        first = next(i for i in range(len(words) + 1) if len(_attached(words[i:])) <= len(rest))
+        rest = list(words[first:])
+    return given | {"words": rest[1:] if rest[:1] == ["--"] else rest}
+
+
+def parse(words: Sequence[str], directory: str | None = None) -> Options:
+    """Paths are relative to `directory`, or else to the working directory."""
+    if not words:
+        raise misused(
+            f"usage: {USAGE}", "\nNew here? Try: jaxpr-tui demo\nEvery option: jaxpr-tui --help"
+        )
+    if any("\0" in word for word in words):
+        raise misused("The command holds a NUL character.", "Remove it.")
+    command = words[0] if words[0] in _USAGES else ""
+    parser, words = _parser(command), words[bool(command) :]
+    if command == "run":
+        given = _parse_run(parser, words)
+    else:
+        given = vars(parser.parse_intermixed_args(_attached(words)))
+    positional, given["directory"] = given["words"], directory
+    least, most = {"diff": (2, None), "demo": (0, 1), "present": (1, 1)}.get(command, (1, None))
+    if len(positional) < least or (most and len(positional) > most):
+        raise misused(f"usage: {_USAGES.get(command, USAGE)}", f"See: {parser.prog} --help")
+    forms = [form for form in ("print", "json", "stablehlo") if given.get(form)]
+    switches = ("no_source", "watch", "show_keys", "exit_code", "check")
+    options = Options(
+        command, theme=given["theme"], **{k: given[k] for k in switches if k in given}
+    )
+    if command in ("demo", "present"):
+        options.name = next(iter(positional), None)
+        return options
+    options.job = _job(given, positional[command == "diff"], positional[least:], command)
+    options.old_job = (
+        _job(given, positional[0], positional[least:], command) if command == "diff" else None
+    )
+    options.opening, options.output = _opening(given), given.get("o")
+    options.form = next(iter(forms), None)  # type: ignore[arg-type]
+    _check(options, forms)
+    return options
+
+
+def _job(given: dict[str, Any], target: str, arguments: Sequence[str], command: str) -> Job:
+    job = Job(target, x64=given["x64"], devices=given["devices"], python=given["python"])
+    job = job._replace(directory=given["directory"])
+    if command == "run":
+        if not re.fullmatch(r"[^#]+(#[1-9][0-9]{0,5})?", given["stop_at"] or "none"):
+            raise misused(f"Cannot read --stop-at {given['stop_at']}.", "Write NAME, or NAME#2.")
+        is_module = given["module"] is not None
+        return job._replace(
+            arguments=tuple(arguments),
+            is_script=True,
+            is_module=is_module,
+            stop_at=given["stop_at"],
+        )
+    job = job._replace(
+        arguments=rejoined(arguments),
+        transforms=",".join(given["t"] or ()),
+        axes=tuple(given["axis"] or ()),
+    )
+    transforms.parse(job.transforms)
+    path = os.path.join(job.directory or "", target)
+    if not snapshot.looks_like_one(path):
+        return job
+    if job != Job(target, directory=job.directory) and command != "diff":
+        raise misused(
+            f"{target} is a snapshot, which is traced already.",
+            "Leave out the ARGs and the options for tracing.",
+        )
+    return Job(path, is_snapshot=True)
+
+
+def _opening(given: dict[str, Any]) -> Opening:
+    query.parse(given["filter"] or "")
+    if (report := given.get("report")) not in (None, *REPORTS):
+        message = f"There is no report {report}.{suggestion(str(report), REPORTS)}"
+        raise misused(message, f"The reports are: {' '.join(REPORTS)}.")
+    pressed = keys.parse(given["keys"] or "")
+    return Opening(given["dce"], given["filter"] or "", report, given["program"], pressed)
+
+
+def _check(options: Options, forms: list[str]) -> None:
+    job = options.job
+    assert job is not None
+    if len(forms) > 1:
+        raise misused(f"--{forms[0]} and --{forms[1]} exclude each other.", "Choose one.")
+    if options.form == "stablehlo" and options.opening.report:
+        raise misused("--stablehlo and --report exclude each other.", "Choose one.")
+    if options.no_source and not options.output:
+        raise misused("--no-source applies to a snapshot.", "Add -o FILE.jaxprz.")
+    if options.output is not None and options.output.endswith(".py"):
+        raise misused(f"-o would write a snapshot over {options.output}.", "Name a FILE.jaxprz.")
+    if options.watch and (forms or options.output):
+        raise misused("--watch needs the UI.", "Leave out --print, --json, --stablehlo and -o.")
+    if options.watch and job.is_script and not job.stop_at:
+        raise misused("--watch would run the whole script on every save.", "Add --stop-at NAME.")

@@ -1,0 +1,137 @@
+"""The slides of a deck, each with a session of its own, traced ahead one after another."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from jaxpr_tui.control import options as command_line
+from jaxpr_tui.control.controller import Controller
+from jaxpr_tui.control.options import Answered, Options
+from jaxpr_tui.loading.deck import Slide
+from jaxpr_tui.program.errors import UserError, describe, misused
+from jaxpr_tui.program.model import Failure
+from jaxpr_tui.view.effects import Effect, ListSlides, TurnSlide
+from jaxpr_tui.view.pages import Menu, choice
+from jaxpr_tui.view.session import Session
+from jaxpr_tui.view.spans import Span
+
+_SLOW = 10.0  # Seconds after which a slide no longer holds up the ones behind it.
+
+
+def slide_options(slide: Slide, directory: str) -> Options:
+    if slide.fault:
+        raise misused(slide.fault)
+    if slide.words is None:
+        return Options("")
+    try:
+        options = command_line.parse(slide.words, directory)
+    except Answered:
+        options = Options("help")
+    if options.job is None or options.form or options.output:
+        raise misused("A slide must open a program.", "It can hold a TARGET, run or diff.")
+    return options
+
+
+class Talk:
+    def __init__(self, slides: Sequence[Slide], directory: str) -> None:
+        self.slides, self.index = slides, 0
+        self._controllers = [_controller(slide, directory) for slide in slides]
+        for number, controller in enumerate(self._controllers, 1):
+            controller.session.slide = number, len(slides)
+
+    @property
+    def session(self) -> Session:
+        return self._controllers[self.index].session
+
+    def set_waker(self, wake: Callable[[], object]) -> None:
+        for controller in self._controllers:
+            controller.set_waker(wake)
+
+    def pump(self) -> list[Effect]:
+        effects: list[Effect] = []
+        for effect in self._controllers[self.index].pump():
+            if isinstance(effect, TurnSlide):
+                self.show(self.index + effect.by)
+            elif isinstance(effect, ListSlides):
+                self.offer(
+                    "slides",
+                    {
+                        slide_index: (f"{slide_index + 1:>3}", s.caption.title)
+                        for slide_index, s in enumerate(self.slides)
+                    },
+                )
+            else:
+                effects.append(effect)
+        self._work_ahead()
+        return effects
+
+    def show(self, index: int) -> None:
+        echo, self.index = self.session.echo, max(0, min(index, len(self.slides) - 1))
+        self.session.echo = echo
+
+    def offer(self, title: str, entries: dict[int, tuple[str, str]]) -> None:
+        """A menu of slides, each with a name and a description."""
+
+        def go(index: int) -> None:
+            self.session.page = None
+            self.show(index)
+
+        menu = self.session.page = Menu(
+            title,
+            [
+                choice([Span(f"{name}  ", "heading"), Span(text)], partial(go, index))
+                for index, (name, text) in entries.items()
+            ],
+        )
+        menu.cursor = list(entries).index(self.index) if self.index in entries else 0
+
+    def _work_ahead(self) -> None:
+        """Only the slide on show keeps its process, which makes a change of transforms quick."""
+        current, *others = self._controllers[self.index :] + self._controllers[: self.index]
+        if not current.has_started:
+            current.start()
+        elif job := current.session.shelf.job:
+            current.loader.warm(job)
+        for controller in others:
+            if controller.has_started:
+                controller.pump()
+                if not controller.loader.is_busy:
+                    controller.rest()
+        shelves = [c.session.shelf for c in self._controllers if c.has_started]
+        if not any(s.pending and time.monotonic() - s.started < _SLOW for s in shelves):
+            for controller in others:
+                if not controller.has_started:
+                    controller.start()
+                    if controller.session.shelf.pending:
+                        break
+
+    def rehearse(self) -> Iterator[tuple[Slide, Session, list[str]]]:
+        """Each slide, with whatever is wrong with it."""
+        for slide, controller in zip(self.slides, self._controllers, strict=True):
+            controller.start()
+            controller.finish()
+            shelf = controller.session.shelf
+            faults = describe(shelf.failure) if shelf.failure else controller.refusals
+            faults += [found.error for found in shelf.lowerings.values() if found and found.error]
+            if shelf.job and not (faults or shelf.programs):
+                faults.append("It traced no program.")
+            controller.close()
+            yield slide, controller.session, faults
+
+    def close(self) -> None:
+        for controller in self._controllers:
+            controller.close()
+
+
+def _controller(slide: Slide, directory: str) -> Controller:
+    failure: Failure | None = None
+    try:
+        options = slide_options(slide, os.path.abspath(directory))
+    except UserError as error:
+        options, failure = Options(""), error.failure
+    controller = Controller(options, slide.caption)
+    controller.session.shelf.failure = failure
+    return controller

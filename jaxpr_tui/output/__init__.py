@@ -1,0 +1,1 @@
+"""Programs, reports and diffs as text and as JSON, piece by piece."""

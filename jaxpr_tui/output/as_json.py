@@ -1,0 +1,122 @@
+"""JSON for programs. Its keys are a contract, which docs/formats.md states."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from jaxpr_tui.analysis.diff import Diff, Entry
+from jaxpr_tui.analysis.flat import Site
+from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.reports import REPORTS
+from jaxpr_tui.view.notation import layers
+
+FORMAT = 1
+
+
+def _opened(fields: dict[str, Any], key: str) -> str:
+    """An object up to the start of its last member, a list."""
+    return f'{json.dumps(fields)[:-1]}, "{key}": ['
+
+
+def programs(lenses: Sequence[Lens]) -> Iterator[str]:
+    """Written piece by piece, since bodies nest deeper than `json` can recurse."""
+    version = lenses[0].flat.program.jax_version if lenses else None
+    yield _opened({"format": FORMAT, "jax": version}, "programs")
+    for index, lens in enumerate(lenses):
+        program = lens.flat.program
+        extra = {"name": program.name, "partial": bool(program.failure), "retrace": program.retrace}
+        yield ", " * bool(index)
+        writer = _Writer(lens)
+        pending = [writer.body(lens.flat.top, extra)]
+        while pending:
+            piece = next(pending[-1], None)
+            if piece is None:
+                pending.pop()
+            elif isinstance(piece, str):
+                yield piece
+            else:
+                pending.append(writer.body(piece, {}))
+    yield "]}\n"
+
+
+class _Writer:
+    def __init__(self, lens: Lens) -> None:
+        self.lens, self.flat = lens, lens.flat
+
+    def body(self, site: Site, extra: dict[str, Any]) -> Iterator[str | Site]:
+        """Yields a site where that body's text belongs."""
+        flat, lens = self.flat, self.lens
+        fields = extra | {
+            "label": site.call.label if site.call else flat.program.name,
+            "consts": list(map(self._value, lens.values(site.consts))),
+            "inputs": [self._value(v) | {"path": flat.path(v)} for v in lens.values(site.inputs)],
+            "outputs": [self._operand(flat.outputs[output]) for output in lens.outputs(site)],
+        }
+        yield _opened(fields, "equations")
+        for index, equation in enumerate(lens.equations(site)):
+            yield ", " * bool(index) + _opened(self.equation(equation), "bodies")
+            for position, inner in enumerate(flat.held.get(equation, ())):
+                yield ", " * bool(position)
+                yield inner
+            yield "]}"
+        yield "]}"
+
+    def equation(self, equation: int) -> dict[str, Any]:
+        operation = self.lens.operation(equation)
+        return {
+            "primitive": operation.primitive,
+            "inputs": list(map(self._operand, self.lens.operands(equation))),
+            "outputs": list(map(self._value, self.lens.results(equation))),
+            "params": {param.name: param.text for param in operation.params},
+            "dead": not self.lens.dead.live[equation],
+            "source": self.flat.source(equation),
+        }
+
+    def _value(self, value: int) -> dict[str, Any]:
+        aval = self.flat.aval(value)
+        return {
+            "id": value,
+            "name": self.flat.name(value),
+            "aval": aval.text,
+            "weak_type": aval.weak,
+            "tracers": [
+                {"type": layer.type, "aval": layer.aval} for layer in layers(self.flat, value)
+            ],
+        }
+
+    def _operand(self, atom: int) -> dict[str, Any]:
+        if atom >= 0:
+            return {"id": atom}
+        return {"literal": self.flat.name(atom), "aval": self.flat.aval(atom).text}
+
+
+def report(kind: str, lens: Lens) -> str:
+    built = REPORTS[kind].build(lens)
+    total = (
+        {"total": built.known_total}
+        if built.is_complete
+        else {"total": None, "at_least": built.known_total}
+    )
+    rows = [{"source": row.source, "count": row.count, **row.fields} for row in built.rows]
+    return (
+        json.dumps({"format": FORMAT, "report": kind, **total, **built.fields, "rows": rows}) + "\n"
+    )
+
+
+def diff(differences: dict[str, Diff]) -> str:
+    lists: dict[str, list[Any]] = {"added": [], "removed": [], "changed": [], "interface": []}
+
+    def describe(difference: Diff, entry: Entry) -> dict[str, Any]:
+        lens, equation = difference.side(entry)
+        fields = _Writer(lens).equation(equation)
+        if entry.kind == "changed" and entry.old is not None:
+            fields |= {"aspects": entry.aspects, "old": _Writer(difference.old).equation(entry.old)}
+        return fields
+
+    for label, difference in differences.items():
+        lists["interface"] += [{"program": label, "change": note} for note in difference.interface]
+        for entry in difference.changes:
+            lists[entry.kind].append({"program": label, **describe(difference, entry)})
+    return json.dumps({"format": FORMAT, **lists}) + "\n"

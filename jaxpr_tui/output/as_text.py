@@ -1,0 +1,46 @@
+"""Text for people: what the screen would show, with nothing folded or cut."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from jaxpr_tui.analysis import masks
+from jaxpr_tui.analysis.diff import Diff
+from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.program.text import harmless
+from jaxpr_tui.view import chrome
+from jaxpr_tui.view.diff_page import DiffPage
+from jaxpr_tui.view.explorer import Explorer
+from jaxpr_tui.view.notation import UNLIMITED
+from jaxpr_tui.view.report_page import ReportTable
+from jaxpr_tui.view.rows import Rows
+from jaxpr_tui.view.spans import plain
+
+
+def program(explorer: Explorer, label: str) -> Iterator[str]:
+    traced = explorer.program
+    facts = [label, plain(chrome.counts(explorer)), plain(chrome.state(explorer))]
+    yield harmless(
+        " · ".join(filter(None, [*facts, traced.call_site, f"JAX {traced.jax_version}"]))
+    )
+    yield from map(
+        harmless,
+        filter(None, [traced.retrace and f"traced again: {traced.retrace}", traced.remark]),
+    )
+    rows = Rows(explorer)
+    for row in masks.members(explorer.tree.shown):
+        yield plain(rows.text(row))
+
+
+def report(kind: str, lens: Lens) -> Iterator[str]:
+    table = ReportTable(kind, lens, full_paths=True)
+    yield from (table.title, *table.explanation(), "")
+    for row in table.rows:
+        yield plain(table.line(row))
+
+
+def diff(difference: Diff, label: str) -> Iterator[str]:
+    page = DiffPage(label, difference, lambda _: None, is_printed=True)
+    yield from map(harmless, (page.title, *difference.interface))
+    for index in range(page.size):
+        yield from map(plain, page.entry(index, UNLIMITED))

@@ -1,0 +1,61 @@
+"""Writing to stdout and stderr."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from collections.abc import Iterable
+
+from jaxpr_tui.program.errors import describe, failed
+from jaxpr_tui.program.model import Failure
+from jaxpr_tui.program.text import harmless, without_colours
+
+
+def has_terminal() -> bool:
+    """Textual reads stdin and paints on stderr, and output that is piped asks for text."""
+    streams = sys.stdin, sys.stdout, sys.stderr
+    return all(stream is not None and not stream.closed and stream.isatty() for stream in streams)
+
+
+def write(pieces: Iterable[str]) -> None:
+    stdout = sys.stdout
+    if stdout is None:
+        return
+    encoding = getattr(stdout, "encoding", None) or "utf-8"
+    try:
+        for piece in pieces:
+            stdout.write(
+                piece if piece.isascii() else piece.encode(encoding, "replace").decode(encoding)
+            )
+        stdout.flush()
+    except OSError as error:
+        # Python would otherwise try again at exit, and report that too.
+        if isinstance(stdout, io.TextIOWrapper):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            raise
+        raise failed(f"Cannot write the output: {error.strerror}.") from None
+
+
+def write_lines(lines: Iterable[str]) -> None:
+    write(f"{line}\n" for line in lines)
+
+
+def remark(text: str) -> None:
+    if sys.stderr is not None:
+        print(harmless(text), file=sys.stderr)
+
+
+def complain(failure: Failure) -> None:
+    first, *rest = describe(failure)
+    for line in (first if first.startswith("usage:") else f"jaxpr-tui: {first}", *rest):
+        remark(line)
+
+
+def relay(output: str) -> None:
+    """Pass on what a target prints, without letting it act on the terminal."""
+    lines = without_colours(output).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    if sys.stderr is not None:
+        sys.stderr.write("\n".join("\t".join(map(harmless, line.split("\t"))) for line in lines))
+        sys.stderr.flush()

@@ -1,0 +1,143 @@
+"""The style of each role. Whatever matters also differs without colour."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import NamedTuple
+
+from rich.style import Style
+from textual.color import Color
+from textual.theme import BUILTIN_THEMES
+
+from jaxpr_tui.program.errors import misused, suggestion
+
+
+class Palette(NamedTuple):
+    paper: str
+    band: str  # Behind the header and the footer, and a cursor without the keys.
+    cursor: str
+    found: str
+    rule: str
+    ink: str
+    dim: str
+    blue: str
+    cyan: str
+    green: str
+    yellow: str
+    red: str
+    violet: str
+
+
+# fmt: off
+PALETTES = {
+    "dark": Palette(
+        "#14171c", "#222730", "#2b3648", "#33301c", "#4b5463", "#dde2ea", "#9ba5b4",
+        "#82b8ff", "#72cfc9", "#9bd48a", "#f0c565", "#ff8f87", "#cfa9f5",
+    ),
+    "light": Palette(
+        "#fcfcfa", "#eceef1", "#dae6f8", "#faf0c4", "#b4bac4", "#1e2329", "#565e6b",
+        "#0b56b8", "#05686b", "#2a6a16", "#7f5300", "#b3211a", "#7238b5",
+    ),
+    "contrast": Palette(
+        "#000000", "#1c1c1c", "#00337a", "#3a3000", "#9a9a9a", "#ffffff", "#d4d4d4",
+        "#9fd0ff", "#5ffff0", "#9dff8a", "#ffe92e", "#ffa8a0", "#f0bcff",
+    ),
+}
+# fmt: on
+# The terminal's own colours, for one that has only sixteen.
+_SIXTEEN = Palette._make(
+    ["default"] * 7 + ["bright_blue", "cyan", "green", "yellow", "red", "magenta"]
+)
+_NO_COLOUR = Palette(*["default"] * len(Palette._fields))
+
+
+def palette(name: str) -> Palette:
+    if name in PALETTES:
+        return PALETTES[name]
+    if name not in BUILTIN_THEMES:
+        names = [*PALETTES, *BUILTIN_THEMES]
+        raise misused(
+            f"There is no theme {name}.{suggestion(name, names)}",
+            f"The themes are: {' '.join(names)}.",
+        )
+    if "ansi" in name:
+        return _SIXTEEN
+    colours = BUILTIN_THEMES[name].to_color_system().generate()
+    paper = Color.parse(colours["background"])
+    ink, primary, warning = (
+        paper + Color.parse(colours[key]) for key in ("foreground", "primary", "warning")
+    )
+    shades = [paper.blend(ink, 0.08), paper.blend(primary, 0.25), paper.blend(warning, 0.18)]
+    shades += [paper.blend(ink, 0.3), ink, paper.blend(ink, 0.7)]
+    hues = ("primary", "secondary", "success", "warning", "error", "accent")
+    texts = [paper + Color.parse(colours[f"text-{hue}"]) for hue in hues]
+    return Palette(*(colour.hex6 for colour in (paper, *shades, *texts)))
+
+
+class Theme:
+    def __init__(self, colours: Palette, colour_system: str | None = "truecolor") -> None:
+        """`colour_system` is Rich's name for what the terminal can show."""
+        if colour_system is None:
+            colours = _NO_COLOUR
+        elif colour_system in ("standard", "windows"):
+            colours = _SIXTEEN
+        self.roles = _roles(colours)
+        self._base = Style(color=colours.ink, bgcolor=colours.paper)
+        self.style = cache(self._style)
+
+    def _style(self, roles: str) -> Style:
+        return Style.combine([self._base, *(self.roles[role] for role in roles.split())])
+
+
+def _roles(p: Palette) -> dict[str, Style]:
+    written = {
+        "band": f"on {p.band}",
+        "cursor": f"on {p.cursor}",
+        "resting": f"on {p.band}",
+        "found": f"on {p.found}",
+        "thumb": f"on {p.rule}",
+        "rule": p.rule,
+        "focus": f"bold {p.blue}",
+        "pointer": f"bold {p.blue}",
+        "dim": p.dim,
+        "strong": "bold",
+        "title": f"bold {p.yellow}",
+        "heading": f"bold {p.ink}",
+        "key": f"bold {p.blue}",
+        "keycap": f"bold {p.paper} on {p.blue}",
+        "caret": "reverse",
+        "variable": p.ink,
+        "aval": p.cyan,
+        "primitive": p.blue,
+        "param": p.dim,
+        "literal": p.green,
+        "keyword": p.violet,
+        "path": p.green,
+        "tracer": f"bold {p.violet}",
+        "backward": p.violet,
+        "comment": f"italic {p.dim}",
+        "expression": "bold underline",
+        "definition": f"bold {p.paper} on {p.yellow}",
+        "use": f"bold underline {p.yellow}",
+        "echo": p.yellow,
+        "defines": f"bold {p.yellow}",
+        "uses": p.yellow,
+        "match": f"bold {p.yellow}",
+        "dead": f"strike {p.dim}",
+        "bar": p.blue,
+        "warning": p.yellow,
+        "error": f"bold {p.red}",
+        "added": p.green,
+        "removed": p.red,
+        "changed": p.yellow,
+    }
+    if p.paper == "default":
+        written |= {
+            "cursor": "bold",
+            "rule": "dim",
+            "keycap": "bold reverse",
+            "pointer": "bold reverse",
+            "definition": f"bold reverse {p.yellow}",
+            "echo": f"italic {p.yellow}",
+        }
+    return {role: Style.parse(text) for role, text in written.items()}

@@ -1,0 +1,147 @@
+"""What the commands do that change which program is open, or trace it again."""
+
+from __future__ import annotations
+
+import shlex
+from functools import lru_cache
+
+from jaxpr_tui.analysis.choosing import labels
+from jaxpr_tui.analysis.diff import Diff
+from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.matching import narrowed
+from jaxpr_tui.program import transforms
+from jaxpr_tui.program.arguments import rejoined
+from jaxpr_tui.program.errors import describe, failed, misused
+from jaxpr_tui.program.limits import MAX_LOG_LINES
+from jaxpr_tui.program.messages import Job
+from jaxpr_tui.program.model import Program
+from jaxpr_tui.view.diff_page import DiffPage
+from jaxpr_tui.view.effects import ListSlides, Quit, TurnSlide
+from jaxpr_tui.view.pages import Text
+from jaxpr_tui.view.picker import Picker
+from jaxpr_tui.view.prompt import Prompt
+from jaxpr_tui.view.session import Session
+from jaxpr_tui.view.spans import Line, Span, wrap
+
+
+def _job(session: Session) -> Job:
+    if session.cannot_retrace or (job := session.shelf.job) is None:
+        raise failed(session.cannot_retrace or "This slide has no program.")
+    if job.is_snapshot:
+        raise failed("A snapshot holds no code, so it cannot be traced again.")
+    return job
+
+
+def _function_job(session: Session) -> Job:
+    if (job := _job(session)).is_script:
+        raise failed("Under run, the script chooses the arguments and the transforms.")
+    return job
+
+
+def retrace(session: Session) -> None:
+    if (job := _job(session)).is_script and not job.stop_at:
+        raise failed("r would run the whole script again. Start it with --stop-at NAME.")
+    session.retrace(job, fresh=True)
+
+
+def edit_transforms(session: Session) -> None:
+    job = _function_job(session)
+
+    def submit(text: str) -> None:
+        text = text.strip().removeprefix("-t ").strip(" '\"")
+        transforms.parse(text)
+        session.retrace(job._replace(transforms=text), False, prompt)
+
+    hint = f"Outermost first, as for -t: {' '.join(transforms.NAMES)}"
+    prompt = session.prompt = Prompt("-t", hint, submit, job.transforms, words=transforms.NAMES)
+
+
+def edit_arguments(session: Session) -> None:
+    job = _function_job(session)
+
+    def submit(text: str) -> None:
+        try:
+            arguments = rejoined(shlex.split(text))
+        except ValueError as error:
+            raise misused(f"Cannot split the arguments: {error}.") from None
+        session.retrace(job._replace(arguments=arguments), False, prompt)
+
+    hint = "As on the command line: f32[8,128] bf16[batch,3] n=3. With none, the defaults apply."
+    prompt = session.prompt = Prompt("arguments", hint, submit, shlex.join(job.arguments))
+
+
+def pick(session: Session) -> None:
+    if session.slide and len(session.shelf.programs) < 2:
+        session.effects.append(ListSlides())
+    else:
+        session.page = Picker(session.shelf, session.show_program)
+
+
+def turn(session: Session, step: int) -> None:
+    shelf = session.shelf
+    if session.slide:
+        session.effects.append(TurnSlide(step * (session.count or 1)))
+    elif len(shelf.programs) < 2:
+        raise failed("There is no other program.")
+    else:
+        session.show_program((shelf.index + step * (session.count or 1)) % len(shelf.programs))
+
+
+def _baseline(session: Session) -> tuple[Program, str]:
+    shelf = session.shelf
+    programs, names = shelf.programs, labels(shelf.programs)
+    if shelf.index in shelf.baselines:
+        return shelf.baselines[shelf.index], f"diff of {names[shelf.index]}"
+    first = programs[shelf.index].first_trace
+    first = shelf.index if first is None else first
+    traces = [i for i, program in enumerate(programs) if first in (i, program.first_trace)]
+    if len(traces) < 2:
+        raise failed("There is no other trace to compare with. Edit the code, and press r first.")
+    position = max(1, traces.index(shelf.index))
+    earlier, later = traces[position - 1 : position + 1]
+    if later != shelf.index:
+        session.show_program(later)
+    return programs[earlier], f"{names[earlier]} → {names[later]}"
+
+
+def diff(session: Session) -> None:
+    baseline, title = _baseline(session)
+    explorer = session.explorer
+    query, dce = explorer.filter.query if explorer.filter else "", explorer.lens.dce
+
+    def go(equation: int) -> None:
+        with session.jumping():
+            explorer.go_to(equation)
+
+    old, new = Lens.of(baseline, dce), Lens(explorer.flat, explorer.dead, dce)
+    session.page = DiffPage(title, Diff(narrowed(old, query), narrowed(new, query)), go)
+
+
+def show_diff(session: Session) -> None:
+    """For `jaxpr-tui diff`, where a program opens on its diff if it has one."""
+    if session.shelf.index in session.shelf.baselines:
+        diff(session)
+
+
+def output(session: Session) -> None:
+    shelf = session.shelf
+
+    @lru_cache(maxsize=MAX_LOG_LINES)
+    def wrapped(text: str, role: str, width: int) -> list[Line]:
+        return list(wrap([Span(text, role)], width))
+
+    def lines(width: int) -> list[Line]:
+        texts = [(text, "") for text in shelf.log.lines()]
+        texts += [(text, "error") for text in describe(shelf.failure)] if shelf.failure else []
+        texts = texts or [("Nothing has been printed.", "dim")]
+        return [line for text, role in texts for line in wrapped(text, role, width)]
+
+    session.page = Text("output", lines, at_end=True)
+
+
+def leave(session: Session, is_interrupt: bool = False) -> None:
+    shelf = session.shelf
+    if shelf.programs or session.slide:
+        session.effects.append(Quit(0))
+    else:
+        session.effects.append(Quit(130 if is_interrupt and shelf.pending else 1, shelf.failure))

@@ -1,0 +1,259 @@
+"""Everything on one screen: the programs, the open panes, and what has the keys."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Literal, NamedTuple
+
+from jaxpr_tui.analysis.choosing import choose_program, find_program
+from jaxpr_tui.program.captions import Caption
+from jaxpr_tui.program.errors import UserError, failed
+from jaxpr_tui.program.messages import Event, Finished, Job, Lower
+from jaxpr_tui.program.model import Failure, Program
+from jaxpr_tui.view.detail import DetailPane
+from jaxpr_tui.view.effects import Effect, Load, Quit
+from jaxpr_tui.view.explorer import Explorer, Found
+from jaxpr_tui.view.opening import Opening
+from jaxpr_tui.view.outline import Key
+from jaxpr_tui.view.pages import Page
+from jaxpr_tui.view.picker import Picker
+from jaxpr_tui.view.prompt import Prompt
+from jaxpr_tui.view.report_page import ReportPage
+from jaxpr_tui.view.scroller import Scroller
+from jaxpr_tui.view.shelf import Shelf
+from jaxpr_tui.view.source_pane import SourcePane
+from jaxpr_tui.view.stablehlo_pane import StableHloPane
+
+PaneName = Literal["tree", "source", "detail", "stablehlo"]
+
+
+class _Place(NamedTuple):
+    cursor: Key | None
+    zooms: tuple[Key, ...]
+    selected: int | None
+    slice: Found | None
+    page: Page | None
+
+
+class Session:
+    def __init__(self, job: Job | None, opening: Opening, caption: Caption | None = None) -> None:
+        self.shelf = Shelf(job)
+        self.opening, self.caption = opening, caption
+        self.slide: tuple[int, int] | None = None  # Its number, and how many there are.
+        self.cannot_retrace = ""
+        self.notices: list[str] = []
+        self.on_show: Callable[[Session], None] = lambda _: None
+        self.effects: list[Effect] = []
+        self.echo: tuple[str, str] | None = None  # The last key, and what it did.
+        self.dismissed: Failure | None = None  # An error that Esc has taken off the screen.
+        self._original: tuple[Job | None, list[Program]] = job, self.shelf.programs
+        self._asker: Prompt | None = None  # Gets the error if the retrace that it began fails.
+        self._shown: Explorer | None = None
+        self.source: SourcePane | None = None
+        self.stablehlo: StableHloPane | None = None
+        self._start_over()
+
+    def _start_over(self) -> None:
+        self.page: Page | None = None
+        self.prompt: Prompt | None = None
+        self.panes: set[PaneName] = {"tree", "detail"}
+        self.focus: PaneName = "tree"
+        self.detail = DetailPane()
+        self.message: Failure | str = ""
+        self.count = 0
+        self.script: list[str] = []  # Keys of the opening that are yet to be pressed, last first.
+        self.is_open = False
+        self._history: tuple[list[_Place], list[_Place]] = [], []
+        job = self.shelf.job
+        if job and job.is_script and not (job.stop_at or self.opening.program):
+            self.page = Picker(self.shelf, self.show_program)
+
+    def reset(self) -> None:
+        if self.shelf.is_stale or self.shelf.job != self._original[0]:
+            self.shelf.failure, self.shelf.is_stale = None, False
+        self.shelf.restore(*self._original)
+        self._start_over()
+
+    @property
+    def explorer(self) -> Explorer:
+        if (explorer := self.shelf.explorer) is None:
+            raise failed("No program is open" + (" yet." if self.shelf.pending else "."))
+        return explorer
+
+    @property
+    def visible_panes(self) -> list[PaneName]:
+        if "stablehlo" in self.panes:
+            return ["tree", "stablehlo"]
+        order: list[PaneName] = ["tree", "source", "detail"]
+        return [name for name in order if name in self.panes]
+
+    def scroller(self, name: PaneName) -> Scroller:
+        panes = {"source": self.source, "detail": self.detail, "stablehlo": self.stablehlo}
+        return panes.get(name) or self.explorer.tree
+
+    @property
+    def focused(self) -> Scroller:
+        return self.page or self.scroller(self.focus)
+
+    @contextmanager
+    def acting(self) -> Iterator[None]:
+        """A refusal becomes a message, and the panes follow whatever has moved."""
+        before = self._leader()
+        try:
+            yield
+        except UserError as error:
+            self.message = error.failure
+        after = self._leader()
+        if after and before and after[0] is before[0] and after != before:
+            self._lead(after[0])
+        self._follow()
+
+    def _leader(self) -> tuple[Scroller, int, int] | None:
+        pane = {"source": self.source, "stablehlo": self.stablehlo}.get(self.focus)
+        return (pane, pane.cursor, self.source.level if self.source else 0) if pane else None
+
+    def _lead(self, pane: Scroller) -> None:
+        if isinstance(pane, SourcePane):
+            self.explorer.highlight(pane.line_equations())
+        elif isinstance(pane, StableHloPane):
+            pane.lead()
+
+    def _follow(self) -> None:
+        if not self.is_open:
+            self._open()
+        if (explorer := self.shelf.explorer) is not self._shown:
+            self._shown, self._history = explorer, ([], [])
+            self.source = self.stablehlo = None
+        if explorer is None:
+            return
+        if isinstance(self.page, ReportPage):
+            if self.page.explorer is not explorer:
+                self.show_report(self.page.kind)
+            self.page.follow()
+        self.detail.follow(explorer)
+        if "source" in self.panes:
+            self.source = self.source or SourcePane(explorer)
+            self.source.follow()
+        if "stablehlo" in self.panes:
+            self._follow_stablehlo(explorer)
+        if self.focus not in self.visible_panes:
+            self.focus = "tree"
+
+    def _follow_stablehlo(self, explorer: Explorer) -> None:
+        shelf = self.shelf
+        if lowering := shelf.known_lowering():
+            if not lowering.error:
+                self.stablehlo = self.stablehlo or StableHloPane(explorer, lowering)
+                self.stablehlo.follow()
+        elif shelf.job and shelf.index not in shelf.lowerings and not shelf.is_retracing:
+            shelf.lowerings[shelf.index] = None
+            self.effects.append(Lower(shelf.job, shelf.index))
+
+    # Loading
+
+    def receive(self, event: Event) -> None:
+        shelf, was_retracing = self.shelf, self.shelf.is_retracing
+        with self.acting():
+            shelf.receive(event)
+            if not isinstance(event, Finished):
+                return
+            asker, self._asker = self._asker, None
+            if was_retracing and not shelf.is_stale:
+                self.page = self.page if isinstance(self.page, (ReportPage, Picker)) else None
+                if shelf.job == self._original[0]:
+                    self._original = shelf.job, shelf.programs
+            elif shelf.is_stale and asker and self.prompt is None:
+                self.prompt, asker.failure, asker.is_selected = asker, shelf.failure, True
+                shelf.failure, shelf.is_stale = None, False
+            elif event.failure and event.failure.usage and not (was_retracing or self.slide):
+                self.effects.append(Quit(2, event.failure))
+
+    def retrace(self, job: Job, fresh: bool, asker: Prompt | None = None) -> None:
+        self._asker = asker
+        self.shelf.expect(job)
+        self.effects.append(Load(job, fresh))
+
+    def _open(self) -> None:
+        """Apply the opening, once the program that it is meant for has arrived."""
+        shelf, opening, job = self.shelf, self.opening, self.shelf.job
+        wanted = opening.program or (job.stop_at if job else None)
+        index = find_program(shelf.programs, wanted) if wanted else 0
+        is_streaming = bool(job and job.is_script) and index is not None
+        if not shelf.programs or (shelf.pending and not is_streaming):
+            return
+        self.is_open = True
+        if index is None and opening.program:
+            try:
+                choose_program(shelf.programs, opening.program)
+            except UserError as error:
+                shelf.failure = shelf.failure or error.failure
+                self.effects += [Quit(shelf.failure.exit_code, shelf.failure)] * (not self.slide)
+        is_alone = len(shelf.programs) == 1 and self.page is None
+        if is_alone or opening.report or opening.keys or (wanted and index is not None):
+            self.show_program(index or 0)
+        elif len(shelf.programs) > 1 and self.page is None:
+            self.page = Picker(shelf, self.show_program)
+        self._apply(self.explorer)
+        if opening.report:
+            self.show_report(opening.report)
+        self.script = list(reversed(opening.keys))
+
+    def _apply(self, explorer: Explorer) -> None:
+        if not explorer.is_arranged:
+            explorer.is_arranged = True
+            explorer.filter = explorer.filter or explorer.find(self.opening.filter)
+            if explorer.filter or self.opening.dce:
+                explorer.look(self.opening.dce)
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether a key of the opening would act on a screen that is about to change."""
+        return self.shelf.is_retracing or None in self.shelf.lowerings.values()
+
+    def show_program(self, index: int) -> None:
+        self.shelf.index, self.page = index, None
+        self._apply(self.explorer)
+        self.on_show(self)
+
+    def show_report(self, kind: str) -> None:
+        self.page = ReportPage(kind, self.explorer, self.go_to_found)
+
+    # History
+
+    def _here(self) -> _Place:
+        explorer = self.explorer
+        posture, selection = explorer.tree.posture(), explorer.selection
+        value = selection.value if selection else None
+        return _Place(posture.cursor, posture.zooms, value, explorer.slice, self.page)
+
+    @contextmanager
+    def jumping(self) -> Iterator[Explorer]:
+        """Record the place that is left, unless the jump is refused."""
+        place = self._here()
+        yield self.explorer
+        self.page, self.focus = None, "tree"
+        self._history[0].append(place)
+        self._history[1].clear()
+
+    def travel(self, forward: bool) -> None:
+        source, target = self._history[forward], self._history[not forward]
+        if not source:
+            raise failed(f"There is no {'later' if forward else 'earlier'} place.")
+        target.append(self._here())
+        place, explorer = source.pop(), self.explorer
+        if place.slice is not explorer.slice:
+            explorer.slice = place.slice
+            explorer.look()
+        explorer.return_to(place.cursor, place.zooms)
+        explorer.select(place.selected)
+        self.page, self.focus = place.page, "tree"
+
+    @property
+    def can_go_back(self) -> bool:
+        return bool(self._history[0])
+
+    def go_to_found(self, found: Found, first: int) -> None:
+        with self.jumping() as explorer:
+            explorer.go_to(first)
+            explorer.highlight(found)
