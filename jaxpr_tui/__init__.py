@@ -9,7 +9,6 @@ import os
 from typing import Any
 
 __all__ = ["explore", "save"]
-__version__ = "0.1.0"
 
 
 def explore(fn_or_jaxpr: Any, /, *args: Any, **kwargs: Any) -> None:

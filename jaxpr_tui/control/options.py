@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NoReturn
 
-from jaxpr_tui import __version__
+from jaxpr_tui._version import VERSION
 from jaxpr_tui.analysis import query
 from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.program import snapshot, transforms
@@ -149,7 +149,7 @@ def _parser(command: str) -> _Parser:
         default=command == "present",
         help="echo each key and what it did",
     )
-    add(every, "--version", action="version", version=f"jaxpr-tui {__version__}")
+    add(every, "--version", action="version", version=f"jaxpr-tui {VERSION}")
     return parser
 
 

@@ -55,7 +55,7 @@ class DetailPane(Scroller):
         columns = 2 if width >= _TWO_COLUMNS and height < 16 else 1
         each, self.height = (width - 2 * columns) // columns, height * columns
         writer = _Writer(explorer, highlight, each, "focus" if has_focus else "rule")
-        lines = list(islice(writer.lines(), self.top + self.height + 1))
+        lines = list(islice(writer.lines(is_roomy=height >= 16), self.top + self.height + 1))
         self.move_to(min(self.top, len(lines) - self.height))
         lines = lines[self.top :]
         if len(lines) > self.height > 1:
@@ -78,7 +78,13 @@ class _Writer:
         self._highlight, self._width, self._edge = highlight, width, edge
         self._postponed: list[Iterator[Line]] = []
 
-    def lines(self) -> Iterator[Line]:
+    def lines(self, is_roomy: bool) -> Iterator[Line]:
+        for number, line in enumerate(self._sections()):
+            if is_roomy and number and line[:1] == [Span("─ ", self._edge)]:
+                yield []
+            yield line
+
+    def _sections(self) -> Iterator[Line]:
         explorer = self.explorer
         if explorer.is_unwrapping:
             yield from self._tracers()

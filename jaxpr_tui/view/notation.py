@@ -14,12 +14,18 @@ from jaxpr_tui.view.spans import SPACE, Line, Span, cut, joined, width_of
 
 UNLIMITED = sys.maxsize
 _COMMA = Span(", ", "dim")
-_ROOM_FOR_A_COUNT = 8
+_LEAST_ROOM = 9  # For a cut summary, and for a cut list of operands.
 
 
 def layers(flat: Flat, value: int) -> tuple[Layer, ...]:
     site = flat.site_of_value(value)
     return flat.program.tracer_stacks[site.body.tracers[value - site.first_value]]
+
+
+def _summary(text: str, room: int) -> Line:
+    if not text or room < min(len(text) + 2, _LEAST_ROOM):
+        return []
+    return [Span("[", "param"), *cut([Span(text, "param")], room - 2), Span("]", "param")]
 
 
 class Notation:
@@ -44,7 +50,10 @@ class Notation:
         name = self.name(value, "definition")
         if depth := self._unwrapped.get(value):
             layer = layers(self.flat, value)[depth]
-            return [name, Span(f":{layer.aval}‹{layer.type}›", "tracer", name.click)]
+            return [
+                name,
+                Span(f":{layer.aval}‹{layer.type.removesuffix('Tracer')}›", "tracer", name.click),
+            ]
         return [name, Span(f":{self.flat.aval(value).marked}", "aval", name.click)]
 
     def item(self, item: int, room: int = UNLIMITED) -> Line:
@@ -84,17 +93,17 @@ class Notation:
         operation = self.lens.operation(equation)
         results, operands = self.lens.results(equation), self.lens.operands(equation)
         head = [Span(" = " if results else "", "dim"), Span(operation.primitive, "primitive")]
-        summary = [Span(f"[{operation.summary}]", "param")] if operation.summary else []
+        summary = _summary(operation.summary, room)
         if len(results) + len(operands) < room:
             left = joined(map(self.binding, results), SPACE)
             right = [span for atom in operands for span in (SPACE, self.name(atom))]
             spare = room - width_of([*left, *head, *right])
-            if spare >= width_of(summary):
-                return [*left, *head, *summary, *right]
             # A holder's summary is its name, which matters more than its operands.
-            if spare >= 0 and not operation.calls:
-                return [*left, *head, *(cut(summary, spare) if spare > 5 else ()), *right]
-        head += cut(summary, room // 3) if operation.calls else []
+            if spare >= (width_of(summary) if operation.calls else 0):
+                return [*left, *head, *_summary(operation.summary, spare), *right]
+        if operation.calls:
+            first = [*(self.binding(results[0]) if results else ()), *head]
+            head += _summary(operation.summary, room - width_of(first) - _LEAST_ROOM)
         room -= width_of(head)
         left = self._some(results, self.binding, room * 2 // 3 if operands else room)
         right = self._some(operands, lambda atom: [self.name(atom)], room - width_of(left) - 1)
@@ -105,7 +114,7 @@ class Notation:
         kept: list[int] = []
         for atom in atoms:
             room -= width_of(show(atom)) + 1
-            if kept and room < (_ROOM_FOR_A_COUNT if len(kept) + 1 < len(atoms) else -1):
+            if kept and room < (len(f" +{len(atoms):,}") if len(kept) + 1 < len(atoms) else -1):
                 break
             kept.append(atom)
         if self._selected is not None and self._selected not in kept and self._selected in atoms:

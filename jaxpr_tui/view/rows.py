@@ -36,7 +36,7 @@ class Rows:
         zooms = self.tree.zooms
         self._hidden_depth = self.outline.depth(zooms[-1]) + 1 if zooms else 0
 
-    def draw(self, width: int, height: int, has_focus: bool) -> list[Line]:
+    def draw(self, width: int, height: int, has_focus: bool, has_edge: bool) -> list[Line]:
         tree = self.tree
         window = tree.window(height)
         if not window:
@@ -45,15 +45,16 @@ class Rows:
         # A body that is nested deeper than the screen is wide loses its outer guides.
         deepest = self.outline.depth(tree.visible[tree.cursor]) - width // 8
         self._hidden_depth = max(self._hidden_depth, deepest)
-        lines = []
-        for index, bar in zip(window, self._scrollbar(window), strict=True):
+        lines, edge = [], Span("│", "rule") if has_edge else SPACE
+        bars = self._scrollbar(window) if len(window) < tree.size else [edge] * len(window)
+        for index, bar in zip(window, bars, strict=True):
             row, is_cursor = tree.visible[index], index == tree.cursor
             role = "found" if self._found and self._found[row] else ""
             if is_cursor:
                 role = "cursor" if has_focus else "resting"
             line = [Span("›" if is_cursor else " ", "pointer"), *self._line(row, width - 3)]
             lines.append([*fit(line, width - 1, role), bar])
-        return lines
+        return lines + [[Span(" " * (width - 1)), edge]] * (height - len(lines))
 
     def text(self, row: int) -> Line:
         """With nothing left out, for printing."""
@@ -157,8 +158,6 @@ class Rows:
 
     def _scrollbar(self, window: range) -> list[Span]:
         visible, height = self.tree.visible, len(window)
-        if height == len(visible):
-            return [SPACE] * height
         starts = [len(visible) * cell // height for cell in range(height + 1)]
         edges = [*(visible[index] for index in starts[:-1]), self.outline.end(visible[-1])]
         kinds = [(self._marks, *pair) for pair in MARKS.items()] + [(self._found, 1, MATCH)]

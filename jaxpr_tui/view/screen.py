@@ -82,7 +82,8 @@ class Screen:
     def _pane(self, session: Session, name: PaneName, area: _Area) -> list[Line]:
         size, has_focus = (area.width, area.height), session.focus == name
         if name == "tree":
-            return Rows(session.explorer).draw(*size, has_focus)
+            has_edge = any(other.x == area.width for other in self._areas.values())
+            return Rows(session.explorer).draw(*size, has_focus, has_edge)
         if name == "detail":
             return session.detail.draw(session.explorer, self._highlight, *size, has_focus)
         if pane := session.source if name == "source" else session.stablehlo:

@@ -16,16 +16,18 @@ def boxes(stack: Sequence[Layer], depth: int, width: int) -> Iterator[Line]:
     width = min(width, _WIDEST)
     for layer in stack[:depth]:
         yield [Span("╎ ", "rule"), Span(_name(layer), "dim"), Span(f" {layer.aval}", "dim")]
-        yield [Span("╎   ", "rule"), Span(_facts(layer), "dim")]
+        for line in wrap([Span(_facts(layer), "dim")], width - 4):
+            yield [Span("╎   ", "rule"), *line]
     layer, inside = stack[depth], len(stack) - depth - 1
     title = [Span(_name(layer), "tracer"), Span(f" {layer.aval}", "aval")]
     closed: list[Line] = []
     for level in reversed(range(min(inside, 3))):
         label = [Span(f"{inside} more: t unwraps", "dim")] if level == 0 else []
         closed = _box(label, closed, width - 4 * (level + 1), "rule")
+    facts = list(wrap([Span(_facts(layer))], width - 4))
     if width_of(title) > width - 4:
-        title, closed = title[:1], [[Span(layer.aval, "aval")], *closed]
-    yield from _box(title, [[Span(_facts(layer))], *closed], width, "tracer")
+        title, facts = title[:1], [[Span(layer.aval, "aval")], *facts]
+    yield from _box(title, [*facts, *closed], width, "tracer")
     if any(layer.type == "LinearizeTracer" for layer in stack[: depth + 1]):
         yield from wrap([Span(_LINEARIZE, "dim")], width)
 
