@@ -188,7 +188,7 @@ def _hints(session: Session) -> Hints:
     if session.focus == "source":
         return [("j k", "line"), ("Enter", "its equations"), ("h l", "frame"), *of("e tab")]
     if session.focus == "stablehlo":
-        return [("w", "%value"), *of("d u"), ("Enter", "equation"), ("h l", "scroll"), *of("tab")]
+        return [("w", "%value"), *of("d u"), ("Enter", "equation"), *of("tab")]
     if session.focus == "detail":
         return [("j k", "scroll"), *of("tab")]
     hints = slides + of("r") * bool(shelf.failure) + of("p") * (len(shelf.programs) > 1)
@@ -203,7 +203,14 @@ def _hints(session: Session) -> Hints:
     hints += [("D", "undo DCE" if explorer.lens.dce else "DCE")] * explorer.dead.known
     hints += [("t", "tracers")] * (not explorer.is_unwrapping)
     hints += of("o s") * bool(explorer.selection) + of("<") * session.can_go_back
-    return hints + of("=") * (shelf.index in shelf.baselines) + of("/ m R c") + output + of("f x :")
+    return (
+        hints
+        + of("=") * (shelf.index in shelf.baselines)
+        + of("/")
+        + [("j k", "move")]
+        + output
+        + of("m R c f x :")
+    )
 
 
 def footer(session: Session, width: int, shows_keys: bool) -> Line:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from itertools import islice
+
 from jaxpr_tui.program.model import Frame
-from jaxpr_tui.view.spans import Line, marked, plain
+from jaxpr_tui.view.spans import Line, Span, cut, fit, marked, plain, width_of, wrap
 
 
 def expression_range(text: str, number: int, frame: Frame) -> tuple[int, int]:
@@ -22,6 +24,18 @@ def code_line(coloured: Line, text: str, number: int, frame: Frame | None) -> Li
     if frame:
         coloured = marked(coloured, *expression_range(text, number, frame), "expression")
     return [span._replace(text=span.text.replace("\t", "    ")) for span in coloured]
+
+
+def with_margin(margin: Line, code: Line, width: int, role: str, most_lines: int) -> list[Line]:
+    """A long line wraps below its own indentation, and beside the last cell of the margin."""
+    text, room = plain(code), width - width_of(margin)
+    pieces = list(islice(wrap(code, room, len(text) - len(text.lstrip()) + 2), most_lines + 1))
+    if len(pieces) > most_lines:
+        pieces[most_lines - 1 :] = [cut([*pieces[most_lines - 1], Span(" " * room)], room)]
+    blank = [Span(" " * (width_of(margin) - 1)), margin[-1]]
+    return [
+        fit((blank if y else margin) + piece, width, role) for y, piece in enumerate(pieces or [[]])
+    ]
 
 
 def unindented(line: Line) -> Line:

@@ -117,11 +117,7 @@ class DiffPage(Page):
 
     def step(self, step: int) -> None:
         order = ((self.cursor + step * n) % self.size for n in range(1, self.size + 1))
-        self._show(next(filter(self._change, order), self.cursor))
-
-    def _show(self, index: int) -> None:
-        self.top = index - 2
-        self.move_to(index)
+        self.jump_to(next(filter(self._change, order), self.cursor))
 
     def enter(self) -> None:
         if not self.rows:
@@ -129,7 +125,7 @@ class DiffPage(Page):
         row, here = self.rows[self.cursor], slice(self.cursor, self.cursor + 1)
         if isinstance(row, _Summary):
             changes = ((index, self._change(index)) for index in range(self.size))
-            self._show(next(i for i, e in changes if e and self.diff.source(e) == row.source))
+            self.jump_to(next(i for i, e in changes if e and self.diff.source(e) == row.source))
         elif isinstance(row, _More):
             self.rows[here] = row.summaries
         elif isinstance(row, range):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain, filterfalse
 
 from jaxpr_tui.analysis import flow
 from jaxpr_tui.analysis.flat import Flat
@@ -111,8 +112,12 @@ class Notation:
 
     def _some(self, atoms: Sequence[int], show: Callable[[int], Line], room: int) -> Line:
         """As many as fit, with the selected one among them, and a count of the rest."""
+
+        def is_named(atom: int) -> bool:
+            return self.flat.name(atom) != "_"
+
         kept: list[int] = []
-        for atom in atoms:
+        for atom in chain(filter(is_named, atoms), filterfalse(is_named, atoms)):
             room -= width_of(show(atom)) + 1
             if kept and room < (len(f" +{len(atoms):,}") if len(kept) + 1 < len(atoms) else -1):
                 break

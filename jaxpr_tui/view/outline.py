@@ -37,6 +37,7 @@ class Fold:
     depth: int
     contents: range  # The equations inside it, or the items of a list.
     noun: str = ""  # What a list holds, or the kind of a group.
+    has_groups: bool = False
     end: int = 0  # One past its last row.
 
 
@@ -86,6 +87,8 @@ class Outline:
         self.parents.append(parent)
         fold.depth = self.depth(row)
         self.folds[row] = fold
+        if fold.kind == "group" and parent >= 0:
+            self.folds[parent].has_groups = True
         return row
 
     def _close(self, row: int) -> None:

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import chain, repeat
 from typing import NamedTuple
 
-from jaxpr_tui.view.scroller import Scroller
+from jaxpr_tui.view.scroller import UnevenScroller
 from jaxpr_tui.view.spans import SPACE, Line, Span, fit, rule
 
 Hints = list[tuple[str, str]]  # Keys, and what they do.
 
 
-class Page(Scroller):
+class Page(UnevenScroller):
     """A head that stays, above entries of any height."""
 
     title = ""
     has_cursor = True
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._drawn: list[int | None] = []
 
     def head(self, width: int, height: int) -> list[Line]:
         return []
@@ -43,42 +40,29 @@ class Page(Scroller):
         self.move(step)
 
     def point(self, line: int) -> None:
-        if line < len(self._drawn) and (index := self._drawn[line]) is not None:
-            if index == self.cursor:
-                self.enter()
-            else:
-                self.cursor = index
-
-    def _keep_in_view(self) -> None:
-        self.cursor = max(0, min(self.cursor, self.size - 1))
-        self.top = max(0, min(self.top, self.cursor, self.size - self.height))
+        if self.entry_at(line) == self.cursor:
+            self.enter()
+        else:
+            super().point(line)
 
     def draw(self, width: int, height: int) -> list[Line]:
-        head = self.head(width, height)[: max(0, height - 4)]
-        room = height - 1 - len(head)
-        self._keep_in_view()
-        used, lowest_top = 0, self.cursor + 1
-        while self.size and lowest_top > self.top:
-            used += len(self.entry(lowest_top - 1, width - 3))
-            if used > room:
-                break
-            lowest_top -= 1
-        self.top = min(max(self.top, lowest_top), self.cursor)
-        lines: list[Line] = []
-        self._drawn = [None] * (1 + len(head))
-        index = self.top
-        while index < self.size and len(lines) < room:
+        def entry(index: int) -> list[Line]:
             is_cursor = self.has_cursor and index == self.cursor
-            for number, line in enumerate(self.entry(index, width - 3)):
-                pointer = Span("› " if is_cursor and not number else "  ", "pointer")
-                lines.append(fit([pointer, *line], width, "cursor" * is_cursor))
-                self._drawn.append(index)
-            index += 1
-        self.height = max(1, index - self.top)
-        title = [Span(self.title, "heading")]
-        if self.top or index < self.size:
-            title.append(Span(f" · {self.top + 1:,}–{index:,} of {self.size:,}", "dim"))
-        return [[SPACE, *rule(title, width - 2, "focus")], *head, *lines[:room]]
+            pointers = chain(["› "] * is_cursor, repeat("  "))
+            return [
+                fit(
+                    [Span(pointer, "pointer" * (pointer != "  ")), *line],
+                    width,
+                    "cursor" * is_cursor,
+                )
+                for line, pointer in zip(self.entry(index, width - 3), pointers, strict=False)
+            ]
+
+        lines = self.stack([[], *self.head(width, height)[: max(0, height - 4)]], entry, height)
+        title, end = [Span(self.title, "heading")], self.top + self.height
+        if self.top or end < self.size:
+            title.append(Span(f" · {self.top + 1:,}–{end:,} of {self.size:,}", "dim"))
+        return [[SPACE, *rule(title, width - 2, "focus")], *lines[1:]]
 
 
 class Choice(NamedTuple):

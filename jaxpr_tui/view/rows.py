@@ -52,7 +52,7 @@ class Rows:
             role = "found" if self._found and self._found[row] else ""
             if is_cursor:
                 role = "cursor" if has_focus else "resting"
-            line = [Span("›" if is_cursor else " ", "pointer"), *self._line(row, width - 3)]
+            line = [Span("›", "pointer") if is_cursor else SPACE, *self._line(row, width - 3)]
             lines.append([*fit(line, width - 1, role), bar])
         return lines + [[Span(" " * (width - 1)), edge]] * (height - len(lines))
 
@@ -98,7 +98,10 @@ class Rows:
             return self._notation.item(item, room)
         fold = self.outline.folds[row]
         if fold.kind == "list":
-            return [Span(_KEYWORDS[fold.noun], "keyword"), Span(fold.label or "…", "path")]
+            ends = (self._notation.variables(fold.contents[end])[:1] for end in (0, -1))
+            names = " … ".join("".join(map(self.flat.name, end)) for end in ends)
+            label = Span(fold.label, "path") if fold.label else Span(names, "variable")
+            return [Span(_KEYWORDS[fold.noun], "keyword"), label]
         return [Span(fold.label, "keyword" if fold.noun == "pass" else "heading")]
 
     def _source(self, row: int, width: int = UNLIMITED) -> Line:

@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
-from functools import lru_cache
+from collections import Counter, defaultdict
+from functools import lru_cache, partial
 from itertools import compress
 
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.matching import with_frame
 from jaxpr_tui.program.model import Frame
 from jaxpr_tui.program.source_text import lines_of, traced_text
-from jaxpr_tui.view.code import code_line, expression_range
+from jaxpr_tui.view.code import code_line, with_margin
 from jaxpr_tui.view.explorer import Explorer, Found
-from jaxpr_tui.view.scroller import Scroller
+from jaxpr_tui.view.scroller import UnevenScroller
 from jaxpr_tui.view.spans import (
     SPACE,
     Highlighter,
     Line,
     Span,
-    fit,
-    from_character,
     paragraphs,
     rule,
 )
@@ -29,15 +27,16 @@ _LEXED_WHOLE = 60_000  # Characters. A longer file is coloured line by line, as 
 
 
 @lru_cache(maxsize=2)
-def _equations_by_line(lens: Lens) -> Counter[tuple[int, int]]:
-    counts: Counter[tuple[int, int]] = Counter()
+def _equations_by_line(lens: Lens) -> dict[int, Counter[int]]:
+    """For each file, how many equations have each line anywhere in their stack."""
+    counts: defaultdict[int, Counter[int]] = defaultdict(Counter)
     for stack, number in Counter(compress(lens.flat.stacks, lens.shown)).items():
-        lines = {(frame.file, frame.line) for frame in lens.flat.provenance.frames(stack)}
-        counts.update(dict.fromkeys(lines, number))
+        for file, line in {(f.file, f.line) for f in lens.flat.provenance.frames(stack)}:
+            counts[file][line] += number
     return counts
 
 
-class SourcePane(Scroller):
+class SourcePane(UnevenScroller):
     def __init__(self, explorer: Explorer) -> None:
         super().__init__()
         self.explorer = explorer
@@ -45,7 +44,6 @@ class SourcePane(Scroller):
         self.level = 0
         self._equation: int | None = -1
         self._text, self._remark = "", ""
-        self._above = 1
 
     @property
     def size(self) -> int:
@@ -71,10 +69,6 @@ class SourcePane(Scroller):
         self._text = text or ""
         self.jump_to(frame.line - 1 if frame else 0)
 
-    def point(self, line: int) -> None:
-        if 0 <= line - self._above < self.height:
-            super().point(line - self._above)
-
     def line_equations(self) -> Found | None:
         if (frame := self.frame) is None or not self.size:
             return None
@@ -91,14 +85,10 @@ class SourcePane(Scroller):
             title.append(Span(f" · frame {self.level + 1} of {len(self.frames)}", "dim"))
         lines = [[SPACE, *rule(title, width - 2, edge)]]
         lines += paragraphs(filter(None, [self._remark]), width, "warning")
-        self._above = len(lines)
         stack = self._stack(width, (height - 4) // 2 if has_focus else (height - 8) // 3)
-        room = height - len(lines) - len(stack)
-        if room != self.height:
-            self.height = max(1, room)
-            self.top = self.cursor - room // 2
-        code = self._code(frame, highlight, width, room, has_focus) if frame and self.size else []
-        return lines + code + [[]] * (room - len(code)) + stack
+        code = partial(self._code, highlight, width, has_focus)
+        lines = self.stack(lines, code, height - len(stack))
+        return lines + [[]] * (height - len(lines) - len(stack)) + stack
 
     def _frame_line(self, level: int, role: str) -> Line:
         frame = self.frames[level]
@@ -112,36 +102,26 @@ class SourcePane(Scroller):
         lines = [[SPACE, *rule([Span("call stack, innermost first", "dim")], width - 2)]]
         for level in range(first, min(first + room, len(self.frames))):
             is_users = self.explorer.flat.provenance.is_users(self.frames[level])
-            pointer = Span(" › " if level == self.level else "   ", "pointer")
+            pointer = Span(" › ", "pointer") if level == self.level else Span("   ")
             line = [pointer, *self._frame_line(level, "" if is_users else "dim")]
             lines.append([span._replace(click=("point", level)) for span in line])
         return lines
 
-    def _code(
-        self, frame: Frame, highlight: Highlighter, width: int, height: int, has_focus: bool
-    ) -> list[Line]:
-        texts, counts = lines_of(self._text), _equations_by_line(self.explorer.lens)
-        whole = highlight(self._text, "python") if len(self._text) <= _LEXED_WHOLE else None
-        window, digits = self.window(height), len(str(len(texts)))
-        tallies = [f"{n:,}" if (n := counts[frame.file, index + 1]) else "" for index in window]
-        room = max(map(len, tallies), default=0)
-        shift = 0
-        if frame.line - 1 in window and not has_focus:
-            start, end = expression_range(texts[frame.line - 1], frame.line, frame)
-            shift = max(0, min(start - 4, end - (width - digits - room - 6)))
-        lines = []
-        for index, tally in zip(window, tallies, strict=True):
-            coloured = whole[index] if whole else highlight(texts[index][:1000], "python")[0]
-            code = code_line(coloured, texts[index], index + 1, frame)
-            is_cursor = index == self.cursor
-            margin = [
-                Span("›" if is_cursor else " ", "pointer"),
-                Span(f"{index + 1:>{digits}} ", "dim"),
-                Span(f"{tally:>{room}}", "match"),
-                Span("│", "rule"),
-            ]
-            role = ("cursor" if has_focus else "resting") * is_cursor
-            lines.append(
-                fit(margin + from_character(code, shift * bool(texts[index])), width, role)
-            )
-        return lines
+    def _code(self, highlight: Highlighter, width: int, has_focus: bool, index: int) -> list[Line]:
+        frame, texts = self.frames[self.level], lines_of(self._text)
+        if len(self._text) <= _LEXED_WHOLE:
+            coloured = highlight(self._text, "python")[index]
+        else:
+            coloured = highlight(texts[index][:1000], "python")[0]
+        counts = _equations_by_line(self.explorer.lens).get(frame.file, Counter())
+        tally = f"{counts[index + 1]:,}" if counts[index + 1] else ""
+        is_cursor = index == self.cursor
+        margin = [
+            Span("›", "pointer") if is_cursor else SPACE,
+            Span(f"{index + 1:>{len(str(len(texts)))}} ", "dim"),
+            Span(tally.rjust(len(f"{max(counts.values(), default=0):,}")), "match"),
+            Span("│", "rule"),
+        ]
+        code = code_line(coloured, texts[index], index + 1, frame)
+        role = ("cursor" if has_focus else "resting") * is_cursor
+        return with_margin(margin, code, width, role, most_lines=4)

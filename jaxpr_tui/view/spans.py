@@ -153,17 +153,6 @@ def marked(line: Line, start: int, end: int, role: str, click: Click | None = No
     return result
 
 
-def from_character(line: Line, start: int) -> Line:
-    """Scrolled sideways."""
-    if start <= 0:
-        return line
-    result, position = [Span("…", "dim")], 0
-    for span in line:
-        result.append(span._replace(text=span.text[max(0, start - position) :]))
-        position += len(span.text)
-    return result
-
-
 def click_at(line: Line, x: int) -> Click | None:
     for span in line:
         x -= cells(span.text)

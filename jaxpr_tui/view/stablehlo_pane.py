@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from jaxpr_tui.analysis.stablehlo import Mention, definition_and_uses, mentions
 from jaxpr_tui.program.errors import failed
 from jaxpr_tui.program.model import Lowering
 from jaxpr_tui.program.text import counted
+from jaxpr_tui.view.code import with_margin
 from jaxpr_tui.view.explorer import Explorer
 from jaxpr_tui.view.rows import MARKS, MATCH
-from jaxpr_tui.view.scroller import Scroller
+from jaxpr_tui.view.scroller import UnevenScroller
 from jaxpr_tui.view.selection import DEFINITION, USE
-from jaxpr_tui.view.spans import SPACE, Highlighter, Line, Span, fit, marked, rule
+from jaxpr_tui.view.spans import SPACE, Highlighter, Line, Span, marked, rule
 
-_SIDEWAYS = 20
+_MOST_LINES = 5  # A signature with thousands of arguments is shown a stretch at a time.
 
 
-class StableHloPane(Scroller):
+class StableHloPane(UnevenScroller):
     def __init__(self, explorer: Explorer, lowering: Lowering) -> None:
         super().__init__()
         self.explorer, self.lowering = explorer, lowering
@@ -24,7 +27,8 @@ class StableHloPane(Scroller):
         self.definition: Mention | None = None
         self.uses: list[Mention] = []
         self._marked: dict[int, list[Mention]] = {}
-        self._shift, self._room = 0, 60
+        self._shifts: dict[int, int] = {}
+        self._stretch = 200
         self._item: int | None = -1
         self._operations: list[int] = []
         self._by_equation: dict[tuple[int, int], list[int]] = {}
@@ -35,9 +39,6 @@ class StableHloPane(Scroller):
     def size(self) -> int:
         return len(self.lines)
 
-    def point(self, line: int) -> None:
-        super().point(line - 1)
-
     def follow(self, may_move: bool = True) -> None:
         item, flat = self.explorer.item, self.explorer.flat
         if item == self._item:
@@ -47,7 +48,6 @@ class StableHloPane(Scroller):
             owner = flat.site_of(item).body_number, flat.local(item)
             self._operations = self._by_equation.get(owner, [])
         if self._operations and may_move:
-            self._shift = 0
             self.jump_to(self._operations[0])
 
     def lead(self) -> bool:
@@ -66,7 +66,9 @@ class StableHloPane(Scroller):
         return nearest is not None
 
     def sideways(self, step: int) -> None:
-        self._shift = max(0, min(self._shift + step * _SIDEWAYS, len(self.lines[self.cursor])))
+        shift = max(0, self._shifts.get(self.cursor, 0) + step * self._stretch)
+        if shift < len(self.lines[self.cursor]):
+            self._shifts[self.cursor] = shift
 
     def select(self, mention: Mention | None) -> None:
         self.chosen, self._marked = mention, {}
@@ -105,8 +107,8 @@ class StableHloPane(Scroller):
 
     def _show(self, mention: Mention) -> None:
         self.jump_to(mention.line)
-        if not self._shift <= mention.start < mention.end < self._shift + self._room:
-            self._shift = 0 if mention.end < self._room else mention.start - self._room // 2
+        if not 0 <= mention.start - self._shifts.get(mention.line, 0) < self._stretch:
+            self._shifts[mention.line] = 0 if mention.start < self._stretch else mention.start
 
     def _title(self) -> Line:
         title = [Span("StableHLO", "heading")]
@@ -121,25 +123,23 @@ class StableHloPane(Scroller):
         return title
 
     def draw(self, highlight: Highlighter, width: int, height: int, has_focus: bool) -> list[Line]:
-        lines = [[SPACE, *rule(self._title(), width - 2, "focus" if has_focus else "rule")]]
-        self._room, shift, operations = width - 3, self._shift, set(self._operations)
-        for index in self.window(height - 1):
-            text = self.lines[index][shift : shift + width]
-            line, mark = highlight(text, "mlir")[0], MATCH if index in operations else SPACE
-            for found in mentions([text], 0):
-                line = marked(line, found.start, found.end, "", ("select", found.start + shift))
-            for found in reversed(self._marked.get(index, ())):
-                is_use = found.role == "use"
-                mark = MARKS[USE if is_use else DEFINITION]
-                if found.end > shift and found.start < shift + width:
-                    role = "use" if is_use else "definition"
-                    line = marked(line, found.start - shift, found.end - shift, role)
-            is_cursor = has_focus and index == self.cursor
-            role = "cursor" if is_cursor else "found" * (index in operations)
-            margin = [
-                Span("›" if is_cursor else " ", "pointer"),
-                mark,
-                Span("…" if shift else " ", "dim"),
-            ]
-            lines.append(fit(margin + line, width, role))
-        return lines
+        title = [SPACE, *rule(self._title(), width - 2, "focus" if has_focus else "rule")]
+        self._stretch = max(10, width * _MOST_LINES // 2)
+        return self.stack([title], partial(self._line, highlight, width, has_focus), height)
+
+    def _line(self, highlight: Highlighter, width: int, has_focus: bool, index: int) -> list[Line]:
+        shift, is_operation = self._shifts.get(index, 0), index in self._operations
+        text = self.lines[index][shift : shift + width * (_MOST_LINES + 1)]
+        line, mark = highlight(text, "mlir")[0], MATCH if is_operation else SPACE
+        for found in mentions([text], 0):
+            line = marked(line, found.start, found.end, "", ("select", found.start + shift))
+        for found in reversed(self._marked.get(index, ())):
+            mark = MARKS[USE if found.role == "use" else DEFINITION]
+            if found.end > shift and found.start < shift + len(text):
+                role = "use" if found.role == "use" else "definition"
+                line = marked(line, found.start - shift, found.end - shift, role)
+        is_cursor = has_focus and index == self.cursor
+        margin = [Span("›", "pointer") if is_cursor else SPACE, mark, SPACE]
+        role = "cursor" if is_cursor else "found" * is_operation
+        code = [Span("…", "dim")] * bool(shift) + line
+        return with_margin(margin, code, width, role, _MOST_LINES)

@@ -99,7 +99,8 @@ class Tree(Scroller):
         if fold.kind == "holder":
             return lens.is_narrowed or 2 * len(fold.contents) > flat.size
         is_few = lens.is_narrowed and self._shown_count <= _SMALL_PROGRAM
-        return is_few or 5 * len(fold.contents) > flat.size
+        # An outline shows the parts of whatever is large, and no long run of equations.
+        return is_few or (fold.has_groups and 10 * len(fold.contents) > flat.size)
 
     def _visible_in(self, start: int, end: int) -> Column:
         rows, folds = self.shown[start:end], self.outline.folds

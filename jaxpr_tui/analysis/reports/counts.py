@@ -87,5 +87,5 @@ def ssa(lens: Lens) -> Report:
         lambda number: f"{number:,} bound",
         fields={"distinct": len(distinct), "rebound": rebound.total(), "early_uses": early_uses},
         remark=f"{len(distinct):,} distinct · {rebound.total():,} rebound · "
-        f"{counted(early_uses, 'use')} before the definition",
+        f"{counted(early_uses, 'use')} before the definition.",
     )
