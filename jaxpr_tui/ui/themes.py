@@ -123,7 +123,7 @@ def _roles(p: Palette) -> dict[str, Style]:
         "defines": f"bold {p.yellow}",
         "uses": p.yellow,
         "match": f"bold {p.yellow}",
-        "dead": f"strike {p.dim}",
+        "struck": "strike",
         "bar": p.blue,
         "warning": p.yellow,
         "error": f"bold {p.red}",

@@ -183,14 +183,20 @@ def _hints(session: Session) -> Hints:
             slides
             + (of("r a x") if shelf.failure and shelf.job else [])
             + output
-            + of("p") * bool(slides)
+            + [("p", "slides")] * bool(slides)
         )
     if session.focus == "source":
-        return [("j k", "line"), ("Enter", "its equations"), ("h l", "frame"), *of("e tab")]
+        return [
+            *slides,
+            ("j k", "line"),
+            ("Enter", "its equations"),
+            ("h l", "frame"),
+            *of("e tab"),
+        ]
     if session.focus == "stablehlo":
-        return [("w", "%value"), *of("d u"), ("Enter", "equation"), *of("tab")]
+        return [*slides, ("w", "%value"), *of("d u"), ("Enter", "equation"), *of("tab")]
     if session.focus == "detail":
-        return [("j k", "scroll"), *of("tab")]
+        return [*slides, ("j k", "scroll"), *of("tab")]
     hints = slides + of("r") * bool(shelf.failure) + of("p") * (len(shelf.programs) > 1)
     hints += [("Esc", "show all")] * explorer.lens.is_narrowed + of("n") * bool(explorer.found)
     hints += of("backspace") * bool(explorer.tree.zooms)
@@ -209,7 +215,7 @@ def _hints(session: Session) -> Hints:
         + of("/")
         + [("j k", "move")]
         + output
-        + of("m R c f x :")
+        + of("m R c f tab x :")
     )
 
 

@@ -59,7 +59,9 @@ class DetailPane(Scroller):
         self.move_to(min(self.top, len(lines) - self.height))
         lines = lines[self.top :]
         if len(lines) > self.height > 1:
-            lines[self.height - 1] = [Span("↓ more" + ": tab, then j" * (not has_focus), "dim")]
+            lines[self.height - 1] = [
+                Span("↓ more" + ": Tab comes here, j scrolls" * (not has_focus), "dim")
+            ]
         lines += [[]] * self.height
         return [
             [

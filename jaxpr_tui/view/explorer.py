@@ -74,6 +74,8 @@ class Explorer:
         if item < flat.size:
             return item
         if item < flat.first_output_item:
+            if (slot := next(flat.reading_slots(item - flat.size), None)) is not None:
+                return flat.readers[slot]
             site = flat.site_of_value(item - flat.size)
             return site.start if site.equations else site.holder
         site = flat.site_of_output(item - flat.first_output_item)

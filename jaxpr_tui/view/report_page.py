@@ -16,7 +16,6 @@ from jaxpr_tui.view.pages import Hints, Page
 from jaxpr_tui.view.spans import SPACE, Line, Span, cells, fit, joined, paragraphs
 
 _BAR = 8
-_EIGHTHS = " ▏▎▍▌▋▊▉█"
 _LEVELS = " ▁▂▃▄▅▆▇█"
 
 
@@ -52,8 +51,8 @@ class ReportTable:
         )
 
     def line(self, row: Row) -> Line:
-        eighths = -(-8 * _BAR * row.weight // self._largest) if row.weight else 0
-        bar = "█" * (eighths // 8) + _EIGHTHS[eighths % 8].strip()
+        halves = -(-2 * _BAR * row.weight // self._largest) if row.weight else 0
+        bar = "━" * (halves // 2) + "╸" * (halves % 2)
         (figure, count, source), widths = self._cells(row), self._widths
         provenance = self.lens.flat.provenance
         frame = None if row.stack is None else provenance.frame(row.stack)
@@ -87,8 +86,8 @@ class ReportPage(Page):
         return self._actions + len(self.table.rows)
 
     def hints(self) -> Hints:
-        plot = [("h l", "move along the plot")] * bool(self._actions)
-        return [("Enter", "go to the equations"), *plot, ("R", "reports"), ("Esc", "back")]
+        plot = [("h l", "along the plot")] * bool(self._actions)
+        return [("Enter", "to the equations"), *plot, ("R", "reports"), ("Esc", "back")]
 
     def follow(self) -> None:
         if self.table.lens is not self.explorer.lens:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from itertools import chain, repeat
 
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.program.text import counted, size_text
@@ -15,6 +16,7 @@ from jaxpr_tui.view.spans import SPACE, Line, Span, cut, fit, joined, spread, wi
 MARKS = {DEFINITION: Span("●", "defines"), USE: Span("○", "uses"), ECHO: Span("·", "uses")}
 MATCH = Span("•", "match")
 _KEYWORDS = {"const": "const ", "input": "in  ", "output": "out "}
+_LOUD = ("definition", "use", "tracer")
 _GAP = Span("  ")
 
 
@@ -77,7 +79,12 @@ class Rows:
         right = cut(right, room * 2 // 3)
         content = self._content(row, room - width_of(right) - 1)
         if item is not None and not self.lens.dead.live[item]:
-            content = [span._replace(role=f"{span.role} dead") for span in content]
+            # Only the start is struck out, so that the rest stays legible.
+            roles = chain(["dim struck"] * 2, repeat("dim"))
+            content = [
+                s._replace(role=f"{r} {s.role}" if s.role in _LOUD else r)
+                for s, r in zip(content, roles, strict=False)
+            ]
         return [*margin, *spread(content, right, room)]
 
     def _margin(self, row: int, is_open: bool, most_guides: int) -> Line:

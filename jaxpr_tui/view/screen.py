@@ -155,9 +155,8 @@ def _click_pane(session: Session, name: PaneName, line: int, click: Click | None
 def _layout(session: Session, width: int, height: int) -> dict[PaneName, _Area]:
     """From left to right. Nothing here depends on the cursor or on DCE, so panes keep still."""
     others = session.visible_panes[1:]
-    if not others or height < 2 * _LOWEST_PANE:
-        name = session.focus if height < 2 * _LOWEST_PANE else "tree"
-        return {name: _Area(0, 0, width, height)}
+    if not others or height < (2 if width >= _WIDE else 3) * _LOWEST_PANE:
+        return {session.focus: _Area(0, 0, width, height)}
     if width >= _WIDE:
         share = {"detail": 34, "source": 44, "stablehlo": 50}[others[0]]
         left = width - width * share // 100
@@ -167,7 +166,10 @@ def _layout(session: Session, width: int, height: int) -> dict[PaneName, _Area]:
             areas[name] = _Area(left, y, width - left, lines)
         return areas
     rows = session.explorer.outline_by("nesting").size
-    upper = max(min(rows, height * (62 if others == ["detail"] else 50) // 100), _LOWEST_PANE)
+    share = height * (65 if others == ["detail"] else 50) // 100
+    if rows <= height and others != ["stablehlo"]:  # A program that nearly fits is shown whole.
+        share = height - _LOWEST_PANE - 1
+    upper = max(min(rows, share), _LOWEST_PANE)
     areas = {"tree": _Area(0, 0, width, upper)}
     if len(others) == 2 and width < 72:
         others = [

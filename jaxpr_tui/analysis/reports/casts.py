@@ -63,7 +63,8 @@ def _classify(flat: Flat, equation: int) -> _Cast | None:
         return _Cast(3, "backward pass", *dtypes, False)
     if api in _EXPLICIT or api.rpartition(".")[2].lstrip("_") in _EXPLICIT:
         return _Cast(2, "explicit", *dtypes, True)
-    culprit = None if before.weak else _culprit(flat, results[0])
+    is_narrowing = "f" in dtypes[0] and (after.nbytes or 0) < (before.nbytes or 0)
+    culprit = None if before.weak or is_narrowing else _culprit(flat, results[0])
     if culprit is None:
         return _Cast(4, "weak type adapts" if before.weak else "inside JAX", *dtypes, False)
     frames = flat.provenance.frames(stack)

@@ -1,0 +1,144 @@
+"""Single measurements, of the real command in a pseudo-terminal and of its peers."""
+
+import json
+import re
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from jaxpr_tui.analysis.diff import Diff
+from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.reports import REPORTS
+from jaxpr_tui.program import snapshot
+from jaxpr_tui.view.diff_page import DiffPage
+from jaxpr_tui.view.report_page import ReportTable
+from tests.terminal import COMMAND, Terminal
+
+ROOT = Path(__file__).resolve().parent.parent
+SIZE = 160, 50
+KEYS = 200
+LONG = 1800  # Seconds to wait for a million equations.
+FIRST_COMMANDS = {
+    "D": ["D"],
+    "E": ["E"],
+    "m": ["m"],
+    "search": ["/", "t"],
+    "filter": ["f", "prim:mul\r"],
+    "slice": ["G", "l", "l", "s"],
+}
+
+
+class Printing(NamedTuple):
+    seconds: float
+    str_seconds: float
+    peak: float
+
+
+class Latency(NamedTuple):
+    median: float
+    p95: float
+
+
+class Browsing(NamedTuple):
+    first_frame: float
+    browsable: float
+    latency: Latency
+    peak: float
+
+
+def target(model):
+    return "tests/programs/models.py:{}({})".format(*model)
+
+
+def timed(act, *args, **kwargs):
+    start = time.perf_counter()
+    result = act(*args, **kwargs)
+    return time.perf_counter() - start, result
+
+
+def import_jax():
+    return timed(subprocess.run, [sys.executable, "-c", "import jax"], check=True)[0]
+
+
+def printing(model):
+    command = [sys.executable, "-m", "benchmarks.print_jaxpr", *map(str, model)]
+    seconds, done = timed(
+        subprocess.run,
+        command,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        cwd=ROOT,
+        check=True,
+    )
+    figures = json.loads(done.stderr.splitlines()[-1])
+    return Printing(seconds, figures["str"], figures["peak"])
+
+
+def scrolling(terminal, quiet):
+    """The cursor starts at the foot of the window, so that each key moves every row."""
+    for _ in range(SIZE[1] + 10):
+        terminal.press("down", quiet=quiet, patience=5)
+    times = [terminal.press("down", quiet=quiet, patience=5) for _ in range(KEYS)]
+    return Latency(statistics.median(times), statistics.quantiles(times, n=20)[-1])
+
+
+def stock_tree(rows):
+    with Terminal([sys.executable, "-m", "benchmarks.stock_tree", rows], *SIZE, ROOT) as terminal:
+        terminal.wait_for("ready", LONG)
+        terminal.settle(3.0, 60)
+        return scrolling(terminal, quiet=0.12)
+
+
+def browsing(name):
+    with Terminal([*COMMAND, name], *SIZE, ROOT) as terminal:
+        first_frame = terminal.wait_for("q quit") - terminal.started
+        browsable = terminal.wait_for(" equations", LONG) - terminal.started
+        terminal.press("2", "G", "w", patience=5)
+        assert "● defined" in terminal.text
+        latency = scrolling(terminal, quiet=0.04)
+        status = Path(f"/proc/{terminal.process.pid}/status").read_text()
+        peak = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+        terminal.press("q")
+        terminal.exit_code()
+        return Browsing(first_frame, browsable, latency, peak)
+
+
+def save(name, path):
+    subprocess.run([*COMMAND, name, "-o", path], cwd=ROOT, check=True)
+    return path
+
+
+def first_command(path, keys):
+    """The slowest of the keys, in a UI that has done nothing else."""
+    with Terminal([*COMMAND, path], *SIZE, ROOT) as terminal:
+        terminal.wait_for(" equations")
+        terminal.settle(0.5)
+        return max(terminal.press(key, quiet=1.0) for key in keys)
+
+
+def report(path, kind):
+    lens = Lens.of(snapshot.read(path).programs[0])
+    return timed(ReportTable, kind, lens)[0]
+
+
+def slowest_report(path):
+    return max((report(path, kind), kind) for kind in REPORTS)
+
+
+def diff(old_path, new_path):
+    old, new = (snapshot.read(path).programs[0] for path in (old_path, new_path))
+    return timed(lambda: DiffPage("", Diff(Lens.of(old), Lens.of(new)), print))[0]
+
+
+def live_change(demo, function, transforms):
+    """A cold start of a demo, and the wait for a new view after `x`."""
+    with Terminal([*COMMAND, "demo", demo], *SIZE, ROOT) as terminal:
+        cold = terminal.wait_for(" · JAX ") - terminal.started
+        time.sleep(20)  # The speaker talks, and the other slides are traced.
+        terminal.press("x", transforms)
+        start = time.perf_counter()
+        terminal.send("enter")
+        return cold, terminal.wait_for(f".py:{function} -t {transforms}") - start
