@@ -25,9 +25,9 @@ FIRST_COMMANDS = {
     "D": ["D"],
     "E": ["E"],
     "m": ["m"],
-    "search": ["/", "t"],
-    "filter": ["f", "prim:mul\r"],
-    "slice": ["G", "l", "l", "s"],
+    "search": ["/", *"sin", "enter"],
+    "filter": ["f", *"prim:mul", "enter"],
+    "slice": ["G", "l", "l", "l", "l", "s"],
 }
 
 

@@ -11,8 +11,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, compress, count, repeat
-from operator import sub
+from itertools import accumulate, compress, count, repeat
 
 from jaxpr_tui.analysis.provenance import Provenance
 from jaxpr_tui.program.model import Aval, Body, Call, Column, Operation, Program, column
@@ -193,6 +192,10 @@ class Flat:
             return self.size + value
         return self.definers[value] if self.definers[value] >= 0 else None
 
+    def build_indexes(self) -> None:
+        """They are built on first use anyway, but a caller may know a moment when nobody waits."""
+        _ = self.readers, self.definers, self.use_chains
+
     @cached_property
     def readers(self) -> Column:
         """The equation of each slot in `operands`."""
@@ -206,10 +209,10 @@ class Flat:
     @cached_property
     def definers(self) -> Column:
         """The first equation that binds each value, or -1."""
-        definers = column([-1]) * len(self.avals)
+        definers = [-1] * len(self.avals)
         for value, equation in zip(reversed(self.results), reversed(self.writers), strict=True):
             definers[value] = equation
-        return definers
+        return column(definers)
 
     @cached_property
     def use_chains(self) -> tuple[Column, Column]:
@@ -243,4 +246,7 @@ def _shifted(atoms: Column, by: int) -> Column | list[int]:
 
 
 def _owners(starts: Column) -> Column:
-    return column(chain.from_iterable(map(repeat, count(), map(sub, starts[1:], starts))))
+    begun = [0] * (starts[-1] + 1)
+    for start in starts[1:]:
+        begun[start] += 1
+    return column(list(accumulate(begun[:-1])))

@@ -5,11 +5,13 @@ A group is a run of neighbours, so that regrouping never changes the order of th
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from jaxpr_tui.program.model import Body, Frame, Program, Scope
+from jaxpr_tui.program.model import Body, Frame, Program
+from jaxpr_tui.program.table import Table
 
 Grouping = Literal["nesting", "call stack", "scope"]
 GROUPINGS: tuple[Grouping, ...] = ("nesting", "call stack", "scope")
@@ -26,46 +28,45 @@ _FORWARD, _BACKWARD = Group("forward", "pass"), Group("backward", "pass")
 
 
 def runs(program: Program, body: Body, grouping: Grouping) -> Iterator[tuple[Path, int]]:
-    """Each run of equations with one path, and its length."""
+    """Runs of equations with one path, and their lengths. Neighbours may share a path."""
     if grouping == "nesting":
         yield (), len(body.operations)
         return
-    keys = list(zip(body.stacks, body.scopes, strict=True))
-    paths = _paths(program, set(keys), grouping)
+    chains, path_of = _paths(program, set(zip(body.stacks, body.scopes, strict=True)), grouping)
     backward = bytes(scope.backward for scope in program.scopes)
     last_backward = bytes(map(backward.__getitem__, body.scopes)).rfind(1)
-    numbers = {path: number for number, path in enumerate(set(paths.values()))}
-    classes = {key: 2 * numbers[path] + backward[key[1]] for key, path in paths.items()}
     start = 0
-    for kind, run in groupby(map(classes.__getitem__, keys)):
+    for (chain, scope), run in groupby(
+        zip(map(chains.__getitem__, body.stacks), body.scopes, strict=True)
+    ):
         length = len(list(run))
-        which = (_BACKWARD if kind % 2 else _FORWARD,) if start <= last_backward else ()
-        yield which + paths[keys[start]], length
+        which = (_BACKWARD if backward[scope] else _FORWARD,) if start <= last_backward else ()
+        yield which + path_of(chain, program.scopes[scope].names), length
         start += length
 
 
 def _paths(
     program: Program, keys: set[tuple[int, int]], grouping: Grouping
-) -> dict[tuple[int, int], Path]:
+) -> tuple[dict[int, int], Callable[[int, tuple[str, ...]], Path]]:
+    """A number for each stack's chain of calls, and the path of such a chain within scopes."""
     if grouping == "scope":
-        return {key: _scopes(program.scopes[key[1]].names) for key in keys}
-    chains = {stack: _calls(program, stack) for stack, _ in keys}
+        return {stack: 0 for stack, _ in keys}, cache(lambda _, names: _scopes(names))
+    # Many stacks differ only in their innermost line, and so fall into the same groups.
+    numbers: Table[tuple[Path, Path]] = Table()
+    chains = {stack: numbers[_calls(program, stack)] for stack in {stack for stack, _ in keys}}
+    distinct = list(numbers)
+    places = {(chains[stack], program.scopes[scope].names) for stack, scope in keys}
     # JAX does not record how calls and scopes interleave. A scope lies outside a call if every
     # equation under that call is in it.
     outside: dict[Path, int] = {}
-    for stack, scope in keys:
-        depth = len(program.scopes[scope].names)
-        for level in range(len(chains[stack][0])):
-            call = chains[stack][0][: level + 1]
+    for chain, depth in {(chain, len(names)) for chain, names in places}:
+        calls = distinct[chain][0]
+        for call in (calls[: level + 1] for level in range(len(calls))):
             outside[call] = min(outside.get(call, depth), depth)
-    paths = {
-        (stack, scope): _interleave(*chains[stack], program.scopes[scope], outside)
-        for stack, scope in keys
-    }
+    paths = {place: _interleave(*distinct[place[0]], place[1], outside) for place in places}
     outermost = {path[0] for path in paths.values() if path}
-    if len(outermost) == 1 and outermost.pop().kind == "function":
-        return {key: path[1:] for key, path in paths.items()}
-    return paths
+    is_shared = len(outermost) == 1 and outermost.pop().kind == "function"
+    return chains, lambda chain, names: paths[chain, names][is_shared:]
 
 
 def _scopes(names: tuple[str, ...]) -> Path:
@@ -86,14 +87,16 @@ def _calls(program: Program, stack: int) -> tuple[Path, Path]:
     return tuple(own), library
 
 
-def _interleave(calls: Path, library: Path, scope: Scope, outside: dict[Path, int]) -> Path:
+def _interleave(
+    calls: Path, library: Path, scopes: tuple[str, ...], outside: dict[Path, int]
+) -> Path:
     path: list[Group] = []
     done = 0
     for level, call in enumerate(calls):
-        entered = scope.names[done : outside[calls[: level + 1]]]
+        entered = scopes[done : outside[calls[: level + 1]]]
         path += _scopes(entered)
         done += len(entered)
         # A module's scope already stands for its `__call__`.
         if not (entered and (call.label.endswith("__call__") or call.label == entered[-1])):
             path.append(call)
-    return (*path, *(_scopes(scope.names[done:]) or library))
+    return (*path, *(_scopes(scopes[done:]) or library))

@@ -30,7 +30,7 @@ def convert(subject: Subject, recorder: Recorder) -> tuple[Program, list[Any]]:
     descend(converter.add_body(subject.trace.jaxpr, subject))
     # Naming and DCE walk every call site, so a program that is too large must not reach them.
     check_expansion(converter.bodies, list(converter.operations))
-    bodies = converter.named_bodies()
+    bodies = converter.named_bodies(is_partial=subject.error is not None)
     pruner = Pruner(converter.jaxprs, bodies, converter.values, converter.operations)
     pruning = None if subject.error else pruner.prune_top_level()
     sources = converter.sources
@@ -161,8 +161,10 @@ class _Converter:
             number = self._tracer_numbers[key] = self.tracer_stacks[self.recorder.stack(variable)]
         return number
 
-    def named_bodies(self) -> tuple[Body, ...]:
-        names = variable_names([jaxprs.opened(j) for j in reversed(self.jaxprs)], self._holders)
+    def named_bodies(self, is_partial: bool) -> tuple[Body, ...]:
+        names = variable_names(
+            [jaxprs.opened(j) for j in reversed(self.jaxprs)], self._holders, is_partial
+        )
         if names is None:
             numbers: Table[Any] = Table()
             names = {v: f"v{numbers[v]}" for values in reversed(self.values) for v in values}

@@ -71,7 +71,7 @@ class ExplorerApp(App[Quit], inherit_bindings=False):
         self._show, self._screen_model = show, Screen(highlight, shows_keys)
         self.canvas = Canvas(Theme(colours, None if self.no_color else self.console.color_system))
         self._is_woken = False
-        self._programs = 0
+        self._prepared: object = None
 
     def compose(self) -> ComposeResult:
         yield self.canvas
@@ -83,24 +83,26 @@ class ExplorerApp(App[Quit], inherit_bindings=False):
             if not self._is_woken:
                 self._is_woken = True
                 with contextlib.suppress(RuntimeError):  # The loop has closed.
-                    loop.call_soon_threadsafe(
-                        loop.call_later, _EVENT_PAUSE, self.call_later, self._step
-                    )
+                    loop.call_soon_threadsafe(loop.call_later, _EVENT_PAUSE, self.call_later, woken)
+
+        def woken() -> None:
+            self._is_woken = False
+            self._step()
 
         self._show.set_waker(wake)
-        for number in (
-            (signal.SIGTERM, signal.SIGHUP, signal.SIGINT) if not self.is_headless else ()
-        ):
+        for number in () if self.is_headless else (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
             loop.add_signal_handler(number, self.exit, Quit(128 + number))
-        self.set_interval(_TICK, self._tick)
+        self.set_interval(_TICK, partial(self._step, self._use_pause, must_draw=False))
         self._step()
 
-    def _tick(self) -> None:
-        self._step(must_draw=self._show.session.shelf.pending is not None)
+    def _use_pause(self) -> None:
+        if (explorer := self._show.session.shelf.explorer) and explorer is not self._prepared:
+            self._prepared = explorer
+            explorer.flat.build_indexes()
+            gc.freeze()  # A collection that walks a large program would make some key late.
 
     def _step(self, act: Callable[[], object] | None = None, must_draw: bool = True) -> None:
         """All of our code runs through here."""
-        self._is_woken = self._is_woken and not (must_draw and act is None)
         try:
             if act:
                 act()
@@ -109,15 +111,8 @@ class ExplorerApp(App[Quit], inherit_bindings=False):
             width, height = self.size
             if width and height and (must_draw or self._show.session.shelf.pending):
                 self.canvas.show(self._screen_model.draw(self._show.session, width, height), width)
-            self._settle_memory()
         except Exception as error:  # Textual's own report would print every local.
             self.exit(Quit(1, Failure(crash_report(error))))
-
-    def _settle_memory(self) -> None:
-        """A collection that walks a large program would make some key late."""
-        if (programs := len(self._show.session.shelf.programs)) > self._programs:
-            self._programs = programs
-            gc.freeze()
 
     def _perform(self, effect: object) -> None:
         if isinstance(effect, Quit):

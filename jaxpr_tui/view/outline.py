@@ -6,12 +6,13 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import compress, count, groupby, repeat
 from typing import Literal, NamedTuple
 
-from jaxpr_tui.analysis import flow, groups
+from jaxpr_tui.analysis import groups
 from jaxpr_tui.analysis.flat import Flat, Site
-from jaxpr_tui.analysis.groups import Group, Grouping
+from jaxpr_tui.analysis.groups import Grouping
 from jaxpr_tui.program.model import column
 from jaxpr_tui.program.nesting import Descent, descend
 
@@ -39,6 +40,11 @@ class Fold:
     noun: str = ""  # What a list holds, or the kind of a group.
     has_groups: bool = False
     end: int = 0  # One past its last row.
+
+
+@lru_cache(maxsize=16)
+def _parts(paths: tuple[str, ...]) -> list[tuple[str, ...]]:
+    return [tuple(_PATH_PART.findall(path)[:_DEEPEST_PATH]) for path in paths]
 
 
 class Outline:
@@ -101,25 +107,27 @@ class Outline:
         flat, body = self.flat, site.body
         first = flat.size + site.first_value
         inputs = first + len(body.const_previews)
-        self._add_list(parent, "const", first, [""] * len(body.const_previews))
-        paths = [
-            name or flow.role(flat, v)
-            for v, name in zip(site.inputs, body.input_names, strict=True)
-        ]
+        self._add_list(parent, "const", first, ("",) * len(body.const_previews))
+        paths = body.input_names
+        if site.call and site.call.roles:
+            roles = site.call.roles[len(body.const_previews) :]
+            paths = tuple(name or role for name, role in zip(paths, roles, strict=True))
         self._add_list(parent, "input", inputs, paths)
-        entered: list[tuple[Group, int]] = []
+        entered: list[int] = []  # The rows of the groups around the last equation.
+        previous: groups.Path = ()
         done = 0
         for path, length in self._runs_of(site):
             equations = site.equations[done : done + length]
             done += length
-            while entered and tuple(group for group, _ in entered) != path[: len(entered)]:
-                self._close(entered.pop()[1])
+            while entered and previous[: len(entered)] != path[: len(entered)]:
+                self._close(entered.pop())
+            previous = path
             for group in path[len(entered) :]:
                 key = Key(equations[0], f"{self.grouping} {len(entered)}")
                 fold = Fold("group", key, group.label, 0, range(key.item, 0), group.kind)
-                entered.append((group, self._open(entered[-1][1] if entered else parent, fold)))
-            yield self._add_equations(equations, entered[-1][1] if entered else parent)
-        for _, row in entered:
+                entered.append(self._open(entered[-1] if entered else parent, fold))
+            yield from self._add_equations(equations, entered[-1] if entered else parent)
+        for row in entered:
             self._close(row)
         first_output = flat.first_output_item + site.first_output
         self._add_list(parent, "output", first_output, body.output_names)
@@ -156,11 +164,11 @@ class Outline:
         self.items.extend(equations)
         self.parents.extend(repeat(parent, len(equations)))
 
-    def _add_list(self, parent: int, noun: str, first: int, paths: Sequence[str]) -> None:
+    def _add_list(self, parent: int, noun: str, first: int, paths: tuple[str, ...]) -> None:
         if len(paths) <= _SHORT_LIST:
             self._add_members(parent, range(first, first + len(paths)))
             return
-        parts = [tuple(_PATH_PART.findall(path)[:_DEEPEST_PATH]) for path in paths]
+        parts = _parts(paths)
         rows = len(list(groupby(path[:1] or index for index, path in enumerate(parts))))
         if rows > _MANY_ROWS or not any(parts):
             self._add_branch(parent, noun, first, parts)
@@ -189,6 +197,7 @@ class Outline:
             first += len(members)
 
     def _add_members(self, parent: int, items: range) -> None:
-        self._other_rows.update(zip(items, count(len(self.items))))
-        self.items.extend(items)
-        self.parents.extend(repeat(parent, len(items)))
+        for item in items:
+            self._other_rows[item] = len(self.items)
+            self.items.append(item)
+            self.parents.append(parent)

@@ -22,6 +22,8 @@ class Span(NamedTuple):
 Line = list[Span]
 Highlighter = Callable[[str, Literal["python", "mlir"]], list[Line]]
 SPACE = Span(" ")
+# Anything but ASCII and the signs of our own, which all take one cell.
+_is_unusual = re.compile("[^ -~←-↓─-▟▸▾●○•·×…‹›φ–]").search
 
 
 def uncoloured(text: str, _language: str) -> list[Line]:
@@ -36,8 +38,7 @@ def _cell(character: str) -> int:
 
 
 def cells(text: str) -> int:
-    text = harmless(text)
-    return len(text) if text.isascii() else sum(map(_cell, text))
+    return sum(map(_cell, harmless(text))) if _is_unusual(text) else len(text)
 
 
 def width_of(line: Line) -> int:
@@ -76,9 +77,9 @@ def cut(line: Line, width: int) -> Line:
 def fit(line: Line, width: int, role: str = "") -> Line:
     """Exactly `width` harmless cells, on the background of `role`."""
     text = "".join([span.text for span in line])
-    if not text.isprintable():
-        line = [span._replace(text=harmless(span.text)) for span in line]
-    used = cells(text)
+    used = len(text)
+    if _is_unusual(text):
+        line, used = [span._replace(text=harmless(span.text)) for span in line], cells(text)
     if used > width:
         line = cut(line, width)
         used = width_of(line)

@@ -11,10 +11,13 @@ from jax.extend import core
 from jaxpr_tui.tracing.internals import hooks, jaxprs
 
 
-def variable_names(bodies: Sequence[Any], holders: set[Any]) -> dict[Any, str] | None:
+def variable_names(
+    bodies: Sequence[Any], holders: set[Any], is_partial: bool
+) -> dict[Any, str] | None:
     """`bodies` are open jaxprs, callers first. `holders` are the primitives that hold any.
 
-    A variable that the printer leaves out or shows as dropped has no entry.
+    A variable that the printer leaves out or shows as dropped has no entry. In a partial program
+    nothing counts as dropped, since the code that would read it has yet to run.
     """
     names: dict[Any, str] = {}
     printed: set[int] = set()
@@ -24,7 +27,7 @@ def variable_names(bodies: Sequence[Any], holders: set[Any]) -> dict[Any, str] |
         for body in bodies:
             # The main pass skips some bodies, which are then named as if printed alone.
             if id(body.eqns) not in printed:
-                found = _print(body, holders, printed)
+                found = _print(body, holders, printed, is_partial)
                 names.update(_new_entries(found, names) if names else found)
         return names
     return None
@@ -34,7 +37,7 @@ def _new_entries(found: dict[Any, str], known: dict[Any, str]) -> dict[Any, str]
     return {variable: name for variable, name in found.items() if variable not in known}
 
 
-def _print(jaxpr: Any, holders: set[Any], printed: set[int]) -> dict[Any, str]:
+def _print(jaxpr: Any, holders: set[Any], printed: set[int], is_partial: bool) -> dict[Any, str]:
     contexts: list[Any] = []
     visited: set[int] = set()
     thread = threading.get_ident()
@@ -48,6 +51,9 @@ def _print(jaxpr: Any, holders: set[Any], printed: set[int]) -> dict[Any, str]:
             if context is contexts[0] and id(equations) not in visited:
                 visited.add(id(equations))
                 names = context.var_names
+                for variable in (v for e in equations for v in e.outvars) if is_partial else ():
+                    if names.get(variable) == "_":
+                        del names[variable]
                 for equation in equations:
                     if equation.primitive in holders or equation.effects:
                         print_equations([equation], context, settings)
