@@ -112,8 +112,8 @@ def save(name, path):
 
 
 def first_command(path, keys):
-    """The slowest of the keys, in a UI that has done nothing else."""
-    with Terminal([*COMMAND, path], *SIZE, ROOT) as terminal:
+    """The slowest of the keys, in a fresh UI. Their echo makes even an idle key repaint."""
+    with Terminal([*COMMAND, path, "--show-keys"], *SIZE, ROOT) as terminal:
         terminal.wait_for(" equations")
         terminal.settle(0.5)
         return max(terminal.press(key, quiet=1.0) for key in keys)

@@ -38,21 +38,21 @@ def slide_options(slide: Slide, directory: str) -> Options:
 class Talk:
     def __init__(self, slides: Sequence[Slide], directory: str) -> None:
         self.slides, self.index = slides, 0
-        self._controllers = [_controller(slide, directory) for slide in slides]
-        for number, controller in enumerate(self._controllers, 1):
+        self.controllers = [_controller(slide, directory) for slide in slides]
+        for number, controller in enumerate(self.controllers, 1):
             controller.session.slide = number, len(slides)
 
     @property
     def session(self) -> Session:
-        return self._controllers[self.index].session
+        return self.controllers[self.index].session
 
     def set_waker(self, wake: Callable[[], object]) -> None:
-        for controller in self._controllers:
+        for controller in self.controllers:
             controller.set_waker(wake)
 
     def pump(self) -> list[Effect]:
         effects: list[Effect] = []
-        for effect in self._controllers[self.index].pump():
+        for effect in self.controllers[self.index].pump():
             if isinstance(effect, TurnSlide):
                 self.show(self.index + effect.by)
             elif isinstance(effect, ListSlides):
@@ -90,7 +90,7 @@ class Talk:
 
     def _work_ahead(self) -> None:
         """Only the slide on show keeps its process, which makes a change of transforms quick."""
-        current, *others = self._controllers[self.index :] + self._controllers[: self.index]
+        current, *others = self.controllers[self.index :] + self.controllers[: self.index]
         if not current.has_started:
             current.start()
         elif job := current.session.shelf.job:
@@ -100,7 +100,7 @@ class Talk:
                 controller.pump()
                 if not controller.loader.is_busy:
                     controller.rest()
-        shelves = [c.session.shelf for c in self._controllers if c.has_started]
+        shelves = [c.session.shelf for c in self.controllers if c.has_started]
         if not any(s.pending and time.monotonic() - s.started < _SLOW for s in shelves):
             for controller in others:
                 if not controller.has_started:
@@ -110,7 +110,7 @@ class Talk:
 
     def rehearse(self) -> Iterator[tuple[Slide, Session, list[str]]]:
         """Each slide, with whatever is wrong with it."""
-        for slide, controller in zip(self.slides, self._controllers, strict=True):
+        for slide, controller in zip(self.slides, self.controllers, strict=True):
             controller.start()
             controller.finish()
             shelf = controller.session.shelf
@@ -122,7 +122,7 @@ class Talk:
             yield slide, controller.session, faults
 
     def close(self) -> None:
-        for controller in self._controllers:
+        for controller in self.controllers:
             controller.close()
 
 

@@ -19,7 +19,7 @@ _EXAMPLE = [
     Span("[sum=1·0]", "param"),
     Span(" a b", "variable"),
 ]
-_MARKS = [
+MARKS = [
     (Span("f32[2,3]", "aval"), "An aval: dtype and shape, and no data. ~ marks a weak type"),
     (Span("[sum=1·0]", "param"), "The main params: here axis 1 of a is summed with axis 0 of b"),
     (
@@ -43,6 +43,6 @@ _MARKS = [
 def lines(width: int) -> Iterator[Line]:
     yield from wrap([Span(_INTRODUCTION)], width)
     yield from ([], _EXAMPLE, [])
-    for mark, meaning in _MARKS:
+    for mark, meaning in MARKS:
         yield from wrap([*fit([Span("  "), mark], 16), Span(meaning)], width, 16)
     yield []

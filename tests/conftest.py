@@ -1,0 +1,50 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from jaxpr_tui.control.controller import Controller
+from jaxpr_tui.control.options import parse
+from jaxpr_tui.loading.loader import Loader
+from jaxpr_tui.program.errors import UserError
+from jaxpr_tui.program.messages import Caught, Finished
+from tests.helpers import ROOT, Driver
+
+_PATIENT = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", max_examples=150, derandomize=True, **_PATIENT)
+settings.register_profile("thorough", max_examples=20_000, **_PATIENT)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def load():
+    """The program of a command line. One tracing process serves each directory."""
+    loaders = {}
+
+    def load(*words, cwd=ROOT):
+        job = parse(words, str(cwd)).job
+        loader = loaders.setdefault((cwd, job.x64, job.devices), Loader())
+        loader.load(job)
+        events = list(loader.events(wait=True))
+        if failure := next(event.failure for event in events if isinstance(event, Finished)):
+            raise UserError(failure)
+        return next(event.program for event in events if isinstance(event, Caught))
+
+    yield load
+    for loader in loaders.values():
+        loader.close()
+
+
+@pytest.fixture
+def launch():
+    """A session with a real tracing process, and no terminal."""
+    controllers = []
+
+    def launch(*words, cwd=ROOT, size=(120, 36)):
+        controller = Controller(parse(words, str(cwd)))
+        controllers.append(controller)
+        controller.start()
+        controller.finish()
+        return Driver(controller.session, size, controller)
+
+    yield launch
+    for controller in controllers:
+        controller.close()

@@ -1,0 +1,153 @@
+"""Ways to get a program, a session or a finished command."""
+
+import json
+import subprocess
+import textwrap
+import time
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import pytest
+
+from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.output import as_json
+from jaxpr_tui.program.messages import Caught, Finished, Job
+from jaxpr_tui.tracing import lowering, trace
+from jaxpr_tui.tracing.convert import convert
+from jaxpr_tui.tracing.internals.tracers import Recorder
+from jaxpr_tui.view import keyboard, keys
+from jaxpr_tui.view.opening import Opening
+from jaxpr_tui.view.screen import Screen
+from jaxpr_tui.view.session import Session
+from jaxpr_tui.view.spans import plain, width_of
+from tests.terminal import COMMAND
+
+ROOT = Path(__file__).resolve().parent.parent
+PROGRAMS = ROOT / "tests" / "programs"
+JAX = tuple(map(int, jax.__version__.split(".")[:2]))
+recent_jax = pytest.mark.skipif(JAX < (0, 10), reason="needs the libraries of a recent JAX")
+
+
+def f32(*shape):
+    return jax.ShapeDtypeStruct(shape, jnp.float32)
+
+
+def traced(function, *args, lowered=False, **kwargs):
+    recorder = Recorder()
+    subject = trace.already_traced(function) or trace.trace(function, args, kwargs, recorder)
+    program, bodies = convert(subject, recorder)
+    return program._replace(lowering=lowering.lower(subject, bodies)) if lowered else program
+
+
+def as_data(program, dce=False):
+    return json.loads("".join(as_json.programs([Lens.of(program, dce)])))["programs"][0]
+
+
+def equations(body):
+    """Of a body in JSON, nested ones too."""
+    for equation in body["equations"]:
+        yield equation
+        for inner in equation["bodies"]:
+            yield from equations(inner)
+
+
+def primitives(body):
+    return [equation["primitive"] for equation in equations(body)]
+
+
+def write(directory, name, text):
+    path = directory / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+    return path
+
+
+def cli(*words, cwd=ROOT, code=0, **options):
+    done = subprocess.run(
+        [*COMMAND, *map(str, words)],
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        timeout=300,
+        **options,
+    )
+    assert done.returncode == code, done.stderr
+    assert "internal error" not in done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def cli_json(*words, **options):
+    return json.loads(cli(*words, "--json", **options).stdout)
+
+
+def eventually(condition, timeout=60):
+    deadline = time.monotonic() + timeout
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+class Driver:
+    """Presses keys on a session, and reads its screen."""
+
+    def __init__(self, session, size=(120, 36), controller=None):
+        self.session, self.size, self.controller = session, size, controller
+        self.screen = Screen()
+        self.draw()
+
+    @classmethod
+    def of(cls, *programs, size=(120, 36), job=None, **opening):
+        session = Session(job or Job("model.py:f"), Opening(**opening))
+        for event in (*map(Caught, programs), Finished()):
+            session.receive(event)
+        return cls(session, size)
+
+    def draw(self):
+        lines = self.screen.draw(self.session, *self.size)
+        assert [width_of(line) for line in lines] == [self.size[0]] * self.size[1]
+        return lines
+
+    def press(self, text):
+        for key in keys.parse(text):
+            keyboard.press(self.session, key)
+            if self.controller:
+                self.controller.finish()
+            self.draw()
+        return self
+
+    def click(self, text, offset=0):
+        y, line = next((y, line) for y, line in enumerate(self.lines) if text in line)
+        self.screen.click(self.session, line.index(text) + offset, y)
+        self.draw()
+        return self
+
+    @property
+    def explorer(self):
+        return self.session.explorer
+
+    @property
+    def lines(self):
+        return [plain(line) for line in self.draw()]
+
+    @property
+    def text(self):
+        return "\n".join(self.lines)
+
+    @property
+    def row(self):
+        """What the cursor's row says."""
+        explorer = self.explorer
+        if explorer.item is None:
+            return explorer.outline.folds[explorer.tree.row].label
+        return plain(explorer.notation.item(explorer.item))
+
+    @property
+    def selected(self):
+        return self.explorer.flat.name(self.explorer.selection.value)
+
+    @property
+    def shown(self):
+        lens = self.explorer.lens
+        return [lens.operation(equation).primitive for equation in lens.equations()]

@@ -1,0 +1,70 @@
+"""The wiring between Textual and a session, through Pilot."""
+
+import asyncio
+
+import pytest
+from textual import events
+
+from jaxpr_tui.program.errors import UserError
+from jaxpr_tui.ui import editor
+from jaxpr_tui.ui.app import ExplorerApp
+from jaxpr_tui.ui.themes import palette
+from jaxpr_tui.view.effects import Quit
+from jaxpr_tui.view.spans import plain
+
+
+def piloted(controller, play, **options):
+    app = ExplorerApp(controller, palette("dark"), **options)
+
+    async def run():
+        async with app.run_test(size=(120, 36)) as pilot:
+            await play(pilot, lambda: "\n".join(map(plain, app.canvas.lines)))
+
+    asyncio.run(run())
+    return app
+
+
+def test_keys_paste_mouse_and_resize_reach_the_session(launch):
+    async def play(pilot, screen):
+        await pilot.press("j", "w", "D")
+        assert "4 → 2 equations" in screen()
+        assert "D  DCE" in screen().split("\n")[-1]
+        await pilot.press("slash")
+        pilot.app.post_message(events.Paste("tanh\n"))
+        await pilot.press("enter", "y")
+        assert pilot.app.clipboard == "d:f32[3] = tanh c"
+        pilot.app.post_message(events.MouseDown(None, 30, 2, 0, 0, 1, False, False, False))
+        await pilot.resize_terminal(60, 20)
+        await pilot.pause()
+        assert len(screen().split("\n")) == 20
+        assert screen().split("\n")[2].startswith("›")
+        await pilot.press("q")
+
+    app = piloted(launch("demos/dce.py:wasteful").controller, play, shows_keys=True)
+    assert app.return_value == Quit(0)
+
+
+def test_a_fault_of_ours_ends_the_app_with_a_report_that_holds_no_locals(launch, monkeypatch):
+    controller = launch("demos/dce.py:wasteful").controller
+
+    def fail():
+        _secret = "hunter2"
+        raise ZeroDivisionError
+
+    async def play(pilot, _):
+        monkeypatch.setattr(controller.session.explorer, "regroup", fail)
+        await pilot.press("m")
+
+    code, failure = piloted(controller, play).return_value
+    assert code == 1
+    assert "internal error: ZeroDivisionError" in failure.message
+    assert "hunter2" not in failure.message
+
+
+def test_the_editor_gets_words_and_no_shell(monkeypatch):
+    monkeypatch.setenv("EDITOR", "true")
+    monkeypatch.setenv("VISUAL", "echo -n '$(x)'")
+    assert editor.command("/a b;.py", 7) == ["echo", "-n", "$(x)", "+7", "/a b;.py"]
+    monkeypatch.setenv("VISUAL", "no-such-editor")
+    with pytest.raises(UserError, match="There is no editor"):
+        editor.command("/a.py", 1)

@@ -1,0 +1,124 @@
+"""Targets that misbehave, programs beyond the limits, and JAX versions that have moved on."""
+
+import json
+import os
+import resource
+import signal
+import subprocess
+
+import pytest
+
+from jaxpr_tui.tracing.internals import hooks
+from tests.helpers import cli, eventually, primitives, write
+from tests.terminal import COMMAND
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("sys.exit(7)", "sys.exit(7)"),
+        ("sys.exit(0)", "sys.exit(0)"),
+        ("os._exit(0)", "exit code 0"),
+        ("os.kill(os.getpid(), 11)", "SIGSEGV"),
+        ("input()", "EOFError"),
+        ("raise KeyboardInterrupt", "KeyboardInterrupt"),
+    ],
+)
+def test_a_target_that_ends_itself(tmp_path, statement, message):
+    write(tmp_path, "m.py", f"import os, sys\n{statement}")
+    done = cli("m:f", "--json", cwd=tmp_path, code=1)
+    assert (done.stdout, message in done.stderr) == ("", True)
+
+
+def test_megabytes_of_output_and_a_stray_process_leave_the_json_valid(tmp_path, launch):
+    text = "import subprocess\nsubprocess.Popen(['sleep', '600'])\nprint('noise\\n' * 10**6)\nf = lambda x: -x"
+    write(tmp_path, "m.py", text)
+    done = cli("m:f", "--json", cwd=tmp_path)
+    assert primitives(json.loads(done.stdout)["programs"][0]) == ["neg"]
+    assert done.stderr.count("noise") == 10**6
+    assert "earlier lines are not kept" in launch("m:f", cwd=tmp_path).press("O g").text
+
+
+def test_an_interrupt_and_a_closed_pipe_end_quietly(tmp_path):
+    write(tmp_path, "slow.py", "import time\nopen('started', 'w')\ntime.sleep(600)")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*COMMAND, "slow:f"], cwd=tmp_path, **pipes) as process:
+        eventually((tmp_path / "started").exists)
+        process.send_signal(signal.SIGINT)
+        assert (process.communicate(), process.returncode) == ((b"", b""), 130)
+    with subprocess.Popen([*COMMAND, "demos/transformer.py:train_step"], **pipes) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="it needs a device that is always full")
+def test_a_full_stdout_is_reported():
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([*COMMAND, "--help"], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (
+        1,
+        "jaxpr-tui: Cannot write the output: No space left on device.\n",
+    )
+
+
+def test_exponential_sharing_is_refused_with_the_count(tmp_path):
+    def cap_memory():
+        resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+
+    write(
+        tmp_path,
+        "m.py",
+        """
+        import jax
+        f = lambda x: x + 1
+        for _ in range(40):
+            f = (lambda inner: lambda x: inner(inner(x)))(jax.jit(f))
+        """,
+    )
+    done = cli("m:f", "--json", cwd=tmp_path, code=1, preexec_fn=cap_memory)
+    assert f"{3 * 2**40 - 2:,} equations" in done.stderr
+    assert done.stdout == ""
+
+
+def test_nesting_deeper_than_pythons_stack(tmp_path, launch):
+    write(
+        tmp_path,
+        "m.py",
+        """
+        import jax
+        f = lambda x: x + 1
+        for _ in range(1200):
+            f = jax.jit((lambda inner: lambda x: inner(x))(f))
+            f.trace(jax.ShapeDtypeStruct((3,), "float32"))
+        jaxpr = f.trace(jax.ShapeDtypeStruct((3,), "float32"))
+        """,
+    )
+    cli("m:jaxpr", "-o", "deep.jaxprz", cwd=tmp_path)
+    assert cli("deep.jaxprz", "--json", cwd=tmp_path).stdout.count('"primitive"') == 1200
+    assert "no difference" in cli("diff", "deep.jaxprz", "deep.jaxprz", cwd=tmp_path).stdout
+    driver = launch("deep.jaxprz", cwd=tmp_path).press("G w o s D m R enter escape")
+    assert any(line.startswith("›") and "= add" in line for line in driver.lines)
+
+
+@pytest.mark.parametrize("name", hooks.HOOKS)
+def test_a_hook_that_has_moved_costs_only_its_feature(tmp_path, name):
+    write(
+        tmp_path,
+        "m.py",
+        f"""
+        import jax
+        from jaxpr_tui.tracing.internals.hooks import HOOKS
+        HOOKS[{name!r}] = HOOKS[{name!r}]._replace(attribute="moved")
+        f = jax.jit(jax.vmap(lambda x: jax.jit(lambda y: y * 2)(x)))
+        if __name__ == "__main__":
+            f(jax.numpy.ones(3))
+            jax.jit(lambda x: bool(x))(1.0)
+        """,
+    )
+    if name in ("staging", "equation", "trace_context"):
+        done = cli("run", "--json", "m.py", cwd=tmp_path, code=1)
+    else:
+        done = cli("m:f", "--json", cwd=tmp_path)
+    assert "mul" in primitives(json.loads(done.stdout)["programs"][0])
+    assert hooks.HOOKS[name].loss in done.stderr

@@ -1,0 +1,70 @@
+import re
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxpr_tui.analysis.stablehlo import definition_and_uses, mentions
+from jaxpr_tui.ui.highlighting import highlight
+from jaxpr_tui.view.spans import plain
+from tests.helpers import Driver, cli, f32, traced
+
+
+def function(x):
+    y = jax.jit(lambda v: jnp.cos(v))(jnp.sin(x))
+    return lax.scan(lambda c, _: (jnp.tanh(c), None), y, length=3)[0]
+
+
+def operations(text):
+    return re.findall(r"stablehlo\.\w+", text)
+
+
+def test_it_is_what_jax_lowers_to():
+    ours = traced(function, f32(3), lowered=True).lowering.text
+    assert operations(ours) == operations(jax.jit(function).lower(f32(3)).as_text())
+    assert "loc(" not in ours
+
+
+def test_the_two_sides_follow_each_other():
+    driver = Driver.of(traced(function, f32(3), lowered=True)).press("L")
+    for equation, operation in ((2, "cosine"), (4, "tanh")):
+        driver.press(f"{equation}G")
+        pane = driver.session.stablehlo
+        assert f"stablehlo.{operation}" in pane.lines[pane.cursor]
+    line = next(number for number, text in enumerate(pane.lines, 1) if "stablehlo.sine" in text)
+    assert "= sin" in driver.press(f"tab {line}G").row
+    assert "is an operation's result · 1 use" in driver.press("w").text
+    assert "is a block argument" in driver.press("w").text
+
+
+def test_a_name_is_followed_only_within_its_function():
+    lines = traced(function, f32(3), lowered=True).lowering.text.split("\n")
+    number = next(number for number, text in enumerate(lines) if "stablehlo.cosine" in text)
+    definition, uses = definition_and_uses(lines, mentions(lines, number)[1])
+    assert "func.func private" in lines[definition.line]
+    assert [use.line for use in uses] == [number]
+
+
+def test_the_lexer_colours_and_keeps_every_character():
+    text = traced(function, f32(3), lowered=True).lowering.text
+    lines = highlight(text, "mlir")
+    assert list(map(plain, lines)) == [line.rstrip() for line in text.split("\n")]
+    roles = {span.text: span.role for line in lines for span in line}
+    assert (roles["stablehlo.sine"], roles["tensor<3xf32>"]) == ("primitive", "aval")
+
+
+def test_a_program_that_cannot_be_lowered_says_why():
+    primitive = jax.extend.core.Primitive("mystery")
+    primitive.def_abstract_eval(lambda x: x)
+    assert "cannot lower" in Driver.of(traced(primitive.bind, f32(), lowered=True)).press("L").text
+
+
+def test_it_is_lowered_on_demand_printed_and_saved(launch, tmp_path):
+    assert "stablehlo.while" in launch("demos/scan.py:running_sum").press("L").text
+    printed = cli("demos/scan.py:running_sum", "--stablehlo").stdout
+    assert cli("demos/scan.py:running_sum", "--stablehlo", "-o", tmp_path / "s.jaxprz").stdout == ""
+    assert cli(tmp_path / "s.jaxprz", "--stablehlo").stdout == printed
+    assert (
+        "stablehlo.dot_general"
+        in launch("run", "--stop-at", "step", "demos/fit.py").press("L").text
+    )
