@@ -11,11 +11,12 @@ START = """\
 
 <!-- Written by scripts/keys_page.py. -->
 
-`?` shows this list, and `:` finds a command by name. A command about a variable takes the selected one,
-or else the first on the cursor's row. The mouse selects a row or a variable, folds and scrolls.
+`?` shows this list, and `:` finds a command by name. A command about a variable takes the selected
+one, or else the first on the cursor's row. The mouse selects a row or a variable, folds and
+scrolls.
 
-A prompt opens with its old text selected: typing replaces it, and an arrow key or Backspace starts editing it.
-`ctrl+u` and `ctrl+w` erase, Tab completes a transform, and Esc cancels.
+A prompt opens with its old text selected: typing replaces it, and an arrow key or Backspace starts
+editing it. `ctrl+u` and `ctrl+w` erase, Tab completes a transform, and Esc cancels.
 """
 
 

@@ -10,7 +10,7 @@ WIDTH = 4
 
 
 def random_function(seed, depth=2):
-    """From WIDTH scalars to WIDTH scalars. A change in any operand shows in an operation's result."""
+    """From WIDTH scalars to WIDTH scalars. Every operand affects its operation's result."""
     choose = random.Random(seed)
     steps = [_step(choose, depth) for _ in range(choose.randint(1, 4))]
     outputs = [choose.random() for _ in range(WIDTH)]

@@ -31,12 +31,26 @@ def test_a_target_that_ends_itself(tmp_path, statement, message):
 
 
 def test_megabytes_of_output_and_a_stray_process_leave_the_json_valid(tmp_path, launch):
-    text = "import subprocess\nsubprocess.Popen(['sleep', '600'])\nprint('noise\\n' * 10**6)\nf = lambda x: -x"
+    text = """
+        import subprocess
+        subprocess.Popen(["sleep", "600"])
+        print("noise\\n" * 10**6)
+        f = lambda x: -x
+    """
     write(tmp_path, "m.py", text)
     done = cli("m:f", "--json", cwd=tmp_path)
     assert primitives(json.loads(done.stdout)["programs"][0]) == ["neg"]
     assert done.stderr.count("noise") == 10**6
     assert "earlier lines are not kept" in launch("m:f", cwd=tmp_path).press("O g").text
+
+
+def test_jaxs_messages_name_the_users_line_and_not_our_hook(tmp_path):
+    write(
+        tmp_path, "m.py", "import jax.numpy as jnp\nf = lambda x: x.reshape(jnp.array([3]).prod())"
+    )
+    stderr = cli("m:f", cwd=tmp_path, code=1).stderr
+    assert f"from line {tmp_path / 'm.py'}:2" in stderr
+    assert "jaxpr_tui" not in stderr
 
 
 def test_an_interrupt_and_a_closed_pipe_end_quietly(tmp_path):

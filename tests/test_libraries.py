@@ -26,7 +26,7 @@ def test_a_training_script_from_the_trace_to_the_fix(tmp_path):
     script = tmp_path / "train.py"
     shutil.copy(PROGRAMS / "train.py", script)
     assert "step 1:" in cli("run", "-o", "old.jaxprz", "train.py", *SMALL, cwd=tmp_path).stderr
-    step, first, second = programs = snapshot.read(str(tmp_path / "old.jaxprz")).programs
+    step, _, second = programs = snapshot.read(str(tmp_path / "old.jaxprz")).programs
     assert [program.name for program in programs] == ["train_step", "eval_step", "eval_step"]
     assert "batch['x'] changed shape: i32[8,32] → i32[3,32]" in second.retrace
     assert "sqrt" in primitives(as_data(step, dce=True))
@@ -101,10 +101,10 @@ def test_filter_jit_is_caught_and_opens_without_a_wrapper(tmp_path):
 
 def test_three_questions_about_a_gpt_take_a_few_keys_each(load):
     driver = Driver.of(load("models.py:gpt(5)", cwd=PROGRAMS))
-    driver.press('/ text:"scope:layer_4/attention softmax" enter')
+    driver.press('/ text:"scope:layer_4/attention softmax" enter n')
     assert "jvp(layer_4)/attention" in driver.text
-    assert "softmax" in driver.row
-    driver.press('/ text:"prim:dot_general scope:layer_3/mlp" enter b o')
+    assert "jax.nn.softmax" in driver.text
+    driver.press('g / text:"prim:dot_general scope:layer_3/mlp" enter b o')
     assert driver.row.endswith("params['layers'][3]['up']['w']")
     driver.press("escape escape < c tab enter f enter")
     assert set(driver.shown) >= {"dot_general", "add"}

@@ -33,8 +33,8 @@ def test_format_1_opens_whole(launch):
     """The fixture and its JSON are never made again: they stand for files that users have."""
     assert cli_json(FIXTURE) == json.loads(FIXTURE.with_suffix(".json").read_text())
     driver = launch(str(FIXTURE))
-    assert "x changed shape" in driver.text
-    assert "BatchTracer" in driver.press("enter").text
+    assert "xs changed shape" in driver.text
+    assert "BatchTracer" in driver.press("enter j").text
     assert "lax.scan" in driver.press("c / text:prim:scan enter").text
     assert "stablehlo.while" in driver.press("L").text
     assert "cannot be traced again" in driver.press("r").text
@@ -53,9 +53,7 @@ def test_opening_one_imports_no_jax():
 
 def test_it_holds_the_source_unless_told_not_to_and_never_a_large_array(tmp_path, launch):
     source = write(
-        tmp_path,
-        "m.py",
-        "import numpy as np\nT = np.full(999, 7.125)\nf = lambda x: x + T  # secret",
+        tmp_path, "m.py", "import numpy as n\nf = lambda x: x + n.full(999, 57/8) # secret"
     )
     for name, options in (("with.jaxprz", ()), ("without.jaxprz", ("--no-source",))):
         cli("m:f", "f32[999]", "-o", name, *options, cwd=tmp_path)

@@ -237,7 +237,8 @@ def test_fake_devices_show_shardings_and_collectives(tmp_path):
         import jax, numpy as np
         from jax.sharding import Mesh, NamedSharding, PartitionSpec as P
         mesh = Mesh(np.array(jax.devices()).reshape(4), ("data",))
-        total = jax.shard_map(lambda x: jax.lax.psum(x, "data"), mesh=mesh, in_specs=P("data"), out_specs=P())
+        psum = lambda x: jax.lax.psum(x, "data")
+        total = jax.shard_map(psum, mesh=mesh, in_specs=P("data"), out_specs=P())
         f = jax.jit(lambda x: total(x), in_shardings=NamedSharding(mesh, P("data")))
         """,
     )

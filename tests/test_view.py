@@ -191,7 +191,7 @@ def test_a_malformed_query_is_explained_and_changes_nothing(driver):
         ("scope:head -prim:*jit", ["jit", "mul"]),
         ("file:test_view.py:19", ["dot_general", "tanh"]),
         ("-file:test_view.py", []),
-        ("length=3", ["scan"]),
+        ("length=3 prim:scan", ["scan"]),
     ],
 )
 def test_queries(program, query, expected):

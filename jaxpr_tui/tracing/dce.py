@@ -7,12 +7,14 @@ from typing import Any
 
 from jax.extend import core
 
-from jaxpr_tui.program.model import Body, Call, Edit, Operation, Pruning, column
+from jaxpr_tui.program.model import Body, Call, Edit, Operation, Param, Pruning, column
 from jaxpr_tui.program.nesting import Descent, descend
 from jaxpr_tui.program.table import Table
 from jaxpr_tui.tracing.internals import hooks, jaxprs
 from jaxpr_tui.tracing.internals.calls import held_bodies
 from jaxpr_tui.tracing.params import describe_operation
+
+_REWRITTEN = Param("(DCE)", "put another body here; the one that is shown is the original")
 
 
 class Pruner:
@@ -97,6 +99,10 @@ class Pruner:
         if len(equation.invars) - len(operands) != len(kept.invars):
             operands = _missing(equation.invars, kept.invars, values)
         after = describe_operation(kept, before.calls)._replace(writes=before.writes)
+        originals = [self._originals[call.body] for call in before.calls]
+        kept_bodies = zip(held, originals, prunings, strict=False)
+        if len(held) != len(originals) or any(a is not b and p is None for a, b, p in kept_bodies):
+            after = after._replace(params=(_REWRITTEN, *after.params))
         edits.append(Edit(index, self._operations[after], operands, results, tuple(prunings)))
 
     def _unread(self, calls: Sequence[Call], prunings: Sequence[int | None]) -> tuple[int, ...]:

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from jaxpr_tui.program.errors import UserError
 from jaxpr_tui.program.model import Failure, FailureFrame
 from jaxpr_tui.tracing import places
+from jaxpr_tui.tracing.internals import hooks
 
 _MAX_FRAMES = 8
 _MAX_MESSAGE_LINES = 14
@@ -33,9 +34,10 @@ def failure_of(error: BaseException, activity: str) -> Failure:
         return error.failure
     stack = traceback.extract_tb(error.__traceback__)
     # A hook that fails in its own frame is our fault, unless it only ran out of the user's stack.
+    is_ours = stack and stack[-1].filename.startswith(_INTERNALS)
     if (
-        stack
-        and stack[-1].filename.startswith(_INTERNALS)
+        is_ours
+        and stack[-1].name not in hooks.PASS_THROUGH
         and not isinstance(error, RecursionError)
     ):
         raise error

@@ -50,8 +50,8 @@ def signature(call: JitCall) -> Signature:
 
 
 def reason(earlier: Sequence[Signature], now: Signature, is_new_object: bool) -> str:
-    """Told against the most similar earlier trace."""
-    changes = min((_changes(before, now) for before in earlier), key=len)
+    """Told against the most similar earlier trace, and the latest of those."""
+    changes = min((_changes(before, now) for before in reversed(earlier)), key=len)
     if changes:
         rest = [f"and {len(changes) - _LISTED} more"] * (len(changes) > _LISTED)
         return "; ".join(changes[:_LISTED] + rest)

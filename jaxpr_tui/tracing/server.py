@@ -25,6 +25,7 @@ from jaxpr_tui.program.messages import (
 from jaxpr_tui.program.model import Failure, Program
 from jaxpr_tui.tracing import importing, places
 from jaxpr_tui.tracing.failures import running_user_code
+from jaxpr_tui.tracing.internals import hooks
 from jaxpr_tui.tracing.script import run_script
 
 if TYPE_CHECKING:
@@ -75,6 +76,8 @@ class Server:
 
     def _finish(self, failure: Failure | None) -> None:
         used = {*places.loaded_text, *(frame.path for frame in (failure.frames if failure else ()))}
+        if failure and hooks.notices():
+            failure = failure._replace(hint="\n".join([failure.hint, *hooks.notices()]).strip())
         self.send(Finished(failure, tuple(sorted(used))))
 
     def keep(self, job: Job, subject: Subject, recorder: Recorder) -> Program:
@@ -173,8 +176,4 @@ def _nothing_caught(job: Job, names: list[str]) -> Failure | None:
     if job.stop_at:
         traced = f"It traced: {', '.join(dict.fromkeys(names))}." if names else "It traced nothing."
         return Failure(f"The script ended before it traced {job.stop_at}.", traced)
-    if names or "jax" not in sys.modules:
-        return None
-    from jaxpr_tui.tracing.internals import hooks
-
-    return Failure("\n".join(hooks.notices())) if hooks.notices() else None
+    return Failure("No program was caught.") if hooks.notices() and not names else None

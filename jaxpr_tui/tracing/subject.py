@@ -69,6 +69,7 @@ def of_jit(call: JitCall, trace: JitTrace) -> Subject:
     subject = Subject(trace.without_arrays())
     if not call.is_repacked:
         return subject
+    subject = Subject(subject.trace._replace(name=call.name))
     paths: dict[int, str] = {}
     for argument in named_arguments(call.function, call.args, call.kwargs):
         for path, leaf in named_leaves(*argument):

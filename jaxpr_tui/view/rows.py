@@ -71,13 +71,15 @@ class Rows:
         item, is_open = self.outline.item(row), row in self.outline.folds and self.tree.is_open(row)
         margin = self._margin(row, is_open, width // 6)
         room, is_narrow = width - width_of(margin), width < 60
-        source = self._source(row, width)
-        is_closed = row in self.outline.folds and not is_open
-        right = joined(
-            [self._note(row, is_closed, is_narrow), source], SPACE if is_narrow else _GAP
-        )
-        right = cut(right, room * 2 // 3)
-        content = self._content(row, room - width_of(right) - 1)
+        note = self._note(row, row in self.outline.folds and not is_open, is_narrow)
+        for source in (
+            self._source(row, width),
+            self._source(row, 0),
+        ):  # The file's name goes first.
+            right = cut(joined([note, source], SPACE if is_narrow else _GAP), room * 2 // 3)
+            content = self._content(row, spare := room - width_of(right) - 1)
+            if width_of(content) <= spare:
+                break
         if item is not None and not self.lens.dead.live[item]:
             # Only the start is struck out, so that the rest stays legible.
             roles = chain(["dim struck"] * 2, repeat("dim"))

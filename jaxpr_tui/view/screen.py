@@ -43,7 +43,7 @@ class Screen:
         """Exactly `height` lines of `width` cells."""
         has_job = session.shelf.job is not None
         top: list[Line] = []
-        if session.caption:
+        if session.caption and (has_job or not session.page):
             top += chrome.caption(
                 session, session.caption, width, height // 3 if has_job else height - 1
             )

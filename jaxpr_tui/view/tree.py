@@ -87,9 +87,9 @@ class Tree(Scroller):
     def is_open(self, row: int) -> bool:
         fold = self.outline.folds[row]
         chosen = self._opened.get(fold.key, self._all_open)
-        return self._starts_open(fold) if chosen is None else chosen
+        return self._starts_open(row, fold) if chosen is None else chosen
 
-    def _starts_open(self, fold: Fold) -> bool:
+    def _starts_open(self, row: int, fold: Fold) -> bool:
         lens, flat = self.lens, self.lens.flat
         if fold.kind == "list":
             is_few = lens.count(fold.contents.start, fold.contents.stop) <= _FEW_MEMBERS
@@ -98,9 +98,13 @@ class Tree(Scroller):
             return True
         if fold.kind == "holder":
             return lens.is_narrowed or 2 * len(fold.contents) > flat.size
+        around = self.outline.folds.get(self.outline.parents[row])
+        is_alone = around is not None and around.contents == fold.contents
         is_few = lens.is_narrowed and self._shown_count <= _SMALL_PROGRAM
+        if is_alone or is_few or len(fold.contents) <= 2:
+            return True
         # An outline shows the parts of whatever is large, and no long run of equations.
-        return is_few or (fold.has_groups and 10 * len(fold.contents) > flat.size)
+        return fold.has_groups and 10 * len(fold.contents) > flat.size
 
     def _visible_in(self, start: int, end: int) -> Column:
         rows, folds = self.shown[start:end], self.outline.folds

@@ -29,6 +29,9 @@ HOOKS = {
     "staging": Hook("jax._src.interpreters.partial_eval", "DynamicJaxprTrace", _PARTIAL),
     "equation": Hook("jax._src.core", "new_jaxpr_eqn", _PARTIAL),
 }
+# The wrappers that call the original. JAX cuts its own frames from a traceback, so an error of
+# the user's can end in one of these.
+PASS_THROUGH = {"recording_bind", "recording_init", "observed", "trace"}
 _lost: dict[str, str] = {}
 
 

@@ -6,7 +6,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from types import FrameType, MethodType
 from typing import Any, NamedTuple
 
@@ -183,6 +183,8 @@ def _describe(caller: FrameType, fun: Any, info: Any, args: Any, kwargs: Any) ->
         module = str(frame.f_globals.get("__name__"))
         if not module.startswith(("jax.", *_WRAPPER_PACKAGES)):
             break
+        if (module, frame.f_code.co_name) == ("jax._src.pmap", "wrapped"):
+            call = _of_pmap(frame) or call
         names = {} if module.startswith("jax.") else frame.f_locals
         if is_jitted(names.get("self")) and {"args", "kwargs"} <= names.keys():
             is_equinox = module.startswith("equinox.")
@@ -196,6 +198,16 @@ def _describe(caller: FrameType, fun: Any, info: Any, args: Any, kwargs: Any) ->
             )
         frame = frame.f_back
     return call
+
+
+def _of_pmap(frame: FrameType) -> JitCall | None:
+    """From 0.8 on, pmap is a jit of a function of JAX's own around the user's."""
+    names = frame.f_locals
+    with suppress(AttributeError, KeyError, TypeError, ValueError):
+        function = inspect.getclosurevars(names["infer_params"]).nonlocals["wrapped_fun"].f
+        name = str(getattr(unbind(function)[0], "__name__", "pmap"))
+        return JitCall(function, names["args"], names["kwargs"], Statics(), name, (name,), True)
+    return None
 
 
 def is_wrapper_frame(frame: FrameType) -> bool:

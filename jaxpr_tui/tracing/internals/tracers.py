@@ -11,6 +11,7 @@ from types import FrameType
 from typing import Any
 
 import jax
+from jax.extend import source_info_util
 
 from jaxpr_tui.program.model import Layer
 from jaxpr_tui.tracing.avals import aval_text
@@ -34,6 +35,9 @@ _TRANSFORMS = {
 _API = os.path.join("jax", "_src", "api.py")
 _API_WRAPPERS = os.path.join("jax", "_src", "traceback_util.py")
 _CAPACITY = 200_000
+
+# Otherwise JAX's messages would name the hook as the line that made a value.
+source_info_util.register_exclusion(os.path.dirname(os.path.dirname(__file__)))
 
 # Class, attribute that leads to it, aval, transform, and a batch axis or a tangent's aval.
 _Raw = tuple[str, str, Any, str, Any]
