@@ -42,8 +42,8 @@ def test_format_1_opens_whole(launch):
 
 def test_opening_one_imports_no_jax():
     code = (
-        "import sys; from jaxpr_tui.cli import main; sys.modules['jax'] = sys.modules['pickle'] = None;"
-        "import subprocess; subprocess.Popen = None; sys.exit(main(sys.argv[1:]))"
+        "import subprocess, sys; subprocess.Popen = None; sys.modules.update(jax=None, pickle=None);"
+        "from jaxpr_tui.cli import main; sys.exit(main(sys.argv[1:]))"
     )
     done = subprocess.run(
         [sys.executable, "-c", code, FIXTURE], capture_output=True, text=True, check=True

@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax import export
 
 from jaxpr_tui.program.errors import misused, suggestion
 
@@ -70,8 +71,8 @@ class Types:
             if re.fullmatch(r"[\d\s,_]*", text):
                 shape: tuple[Any, ...] = tuple(map(int, text.split(","))) if text else ()
             else:
-                self._scope = self._scope or jax.export.SymbolicScope()
-                shape = tuple(jax.export.symbolic_shape(text, scope=self._scope))
+                self._scope = self._scope or export.SymbolicScope()
+                shape = tuple(export.symbolic_shape(text, scope=self._scope))
         except Exception:  # JAX's parser of dimensions raises whatever its tokenizer does.
             raise misused(f"Cannot read the shape [{dims}].", hint) from None
         if any(isinstance(size, int) and not 0 <= size < 1 << 63 for size in shape):
