@@ -5,19 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
-from jaxpr_tui.analysis.choosing import choose_program, find_program, labels, pair_programs
+from jaxpr_tui.analysis.choosing import choose_program, find_program, labels
 from jaxpr_tui.analysis.diff import Diff
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.matching import narrowed
 from jaxpr_tui.control.controller import Controller
 from jaxpr_tui.control.options import Options
 from jaxpr_tui.control.talk import Talk
-from jaxpr_tui.loading.loader import Loader
 from jaxpr_tui.output import as_json, as_text
 from jaxpr_tui.output.streams import complain, relay, remark, write, write_lines
 from jaxpr_tui.program import snapshot
 from jaxpr_tui.program.errors import UserError, failed, misused
-from jaxpr_tui.program.messages import Job, Lowered, Output
 from jaxpr_tui.program.model import Failure, Program, Recording, emptied
 from jaxpr_tui.program.text import counted, harmless
 from jaxpr_tui.view.explorer import Explorer
@@ -34,16 +32,12 @@ def run(options: Options) -> int:
     with ExitStack() as stack:
         controllers = []
         for job in filter(None, [options.old_job, options.job]):
-            controller = Controller(Options("", job, opening=options.opening), on_output=relay)
-            stack.callback(controller.loader.close, None)
+            controllers.append(controller := Controller(Options("", job, opening=options.opening)))
+            controller.on_output = relay
+            stack.callback(controller.close, patience=None)
             controller.start()
-            controllers.append(controller)
         recordings = list(map(_recording, controllers))
-        code = (
-            _diff(options, *recordings)
-            if options.old_job
-            else _one(options, controller, *recordings)
-        )
+        code = _diff(options, *recordings) if options.old_job else _one(options, controller)
     for recording in recordings:
         if recording.failure:
             raise UserError(recording.failure)
@@ -53,59 +47,56 @@ def run(options: Options) -> int:
 def _recording(controller: Controller) -> Recording:
     controller.finish()
     shelf = controller.session.shelf
+    unlisted = left_out(shelf.hidden, shelf.omitted)
     if not shelf.programs:
-        hidden = " ".join(left_out(shelf.hidden, shelf.omitted))
-        raise UserError(
-            shelf.failure or Failure(f"{NOTHING_CAUGHT[0]} {hidden}".strip(), NOTHING_CAUGHT[1])
-        )
-    notices = dict.fromkeys(notice for program in shelf.programs for notice in program.notices)
-    assumed = ", ".join(shelf.programs[0].assumed)
-    notices |= (
-        {f"f32[3] is assumed for {assumed}. Give ARGs for the real shapes.": None}
-        if assumed
-        else {}
-    )
-    for notice in (*notices, *left_out(shelf.hidden, shelf.omitted), *controller.refusals):
+        cause, advice = NOTHING_CAUGHT
+        raise UserError(shelf.failure or Failure(" ".join([cause, *unlisted]), advice))
+    notices = [notice for program in shelf.programs for notice in program.notices]
+    if assumed := ", ".join(shelf.programs[0].assumed):
+        notices.append(f"f32[3] is assumed for {assumed}. Give ARGs for the real shapes.")
+    for notice in dict.fromkeys([*notices, *unlisted, *controller.refusals]):
         remark(f"jaxpr-tui: {notice}")
-    return Recording(tuple(shelf.programs), shelf.hidden, shelf.omitted, shelf.failure)
+    return shelf.recording()
 
 
-def _one(options: Options, controller: Controller, recording: Recording) -> int:
-    session, opening, programs = controller.session, options.opening, recording.programs
-    job = session.shelf.job
-    assert job is not None
-    chosen = list(range(len(programs)))
-    if opening.program:
-        if find_program(programs, opening.program) is None and recording.failure:
-            return 1
-        chosen = [choose_program(programs, opening.program)]
-    elif opening.report and job.stop_at and not recording.failure:
-        chosen = chosen[-1:]
-    kind = session.page.kind if isinstance(session.page, ReportPage) else opening.report
-    if kind and len(chosen) > 1:
+def _chosen(options: Options, recording: Recording, is_report: bool) -> list[int]:
+    programs, wanted = recording.programs, options.opening.program
+    if wanted and recording.failure and find_program(programs, wanted) is None:
+        raise UserError(recording.failure)
+    if wanted:
+        return [choose_program(programs, wanted)]
+    if is_report and options.job and options.job.stop_at and not recording.failure:
+        return [len(programs) - 1]
+    if is_report and len(programs) > 1:
         hint = f"Choose one with --program: {', '.join(labels(programs))}."
         raise misused(f"A report is of one program, and there are {len(programs)}.", hint)
-    kept = [programs[index] for index in chosen]
-    if options.form == "stablehlo":
-        kept = [_lowered(controller.loader, job, programs[index], index) for index in chosen]
-    if options.output is not None:
-        _save(options, recording, kept)
-        if options.form is None and kind is None:
-            return 0
-    names = [labels(programs)[index] for index in chosen]
-    if options.form == "stablehlo":
-        return _stablehlo(kept, names, is_printed=options.output is None)
-    explorers = []
-    for index in chosen:
+    return list(range(len(programs)))
+
+
+def _one(options: Options, controller: Controller) -> int:
+    session, recording = controller.session, controller.session.shelf.recording()
+    kind = session.page.kind if isinstance(session.page, ReportPage) else options.opening.report
+    names, explorers, programs = [], [], []
+    for index in _chosen(options, recording, kind is not None):
         session.show_program(index)
+        names.append(labels(recording.programs)[index])
         explorers.append(session.explorer)
+        programs.append(recording.programs[index])
+        if options.form == "stablehlo":
+            session.lowering()
+            controller.finish()
+            programs[-1] = programs[-1]._replace(lowering=session.lowering())
+    if options.output is not None:
+        _save(options, recording, programs)
+    if options.form == "stablehlo":
+        return _stablehlo(programs, names, is_printed=options.output is None)
+    lenses = [explorer.lens for explorer in explorers]
     if options.form == "json":
-        lenses = [explorer.lens for explorer in explorers]
         write([as_json.report(kind, lenses[0])] if kind else as_json.programs(lenses))
-    else:
-        write_lines(
-            as_text.report(kind, explorers[0].lens) if kind else _programs(explorers, names)
-        )
+    elif kind:
+        write_lines(as_text.report(kind, lenses[0]))
+    elif options.form or options.output is None:
+        write_lines(_programs(explorers, names))
     return 0
 
 
@@ -115,24 +106,12 @@ def _programs(explorers: Sequence[Explorer], names: Sequence[str]) -> Iterator[s
         yield from as_text.program(explorer, name)
 
 
-def _lowered(loader: Loader, job: Job, program: Program, index: int) -> Program:
-    if job.is_snapshot:
-        return program
-    loader.lower(job, index)
-    for event in loader.events(wait=True):
-        if isinstance(event, Lowered):
-            program = program._replace(lowering=event.lowering)
-        elif isinstance(event, Output):
-            relay(event.text)
-    return program
-
-
 def _stablehlo(programs: Sequence[Program], names: Sequence[str], is_printed: bool) -> int:
     code = 0
     for program, name in zip(programs, names, strict=True):
-        if program.lowering is None or program.lowering.error:
-            absent = "This snapshot holds no StableHLO. Save it with --stablehlo -o FILE."
-            complain(Failure(f"{name}: {program.lowering.error if program.lowering else absent}"))
+        assert program.lowering is not None
+        if program.lowering.error:
+            complain(Failure(f"{name}: {program.lowering.error}"))
             code = 1
         elif is_printed:
             heading = [f"// {name}"] * (len(programs) > 1)
@@ -156,21 +135,18 @@ def _save(options: Options, recording: Recording, programs: list[Program]) -> No
 
 def _diff(options: Options, old: Recording, new: Recording) -> int:
     opening, differences = options.opening, {}
-    pairs = pair_programs(old.programs, new.programs)
+    olds, news = (dict(zip(labels(s.programs), s.programs, strict=True)) for s in (old, new))
+    if len(olds) == len(news) == 1:
+        olds = dict(zip(news, olds.values(), strict=True))
+    names = list(news | olds)
     if wanted := opening.program:
-        choose_program(
-            new.programs if find_program(old.programs, wanted) is None else old.programs, wanted
-        )
-        pairs = [(find_program(old.programs, wanted), find_program(new.programs, wanted))]
-    for before, after in pairs:
-        sides = [side.programs[i] for side, i in ((old, before), (new, after)) if i is not None]
-        programs = (
-            [emptied(sides[0])] * (before is None) + sides + [emptied(sides[0])] * (after is None)
-        )
-        name = labels(old.programs)[before or 0] if after is None else labels(new.programs)[after]
-        differences[name] = Diff(
-            *(narrowed(Lens.of(p, opening.dce), opening.filter) for p in programs)
-        )
+        side = new.programs if find_program(old.programs, wanted) is None else old.programs
+        chosen = labels(side)[choose_program(side, wanted)]
+        names = [chosen] if chosen in names else names
+    for name in names:
+        absent = emptied((news | olds)[name])
+        lenses = (Lens.of(programs.get(name, absent), opening.dce) for programs in (olds, news))
+        differences[name] = Diff(*(narrowed(lens, opening.filter) for lens in lenses))
     if options.form == "json":
         write([as_json.diff(differences)])
     else:

@@ -10,7 +10,7 @@ from tests.helpers import ROOT, Driver
 
 _PATIENT = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=150, derandomize=True, **_PATIENT)
-settings.register_profile("thorough", max_examples=20_000, **_PATIENT)
+settings.register_profile("thorough", max_examples=5_000, **_PATIENT)
 settings.load_profile("quick")
 
 

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import textwrap
 import time
 from pathlib import Path
@@ -26,6 +27,10 @@ from tests.terminal import COMMAND
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "tests" / "programs"
 JAX = tuple(map(int, jax.__version__.split(".")[:2]))
+_WITH_LIMIT = (
+    "import os, resource, sys; _, name, bound, *command = sys.argv; "
+    "resource.setrlimit(getattr(resource, name), (int(bound),) * 2); os.execv(command[0], command)"
+)
 recent_jax = pytest.mark.skipif(JAX < (0, 10), reason="needs the libraries of a recent JAX")
 
 
@@ -63,9 +68,11 @@ def write(directory, name, text):
     return path
 
 
-def cli(*words, cwd=ROOT, code=0, **options):
+def cli(*words, cwd=ROOT, code=0, limit=None, **options):
+    """`limit` is the name of a resource, and its bound."""
+    prefix = [sys.executable, "-c", _WITH_LIMIT, *map(str, limit)] if limit else []
     done = subprocess.run(
-        [*COMMAND, *map(str, words)],
+        [*prefix, *COMMAND, *map(str, words)],
         cwd=cwd,
         capture_output=True,
         text=True,

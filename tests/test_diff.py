@@ -104,4 +104,8 @@ def test_the_command(tmp_path, launch):
     assert (found["format"], found["removed"], found["changed"]) == (1, [], [])
     assert "+ " in cli("diff", "m:old", "m:new", "--exit-code", cwd=tmp_path, code=3).stdout
     assert "no difference" in cli("diff", "m:old", "m:old", "--exit-code", cwd=tmp_path).stdout
-    assert "1 added" in launch("diff", "m:old", "m:new", cwd=tmp_path).text
+    assert "no difference" in cli("diff", "m:new", "m:new", "--filter", "sin", cwd=tmp_path).stdout
+    driver = launch("diff", "m:old", "m:new", cwd=tmp_path)
+    assert "1 added" in driver.text
+    assert "1 added" in driver.press("r").text
+    assert "name 'gone'" in launch("diff", "m:gone", "m:new", cwd=tmp_path).text

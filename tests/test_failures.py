@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import signal
 import subprocess
 
@@ -77,9 +76,6 @@ def test_a_full_stdout_is_reported():
 
 
 def test_exponential_sharing_is_refused_with_the_count(tmp_path):
-    def cap_memory():
-        resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
-
     write(
         tmp_path,
         "m.py",
@@ -90,7 +86,7 @@ def test_exponential_sharing_is_refused_with_the_count(tmp_path):
             f = (lambda inner: lambda x: inner(inner(x)))(jax.jit(f))
         """,
     )
-    done = cli("m:f", "--json", cwd=tmp_path, code=1, preexec_fn=cap_memory)
+    done = cli("m:f", "--json", cwd=tmp_path, code=1, limit=("RLIMIT_DATA", 2 << 30))
     assert f"{3 * 2**40 - 2:,} equations" in done.stderr
     assert done.stdout == ""
 

@@ -146,6 +146,11 @@ def test_a_trace_that_fails_in_a_script_is_partial(tmp_path):
     assert "TracerBoolConversionError" in stderr
 
 
+def test_exit_handlers_run_and_their_output_arrives(tmp_path):
+    script = "import atexit\natexit.register(print, 'last words')\njax.jit(lambda x: x + 1)(1.0)"
+    assert "last words" in run(tmp_path, script)[1]
+
+
 def test_nothing_caught_says_what_to_try(tmp_path):
     programs, stderr = run(tmp_path, "jnp.ones(3) + 1", code=1)
     assert programs == []

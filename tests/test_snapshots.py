@@ -1,7 +1,5 @@
 import json
 import os
-import resource
-import signal
 import subprocess
 import sys
 import zipfile
@@ -42,7 +40,8 @@ def test_format_1_opens_whole(launch):
 
 def test_opening_one_imports_no_jax():
     code = (
-        "import subprocess, sys; subprocess.Popen = None; sys.modules.update(jax=None, pickle=None);"
+        "import subprocess, sys; subprocess.Popen = None;"
+        "sys.modules.update(jax=None, pickle=None);"
         "from jaxpr_tui.cli import main; sys.exit(main(sys.argv[1:]))"
     )
     done = subprocess.run(
@@ -69,13 +68,9 @@ def test_it_holds_the_source_unless_told_not_to_and_never_a_large_array(tmp_path
 
 
 def test_a_full_disk_leaves_the_old_file_whole(tmp_path):
-    def limit_files():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
-
     path = write(tmp_path, "old.jaxprz", "precious")
     environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
-    done = cli(FIXTURE, "-o", path, code=1, preexec_fn=limit_files, env=environment)
+    done = cli(FIXTURE, "-o", path, code=1, limit=("RLIMIT_FSIZE", 500), env=environment)
     assert "Cannot write" in done.stderr
     assert (os.listdir(tmp_path), path.read_text()) == (["old.jaxprz"], "precious")
 

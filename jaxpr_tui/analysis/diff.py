@@ -56,14 +56,24 @@ class _Side:
 
 class Diff:
     def __init__(self, old: Lens, new: Lens) -> None:
-        self.old, self.new = old, new
+        """A filter only chooses among the entries, since wiring runs through what it hides."""
+        self.old, self.new = (Lens(side.flat, side.dead, side.dce) for side in (old, new))
         self.entries: list[Entry] = []  # In reading order.
         self.values: dict[int, int] = {}  # Old to new.
         self.outputs: dict[int, int] = {}
         self.interface: list[str] = []  # Differences in the top level's consts, inputs and outputs.
         tokens: Table[object] = Table()
-        self._old, self._new = _Side(old, tokens), _Side(new, tokens)
+        self._old, self._new = _Side(self.old, tokens), _Side(self.new, tokens)
         descend(self._compare(old.flat.top, new.flat.top, self.interface))
+        if old.is_narrowed or new.is_narrowed:
+            self.entries = [
+                entry
+                for entry in self.entries
+                if any(
+                    e is not None and side.shown[e]
+                    for side, e in ((old, entry.old), (new, entry.new))
+                )
+            ]
         self.changes = [entry for entry in self.entries if entry.kind != "same"]
 
     def source(self, entry: Entry) -> str | None:

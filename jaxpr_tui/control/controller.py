@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 import os
-import shlex
 import time
 from collections.abc import Callable
-from functools import partial
 from typing import Protocol
 
-from jaxpr_tui.analysis.choosing import labels, pair_programs
 from jaxpr_tui.control.options import Options
 from jaxpr_tui.loading.loader import Loader
 from jaxpr_tui.loading.watch import Watcher
 from jaxpr_tui.program.captions import Caption
 from jaxpr_tui.program.messages import Caught, Event, Finished, Lower, Output
-from jaxpr_tui.program.model import Failure, Program
+from jaxpr_tui.program.model import Failure
 from jaxpr_tui.view import keyboard
 from jaxpr_tui.view.effects import Effect, Load
-from jaxpr_tui.view.program_actions import show_diff
 from jaxpr_tui.view.session import Session
 
 _PATIENCE = 2.0  # Seconds for a script that has ended to run its exit handlers.
@@ -41,43 +37,38 @@ class Show(Protocol):
 
 class Controller:
     def __init__(
-        self,
-        options: Options,
-        caption: Caption | None = None,
-        loader: Loader | None = None,
-        on_output: Callable[[str], None] | None = None,
+        self, options: Options, caption: Caption | None = None, loader: Loader | None = None
     ) -> None:
         self.session = Session(options.job, options.opening, caption)
         self.loader = loader or Loader()
+        self.on_output: Callable[[str], None] = self.session.shelf.log.add
         self.refusals: list[str] = []  # What the keys of the opening could not do.
+        self.has_started = False
         self._watcher = Watcher() if options.watch else None
         self._read_at = time.time_ns()
-        self._old_side = _OldSide(options, self.session) if options.old_job else None
-        self._on_output = on_output
-        self.has_started = False
+        # The OLD of a diff loads beside the NEW, whose events wait until it has arrived.
+        self._old_job, self._old_loader = options.old_job, Loader()
+        self._old_failure: Failure | None = None
+        self.session.shelf.old_target = options.old_job.target if options.old_job else ""
 
     def start(self) -> None:
         self.has_started, shelf = True, self.session.shelf
-        if shelf.pending:
-            shelf.started = time.monotonic()
-            if self._old_side:
-                self._old_side.start()
-            self.loader.load(shelf.pending)
+        shelf.started = time.monotonic()
+        for loader, job in ((self._old_loader, self._old_job), (self.loader, shelf.pending)):
+            if job:
+                loader.load(job)
 
     def set_waker(self, wake: Callable[[], object]) -> None:
-        self.loader.wake = wake
-        if self._old_side:
-            self._old_side.loader.wake = wake
+        self.loader.wake = self._old_loader.wake = wake
 
     def pump(self, wait: bool = False) -> list[Effect]:
-        session = self.session
-        if self._old_side and not self._old_side.has_arrived(wait):
-            return self._take_effects()
-        for event in self.loader.events(wait):
+        session, shelf = self.session, self.session.shelf
+        for event in self._old_loader.events(wait):
+            self._receive_old(event)
+        for event in () if self._old_loader.is_busy else self.loader.events(wait):
             self._receive(event)
-        if self._watcher and not session.shelf.pending and self._watcher.has_changed():
-            assert session.shelf.job is not None
-            session.retrace(session.shelf.job, fresh=True)
+        if self._watcher and shelf.job and not shelf.pending and self._watcher.has_changed():
+            session.retrace(shelf.job, fresh=True)
         others = self._take_effects()
         while session.script and not session.is_waiting:
             self._press_scripted(session.script.pop())
@@ -94,21 +85,31 @@ class Controller:
             self.refusals.append(f"The key {key} does nothing.")
         session.echo = None
 
+    def _receive_old(self, event: Event) -> None:
+        if isinstance(event, Output):
+            self.on_output(event.text)
+        elif isinstance(event, Caught):
+            self.session.shelf.olds.append(event.program)
+        elif isinstance(event, Finished):
+            self._old_failure = event.failure
+            self._old_loader.close()
+
     def _receive(self, event: Event) -> None:
-        if isinstance(event, Output) and self._on_output:
-            self._on_output(event.text)
-            return
-        if isinstance(event, Finished):
-            if self._watcher and (job := self.session.shelf.pending):
+        shelf = self.session.shelf
+        if isinstance(event, Output):
+            self.on_output(event.text)
+        elif isinstance(event, Finished) and (job := shelf.pending):
+            if self._watcher:
                 # A file that failed to import is watched too, so that saving its fix is enough.
                 named = os.path.join(job.directory or "", job.target.partition(":")[0])
                 self._watcher.add([*event.files, os.path.abspath(named)], self._read_at)
-            if self._old_side:
-                event, self._old_side = self._old_side.compare(event), None
-            self.refusals += (
-                [event.failure.message] if event.failure and self.session.shelf.is_retracing else []
-            )
-        self.session.receive(event)
+            if event.failure and shelf.is_retracing:
+                self.refusals.append(event.failure.message)
+            elif self._old_failure and not shelf.is_retracing:
+                event = event._replace(failure=self._old_failure)
+            self.session.receive(event)
+        elif shelf.olds or not (self._old_job and isinstance(event, Caught)):
+            self.session.receive(event)
 
     def _take_effects(self) -> list[Effect]:
         effects, self.session.effects = self.session.effects, []
@@ -121,7 +122,7 @@ class Controller:
         return [effect for effect in effects if not isinstance(effect, (Load, Lower))]
 
     def finish(self) -> None:
-        """Wait until the opening has been played to its end."""
+        """Wait until every request is answered, and the opening has been played to its end."""
         self.pump()
         while self.loader.is_busy:
             self.pump(wait=True)
@@ -131,45 +132,8 @@ class Controller:
         self.loader.close()
         self.session.shelf.has_lost_process = True
 
-    def close(self) -> None:
-        self.loader.close(patience=_PATIENCE)
-        if self._old_side:
-            self._old_side.loader.close()
-
-
-class _OldSide:
-    """The OLD of a diff, which loads beside the NEW."""
-
-    def __init__(self, options: Options, session: Session) -> None:
-        assert options.old_job is not None and options.job is not None
-        self.loader, self._session = Loader(), session
-        self._programs: list[Program] = []
-        self._failure: Failure | None = None
-        session.shelf.title_prefix = shlex.join(["diff", options.old_job.target])
-        self.start = partial(self.loader.load, options.old_job)
-
-    def has_arrived(self, wait: bool) -> bool:
-        for event in self.loader.events(wait):
-            if isinstance(event, Caught):
-                self._programs.append(event.program)
-            elif isinstance(event, Finished):
-                self._failure = event.failure
-            elif isinstance(event, Output):
-                self._session.receive(event)
-        return not self.loader.is_busy
-
-    def compare(self, finished: Finished) -> Finished:
-        self.loader.close()
-        shelf, olds = self._session.shelf, self._programs
-        if self._failure and not olds:
-            shelf.programs.clear()
-            return Finished(self._failure)
-        for old, new in pair_programs(olds, shelf.programs):
-            if old is not None and new is not None:
-                shelf.baselines[new] = olds[old]
-            elif old is not None:
-                self._session.notices.append(f"{labels(olds)[old]} is only in OLD.")
-            elif new is not None:
-                self._session.notices.append(f"{labels(shelf.programs)[new]} is only in NEW.")
-        self._session.on_show = show_diff
-        return finished._replace(failure=finished.failure or self._failure)
+    def close(self, patience: float | None = _PATIENCE) -> None:
+        self._old_loader.close()
+        self.loader.close(patience)
+        for event in self.loader.events():  # Output travels apart, and its end may come last.
+            self._receive(event)

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal, NoReturn, get_args
 
 from jaxpr_tui._version import VERSION
 from jaxpr_tui.analysis import query
@@ -19,6 +19,7 @@ from jaxpr_tui.program.messages import Job
 from jaxpr_tui.view import keys
 from jaxpr_tui.view.opening import Opening
 
+Form = Literal["print", "json", "stablehlo"]
 USAGE = """\
 jaxpr-tui TARGET [ARG ...]      explore a function, or a saved .jaxprz file
        jaxpr-tui run SCRIPT|-m MODULE  catch the programs that a script traces
@@ -47,7 +48,7 @@ class Options:
     old_job: Job | None = None
     name: str | None = None  # Of a demo or a deck.
     opening: Opening = field(default_factory=Opening)
-    form: Literal["print", "json", "stablehlo"] | None = None
+    form: Form | None = None
     output: str | None = None
     no_source: bool = False
     watch: bool = False
@@ -205,7 +206,7 @@ def parse(words: Sequence[str], directory: str | None = None) -> Options:
     least, most = {"diff": (2, None), "demo": (0, 1), "present": (1, 1)}.get(command, (1, None))
     if len(positional) < least or (most and len(positional) > most):
         raise misused(f"usage: {_USAGES.get(command, USAGE)}", f"See: {parser.prog} --help")
-    forms = [form for form in ("print", "json", "stablehlo") if given.get(form)]
+    forms = [form for form in get_args(Form) if given.get(form)]
     switches = ("no_source", "watch", "show_keys", "exit_code", "check")
     options = Options(
         command, theme=given["theme"], **{k: given[k] for k in switches if k in given}
@@ -218,7 +219,7 @@ def parse(words: Sequence[str], directory: str | None = None) -> Options:
         _job(given, positional[0], positional[least:], command) if command == "diff" else None
     )
     options.opening, options.output = _opening(given), given.get("o")
-    options.form = next(iter(forms), None)  # type: ignore[arg-type]
+    options.form = next(iter(forms), None)
     _check(options, forms)
     return options
 

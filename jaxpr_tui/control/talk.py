@@ -52,6 +52,7 @@ class Talk:
 
     def pump(self) -> list[Effect]:
         effects: list[Effect] = []
+        before = self.index
         for effect in self.controllers[self.index].pump():
             if isinstance(effect, TurnSlide):
                 self.show(self.index + effect.by)
@@ -65,7 +66,9 @@ class Talk:
                 )
             else:
                 effects.append(effect)
-        self._work_ahead()
+        # The repaint of a new slide comes first, and the processes can wait for the next call.
+        if self.index == before or not self.controllers[self.index].has_started:
+            self._work_ahead()
         return effects
 
     def show(self, index: int) -> None:
@@ -93,7 +96,7 @@ class Talk:
         current, *others = self.controllers[self.index :] + self.controllers[: self.index]
         if not current.has_started:
             current.start()
-        elif job := current.session.shelf.job:
+        elif (job := current.session.shelf.job) and current.session.shelf.programs:
             current.loader.warm(job)
         for controller in others:
             if controller.has_started:

@@ -64,7 +64,10 @@ def header(session: Session, width: int) -> list[Line]:
         )
     if explorer and cells(title) + width_of(joined(facts, _DOT)) + 20 < width:
         facts.append([Span(f"JAX {explorer.program.jax_version}", "dim")])
-    top = spread([Span(f" {title}", "strong")], [*joined(facts, _DOT), SPACE], width)
+    command = [Span(f" {title}", "strong")]
+    if not session.cannot_retrace and width_of(command + joined(facts, _DOT)) + 16 < width:
+        command.insert(0, Span(" jaxpr-tui", "dim"))
+    top = spread(command, [*joined(facts, _DOT), SPACE], width)
     lines = [fit(top, width, "band")]
     if explorer:
         right = state(explorer)
@@ -126,7 +129,7 @@ def state(explorer: Explorer) -> Line:
 
 
 def notices(session: Session, width: int, height: int) -> list[Line]:
-    texts = list(session.notices)
+    texts = session.shelf.unpaired()
     if (explorer := session.shelf.explorer) and not session.page:
         program = explorer.program
         if program.assumed:
@@ -183,7 +186,7 @@ def _hints(session: Session) -> Hints:
             slides
             + (of("r a x") if shelf.failure and shelf.job else [])
             + output
-            + [("p", "slides")] * bool(slides)
+            + ([("p", "slides")] if slides else of("p") * bool(shelf.job and shelf.job.is_script))
         )
     if session.focus == "source":
         return [
@@ -211,7 +214,7 @@ def _hints(session: Session) -> Hints:
     hints += of("o s") * bool(explorer.selection) + of("<") * session.can_go_back
     return (
         hints
-        + of("=") * (shelf.index in shelf.baselines)
+        + of("=") * bool(shelf.olds)
         + of("/")
         + [("j k", "move")]
         + output

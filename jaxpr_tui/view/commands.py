@@ -274,7 +274,7 @@ SECTIONS: dict[str, list[Command]] = {
             act.reports,
             "program",
         ),
-        Command("=", "diff", "Compare with the previous trace", program.diff, "program"),
+        Command("=", "diff", "Compare with the previous trace", Session.show_diff, "program"),
         Command(
             "L",
             "StableHLO",

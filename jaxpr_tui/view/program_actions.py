@@ -5,17 +5,11 @@ from __future__ import annotations
 import shlex
 from functools import lru_cache
 
-from jaxpr_tui.analysis.choosing import labels
-from jaxpr_tui.analysis.diff import Diff
-from jaxpr_tui.analysis.lens import Lens
-from jaxpr_tui.analysis.matching import narrowed
 from jaxpr_tui.program import transforms
 from jaxpr_tui.program.arguments import rejoined
 from jaxpr_tui.program.errors import describe, failed, misused
 from jaxpr_tui.program.limits import MAX_LOG_LINES
 from jaxpr_tui.program.messages import Job
-from jaxpr_tui.program.model import Program
-from jaxpr_tui.view.diff_page import DiffPage
 from jaxpr_tui.view.effects import ListSlides, Quit, TurnSlide
 from jaxpr_tui.view.pages import Text
 from jaxpr_tui.view.picker import Picker
@@ -85,42 +79,6 @@ def turn(session: Session, step: int) -> None:
         raise failed("There is no other program.")
     else:
         session.show_program((shelf.index + step * (session.count or 1)) % len(shelf.programs))
-
-
-def _baseline(session: Session) -> tuple[Program, str]:
-    shelf = session.shelf
-    programs, names = shelf.programs, labels(shelf.programs)
-    if shelf.index in shelf.baselines:
-        return shelf.baselines[shelf.index], f"diff of {names[shelf.index]}"
-    first = programs[shelf.index].first_trace
-    first = shelf.index if first is None else first
-    traces = [i for i, program in enumerate(programs) if first in (i, program.first_trace)]
-    if len(traces) < 2:
-        raise failed("There is no other trace to compare with. Edit the code, and press r first.")
-    position = max(1, traces.index(shelf.index))
-    earlier, later = traces[position - 1 : position + 1]
-    if later != shelf.index:
-        session.show_program(later)
-    return programs[earlier], f"{names[earlier]} → {names[later]}"
-
-
-def diff(session: Session) -> None:
-    baseline, title = _baseline(session)
-    explorer = session.explorer
-    query, dce = explorer.filter.query if explorer.filter else "", explorer.lens.dce
-
-    def go(equation: int) -> None:
-        with session.jumping():
-            explorer.go_to(equation)
-
-    old, new = Lens.of(baseline, dce), Lens(explorer.flat, explorer.dead, dce)
-    session.page = DiffPage(title, Diff(narrowed(old, query), narrowed(new, query)), go)
-
-
-def show_diff(session: Session) -> None:
-    """For `jaxpr-tui diff`, where a program opens on its diff if it has one."""
-    if session.shelf.index in session.shelf.baselines:
-        diff(session)
 
 
 def output(session: Session) -> None:

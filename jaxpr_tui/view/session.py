@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 from jaxpr_tui.analysis.choosing import choose_program, find_program
+from jaxpr_tui.analysis.diff import Diff
+from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.matching import narrowed
 from jaxpr_tui.program.captions import Caption
 from jaxpr_tui.program.errors import UserError, failed
 from jaxpr_tui.program.messages import Event, Finished, Job, Lower
-from jaxpr_tui.program.model import Failure, Program
+from jaxpr_tui.program.model import Failure, Lowering, Program
 from jaxpr_tui.view.detail import DetailPane
+from jaxpr_tui.view.diff_page import DiffPage
 from jaxpr_tui.view.effects import Effect, Load, Quit
 from jaxpr_tui.view.explorer import Explorer, Found
 from jaxpr_tui.view.opening import Opening
 from jaxpr_tui.view.outline import Key
-from jaxpr_tui.view.pages import Page
+from jaxpr_tui.view.pages import Page, Text
 from jaxpr_tui.view.picker import Picker
 from jaxpr_tui.view.prompt import Prompt
 from jaxpr_tui.view.report_page import ReportPage
@@ -42,8 +46,6 @@ class Session:
         self.opening, self.caption = opening, caption
         self.slide: tuple[int, int] | None = None  # Its number, and how many there are.
         self.cannot_retrace = ""
-        self.notices: list[str] = []
-        self.on_show: Callable[[Session], None] = lambda _: None
         self.effects: list[Effect] = []
         self.echo: tuple[str, str] | None = None  # The last key, and what it did.
         self.dismissed: Failure | None = None  # An error that Esc has taken off the screen.
@@ -135,20 +137,20 @@ class Session:
         if "source" in self.panes:
             self.source = self.source or SourcePane(explorer)
             self.source.follow()
-        if "stablehlo" in self.panes:
-            self._follow_stablehlo(explorer)
+        if "stablehlo" in self.panes and (lowering := self.lowering()) and not lowering.error:
+            self.stablehlo = self.stablehlo or StableHloPane(explorer, lowering)
+            self.stablehlo.follow()
         if self.focus not in self.visible_panes:
             self.focus = "tree"
 
-    def _follow_stablehlo(self, explorer: Explorer) -> None:
+    def lowering(self) -> Lowering | None:
+        """The open program's StableHLO. Until it is known, this asks for it once."""
         shelf = self.shelf
-        if lowering := shelf.known_lowering():
-            if not lowering.error:
-                self.stablehlo = self.stablehlo or StableHloPane(explorer, lowering)
-                self.stablehlo.follow()
-        elif shelf.job and shelf.index not in shelf.lowerings and not shelf.is_retracing:
+        known = shelf.known_lowering()
+        if not (known or shelf.index in shelf.lowerings or shelf.is_retracing) and shelf.job:
             shelf.lowerings[shelf.index] = None
             self.effects.append(Lower(shelf.job, shelf.index))
+        return known
 
     # Loading
 
@@ -160,7 +162,7 @@ class Session:
                 return
             asker, self._asker = self._asker, None
             if was_retracing and not shelf.is_stale:
-                self.page = self.page if isinstance(self.page, (ReportPage, Picker)) else None
+                self._renew_page()
                 if shelf.job == self._original[0]:
                     self._original = shelf.job, shelf.programs
             elif shelf.is_stale and asker and self.prompt is None:
@@ -168,6 +170,14 @@ class Session:
                 shelf.failure, shelf.is_stale = None, False
             elif event.failure and event.failure.usage and not (was_retracing or self.slide):
                 self.effects.append(Quit(2, event.failure))
+
+    def _renew_page(self) -> None:
+        """After a retrace, no page or prompt may go on speaking of the old program."""
+        page, self.page, self.prompt = self.page, None, None
+        if isinstance(page, DiffPage) and self.shelf.counterpart:
+            self.show_diff()
+        elif isinstance(page, (ReportPage, Picker, Text)):
+            self.page = page
 
     def retrace(self, job: Job, fresh: bool, asker: Prompt | None = None) -> None:
         self._asker = asker
@@ -214,7 +224,21 @@ class Session:
     def show_program(self, index: int) -> None:
         self.shelf.index, self.page = index, None
         self._apply(self.explorer)
-        self.on_show(self)
+        if self.shelf.old_target and self.shelf.counterpart:
+            self.show_diff()
+
+    def show_diff(self) -> None:
+        earlier, self.shelf.index, title = self.shelf.comparison()
+        explorer = self.explorer
+        self._apply(explorer)
+
+        def go(equation: int) -> None:
+            with self.jumping():
+                explorer.go_to(equation)
+
+        query, dce = explorer.filter.query if explorer.filter else "", explorer.lens.dce
+        sides = Lens.of(earlier, dce), Lens(explorer.flat, explorer.dead, dce)
+        self.page = DiffPage(title, Diff(*(narrowed(side, query) for side in sides)), go)
 
     def show_report(self, kind: str) -> None:
         self.page = ReportPage(kind, self.explorer, self.go_to_found)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import shlex
 import time
 
-from jaxpr_tui.analysis.choosing import pair_programs
+from jaxpr_tui.analysis.choosing import labels, pair_programs
+from jaxpr_tui.program.errors import failed
 from jaxpr_tui.program.messages import Caught, Event, Finished, Job, Lowered, Output, Skipped, Stage
-from jaxpr_tui.program.model import Failure, Lowering, Program, column
+from jaxpr_tui.program.model import Failure, Lowering, Program, Recording, column
 from jaxpr_tui.program.source_text import traced_text
 from jaxpr_tui.view.carry_over import carry_over
 from jaxpr_tui.view.explorer import Explorer
@@ -19,7 +20,8 @@ class Shelf:
         self.job = job  # The one that the programs came from.
         self.pending = job
         self.programs: list[Program] = []
-        self.baselines: dict[int, Program] = {}  # What each is compared with.
+        self.olds: list[Program] = []  # What they are compared with: the last trace, or OLD.
+        self.old_target = ""  # Under `jaxpr-tui diff`.
         self.lowerings: dict[int, Lowering | None] = {}  # None while it is awaited.
         self.hidden = self.omitted = 0
         self.failure: Failure | None = None
@@ -27,7 +29,6 @@ class Shelf:
         self.has_lost_process = False
         self.stage, self.started = "Starting", time.monotonic()
         self.log = Log()
-        self.title_prefix = ""
         self.index = 0
         self._explorers: dict[int, Explorer] = {}
         self._incoming: list[Program] | None = None
@@ -43,11 +44,19 @@ class Shelf:
     @property
     def title(self) -> str:
         """The command line that shows these programs."""
-        return f"{self.title_prefix} {shlex.join(self.job.words() if self.job else [])}".strip()
+        if self.job is None:
+            return ""
+        words = shlex.join(["diff", self.old_target] * bool(self.old_target) + self.job.words())
+        is_saved = self.job.is_snapshot and self.programs and not self.old_target
+        saved = self.programs[self.index].title if is_saved else ""
+        return f"{words} · saved from {saved}" if saved else words
 
     @property
     def is_retracing(self) -> bool:
         return self._incoming is not None
+
+    def recording(self) -> Recording:
+        return Recording(tuple(self.programs), self.hidden, self.omitted, self.failure)
 
     def expect(self, job: Job) -> None:
         self.pending, self._incoming = job, []
@@ -81,19 +90,52 @@ class Shelf:
 
     def _replace(self, job: Job, programs: list[Program]) -> None:
         previous, before = self.explorer, self.programs
-        pairs = {new: old for old, new in pair_programs(before, programs) if new is not None}
-        index = next((new for new, old in pairs.items() if old == self.index), 0)
+        pairs = dict(pair_programs(before, programs))
+        index, olds = pairs.get(self.index) or 0, self.olds if self.old_target else before
         self.restore(job, programs)
-        self.index = index
-        self.baselines = {new: before[old] for new, old in pairs.items() if old is not None}
+        self.index, self.olds = index, olds
         if previous and self.explorer and not (previous.program.failure or self.failure):
             carry_over(previous, self.explorer)
 
     def restore(self, job: Job | None, programs: list[Program]) -> None:
         """Show these programs, as they first open."""
         if programs is not self.programs:
-            self.job, self.programs, self.lowerings, self.baselines = job, programs, {}, {}
+            self.job, self.programs, self.lowerings = job, programs, {}
+            self.olds = self.olds if self.old_target else []
         self._explorers, self.index = {}, 0
+
+    @property
+    def counterpart(self) -> Program | None:
+        pairs = pair_programs(self.olds, self.programs) if self.olds else []
+        return next(
+            (self.olds[old] for old, new in pairs if new == self.index and old is not None), None
+        )
+
+    def unpaired(self) -> list[str]:
+        """A note for each program that only one side of a diff has."""
+        notes = []
+        for old, new in (
+            pair_programs(self.olds, self.programs) if self.old_target and self.olds else ()
+        ):
+            if new is None and old is not None:
+                notes.append(f"{labels(self.olds)[old]} is only in OLD.")
+            elif old is None and new is not None and not self.pending:
+                notes.append(f"{labels(self.programs)[new]} is only in NEW.")
+        return notes
+
+    def comparison(self) -> tuple[Program, int, str]:
+        """An earlier program, the index of the one to compare it with, and a title."""
+        programs, names = self.programs, labels(self.programs)
+        if counterpart := self.counterpart:
+            return counterpart, self.index, f"diff of {names[self.index]}"
+        first = programs[self.index].first_trace
+        first = self.index if first is None else first
+        traces = [i for i, program in enumerate(programs) if first in (i, program.first_trace)]
+        if len(traces) < 2:
+            raise failed("There is no other trace to compare with. Edit the code, and press r.")
+        position = max(1, traces.index(self.index))
+        earlier, later = traces[position - 1 : position + 1]
+        return programs[earlier], later, f"{names[earlier]} → {names[later]}"
 
     def known_lowering(self) -> Lowering | None:
         """None if the tracing process must be asked, or has not yet answered."""
