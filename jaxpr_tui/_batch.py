@@ -61,7 +61,8 @@ def _recording(controller: Controller) -> Recording:
 
 def _chosen(options: Options, recording: Recording, is_report: bool) -> list[int]:
     programs, wanted = recording.programs, options.opening.program
-    if wanted and recording.failure and find_program(programs, wanted) is None:
+    is_unclear = find_program(programs, wanted) is None if wanted else is_report and programs[1:]
+    if recording.failure and is_unclear:
         raise UserError(recording.failure)
     if wanted:
         return [choose_program(programs, wanted)]

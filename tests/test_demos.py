@@ -136,7 +136,7 @@ CLAIMS = {
     "cond": [[("", "branch 0 (False)"), ("o", "e has 2 origins"), ("", "add f 1.0  in branch 0")]],
     "scan": [
         [("", "d:f32[] carry = φ(0.0, f)"), ("o", "d has 2 origins")],
-        [("", "is a block argument"), ("u", "›○"), ("enter", "› scan 0")],
+        [("", "is a block argument"), ("u", "›○"), ("", "stablehlo.add"), ("enter", "› scan 0")],
     ],
     "dce": [
         [("", "4 equations, 2 dead"), ("D", "4 → 2 equations"), ("D", "2 dead")],
@@ -165,7 +165,7 @@ CLAIMS = {
     ],
     "transformer": [
         [("", "▸ layer_11"), ("space", "▸ attention"), ("m", "by scope")],
-        [("", "1 of 12"), ("n", "2 of 12"), ("w s", "depends on")],
+        [("", "1 of 12"), ("w s", "depends on"), ("escape n", "2 of 12")],
         [("", "Go to the peak"), ("enter", "live"), ("<", "Go to the peak")],
         [("", "jax.nn.gelu"), ("j enter c", "jax.nn.softmax")],
         [("", "residuals ·")],

@@ -129,6 +129,11 @@ def test_casts_tell_promotions_from_explicit_casts():
     assert "non-weak scalar" in found["rows"][0]["why"]
 
 
+def test_true_division_is_not_blamed_on_its_operand():
+    (row,) = report("casts", lambda i: i / 2, jnp.arange(3))["rows"]
+    assert row["why"] == "true division"
+
+
 def test_consts_in_nested_bodies_name_their_first_reader():
     table = np.ones(100, np.float32)
 

@@ -81,6 +81,37 @@ def test_what_is_caught_and_what_is_hidden(tmp_path):
     assert "called under grad" in cli("run", "script.py", cwd=tmp_path).stdout
 
 
+def test_what_the_user_composes_from_jaxs_own_functions_is_listed(tmp_path):
+    programs, _ = run(
+        tmp_path,
+        """
+        x = jnp.sort(jnp.ones(3))
+        jax.jit(jax.grad(jax.nn.logsumexp))(x)
+        lax.cond(True, jnp.sin, jnp.cos, x)
+        lax.map(jnp.sin, x)
+        """,
+    )
+    assert [program["name"] for program in programs] == ["logsumexp", "cond", "scan"]
+
+
+def test_retraces_for_a_keyword_and_a_static_field(tmp_path):
+    programs, _ = run(
+        tmp_path,
+        """
+        import dataclasses
+        @jax.tree_util.register_dataclass
+        @dataclasses.dataclass
+        class State:
+            x: float
+            mode: str = dataclasses.field(metadata={"static": True})
+        f = jax.jit(lambda state: state.x + 1)
+        f(State(1.0, "train")), f(State(1.0, "test")), f(state=State(1.0, "test"))
+        """,
+    )
+    assert programs[1]["retrace"].endswith("in State, mode went from 'train' to 'test'")
+    assert programs[2]["retrace"] == "state is now passed by keyword"
+
+
 def test_each_retrace_has_its_reason(tmp_path):
     programs, _ = run(
         tmp_path,

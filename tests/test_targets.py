@@ -50,6 +50,15 @@ MODULE = """
     def same(x):
         return x
 
+    def chained():
+        try:
+            1 / 0
+        except ZeroDivisionError as error:
+            raise RuntimeError("layer 3") from error
+
+    def unprintable():
+        raise type("Odd", (Exception,), {"__str__": None})
+
     class Model:
         def apply(self, x):
             return jnp.sin(x)
@@ -111,6 +120,7 @@ def test_targets(body, target):
         (["ShapedArray(float32[3])"], "f32[3]"),
         (["~f32[]"], "~f32[]"),
         (["2.0"], "~f32[]"),
+        (["-1e-3"], "~f32[]"),
         (["key<fry>[]"], "key<fry>[]"),
         (["key"], "key<fry>[]"),
         (["f32[WIDTH,batch]"], "f32[7,batch]"),
@@ -186,6 +196,11 @@ def test_each_transform(body, transforms, outputs):
         (["mymod:two", "f32[2]"], 2, ["two(x, y, scale=2.0)", "no ARG for y"]),
         (["mymod:product"], 1, ["IndexError", "in product", "jaxpr-tui mymod:product 'a=f32["]),
         (["mymod:f", "f32[2]", "-t", "grad"], 1, ["-t grad,sum"]),
+        (["mymod:f", "f32[2]", "-t", "jit,grad,vmap"], 1, ["-t jit,grad,sum,vmap"]),
+        (["mymod:f", "Ref{f32[2]}"], 2, ["cannot be written as an ARG"]),
+        (["mymod:chained"], 1, ["layer 3", "Caused by ZeroDivisionError"]),
+        (["mymod:unprintable"], 1, ["failed: Odd", "in unprintable"]),
+        (["rnu", "mymod.py"], 2, ["Did you mean run"]),
         (["mymod:f", "-t", "vmpa"], 2, ["Did you mean vmap"]),
         (["mymod:f", "-t", "vmap(axes=0)"], 2, ["in_axes"]),
         (["mymod:collective"], 1, ["--axis i=8"]),

@@ -56,6 +56,7 @@ def primitive(driver):
         ("3j", "tanh"),
         ("down down down up", "dot_general"),
         ("4G", "mul"),
+        ("0G", "dot_general"),
         ("3G J", "scan"),
         ("5G K", "jit"),
         ("4G H", "jit"),
@@ -222,19 +223,29 @@ def test_long_lists_fold_by_path_and_rows_keep_to_their_line():
     driver = Driver.of(traced(lambda params: jax.jit(lambda p: p)(params), params), size=(80, 24))
     assert driver.row == "params['layers']"
     assert driver.press("l 4j").row == "params['layers'][3]"
-    assert "+5" in driver.press("0G g C j").text
+    assert " …5" in driver.press("g C j").text
+
+
+def test_regrouping_keeps_the_cursor_on_a_group_that_both_have(driver):
+    assert driver.press("m 3G H").row == "head"
+    assert driver.press("m").row == "head"
+
+
+def test_a_slice_keeps_the_output_that_it_starts_from(driver):
+    row = driver.press("G").row
+    assert driver.press("s").row == row
 
 
 def test_the_source_pane_works_both_ways(driver):
     marked = [
         span.text
-        for line in driver.press("0 g j j c").draw()
+        for line in driver.press("g j j c").draw()
         for span in line
         if "expression" in span.role
     ]
     assert set(marked) == {"x @ w"}
     assert " 2│    h = jnp.tanh(x @ w)" in driver.text
-    assert "1 match test_view.py:20" in driver.press("tab j").text
+    assert "1 match: test_view.py:20" in driver.press("tab j").text
     assert primitive(driver.press("enter")) == "sin"
     assert "test_view.py:15 in squared" in driver.press("4G").text
     assert "test_view.py:22 in model · frame 2" in driver.press("tab h").text
@@ -297,6 +308,12 @@ def test_help_lists_every_key_and_explains_the_marks(program):
 def test_effects(driver):
     driver.press("1G y e q")
     assert driver.session.effects == [Copy(driver.row), Edit(__file__, 19), Quit(0)]
+
+
+def test_a_literal_has_the_digits_of_its_dtype():
+    assert (
+        Driver.of(traced(lambda x: x + jnp.float32(1e-5), f32())).press("j").row.endswith(" 1e-05")
+    )
 
 
 def test_reset(driver):

@@ -33,14 +33,17 @@ def catalogue() -> dict[str, str]:
 
 def play(name: str | None) -> Talk:
     """With no name, the tour opens on a list of the demos."""
-    slides, known = _tour(), catalogue()
+    talk, known = Talk(_tour(), str(DIRECTORY)), catalogue()
+
+    def choose(demo: str) -> None:
+        talk.keep(lambda slide: demo in (TOUR, _demo_of(slide)))
+
     if name is None:
-        talk, demos = Talk(slides, str(DIRECTORY)), list(map(_demo_of, slides))
-        starts = {demo: 0 if demo == TOUR else demos.index(demo) for demo in known}
-        talk.offer("demos", {starts[demo]: (f"{demo:<12}", text) for demo, text in known.items()})
-        return talk
-    name = name.lower().removesuffix(".py").removesuffix(".md")
-    if name not in known:
+        entries = [(f"{demo:<12}", text) for demo, text in known.items()]
+        talk.offer("demos", entries, lambda index: choose(list(known)[index]))
+    elif (name := name.lower().removesuffix(".py").removesuffix(".md")) in known:
+        choose(name)
+    else:
         message = f"There is no demo {name}.{suggestion(name, known)}"
         raise misused(message, f"The demos are: {' '.join(known)}.")
-    return Talk([slide for slide in slides if name in (TOUR, _demo_of(slide))], str(DIRECTORY))
+    return talk

@@ -197,11 +197,17 @@ def parse(words: Sequence[str], directory: str | None = None) -> Options:
     if any("\0" in word for word in words):
         raise misused("The command holds a NUL character.", "Remove it.")
     command = words[0] if words[0] in _USAGES else ""
+    near = "" if command else suggestion(words[0], _USAGES)
+    if near and words[0].isalpha() and not os.path.exists(f"{words[0]}.py") and len(words[0]) < 9:
+        raise misused(f"There is no command {words[0]}.{near}", "A TARGET is written mymod:f.")
     parser, words = _parser(command), words[bool(command) :]
     if command == "run":
         given = _parse_run(parser, words)
     else:
-        given = vars(parser.parse_intermixed_args(_attached(words)))
+        # A leading space keeps argparse from taking an ARG such as -1e-3 for an option.
+        spaced = [f" {word}" if re.match(r"-\.?\d", word) else word for word in _attached(words)]
+        given = vars(parser.parse_intermixed_args(spaced))
+        given["words"] = [word.removeprefix(" ") for word in given["words"]]
     positional, given["directory"] = given["words"], directory
     least, most = {"diff": (2, None), "demo": (0, 1), "present": (1, 1)}.get(command, (1, None))
     if len(positional) < least or (most and len(positional) > most):

@@ -37,10 +37,21 @@ def slide_options(slide: Slide, directory: str) -> Options:
 
 class Talk:
     def __init__(self, slides: Sequence[Slide], directory: str) -> None:
-        self.slides, self.index = slides, 0
+        self.slides = slides
         self.controllers = [_controller(slide, directory) for slide in slides]
+        self.keep(lambda _: True)
+
+    def keep(self, is_wanted: Callable[[Slide], bool]) -> None:
+        """Start again, with only some of the slides."""
+        pairs = list(zip(self.slides, self.controllers, strict=True))
+        for slide, controller in pairs:
+            if not is_wanted(slide):
+                controller.close()
+        self.slides = [slide for slide, _ in pairs if is_wanted(slide)]
+        self.controllers = [controller for slide, controller in pairs if is_wanted(slide)]
+        self.index = 0
         for number, controller in enumerate(self.controllers, 1):
-            controller.session.slide = number, len(slides)
+            controller.session.slide = number, len(self.slides)
 
     @property
     def session(self) -> Session:
@@ -57,13 +68,8 @@ class Talk:
             if isinstance(effect, TurnSlide):
                 self.show(self.index + effect.by)
             elif isinstance(effect, ListSlides):
-                self.offer(
-                    "slides",
-                    {
-                        slide_index: (f"{slide_index + 1:>3}", s.caption.title)
-                        for slide_index, s in enumerate(self.slides)
-                    },
-                )
+                entries = [(f"{i + 1:>3}", s.caption.title) for i, s in enumerate(self.slides)]
+                self.offer("slides", entries, self.show).cursor = self.index
             else:
                 effects.append(effect)
         # The repaint of a new slide comes first, and the processes can wait for the next call.
@@ -75,21 +81,19 @@ class Talk:
         echo, self.index = self.session.echo, max(0, min(index, len(self.slides) - 1))
         self.session.echo = echo
 
-    def offer(self, title: str, entries: dict[int, tuple[str, str]]) -> None:
-        """A menu of slides, each with a name and a description."""
+    def offer(
+        self, title: str, entries: list[tuple[str, str]], choose: Callable[[int], None]
+    ) -> Menu:
+        """Each entry is a name and a description."""
 
         def go(index: int) -> None:
             self.session.page = None
-            self.show(index)
+            choose(index)
 
-        menu = self.session.page = Menu(
-            title,
-            [
-                choice([Span(f"{name}  ", "heading"), Span(text)], partial(go, index))
-                for index, (name, text) in entries.items()
-            ],
-        )
-        menu.cursor = list(entries).index(self.index) if self.index in entries else 0
+        lines = ([Span(f"{name}  ", "heading"), Span(text)] for name, text in entries)
+        menu = Menu(title, [choice(line, partial(go, i)) for i, line in enumerate(lines)])
+        self.session.page = menu
+        return menu
 
     def _work_ahead(self) -> None:
         """Only the slide on show keeps its process, which makes a change of transforms quick."""

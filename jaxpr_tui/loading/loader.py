@@ -47,9 +47,10 @@ class Loader:
         generation = self._generation
 
         def deliver(event: Event) -> None:
-            while isinstance(event, Output) and not self._room.acquire(timeout=0.1):
-                if generation != self._generation:
-                    return
+            # Once its process is being closed, nobody makes room, and the rest is let through.
+            while isinstance(event, Output) and generation == self._generation:
+                if self._room.acquire(timeout=0.1):
+                    break
             self._events.put((generation, event))
             self.wake()
 

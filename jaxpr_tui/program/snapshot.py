@@ -59,8 +59,10 @@ def write(path: str, recording: Recording) -> None:
         if os.path.exists(destination):
             shutil.copymode(destination, draft)
         os.replace(draft, destination)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, path) from None  # It would name the draft.
     finally:
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(OSError):
             os.unlink(draft)
 
 

@@ -9,9 +9,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxpr_tui.program.limits import MAX_PREVIEW_ELEMENTS
 from jaxpr_tui.program.model import Aval
-
-PREVIEW_ELEMENTS = 16
 
 
 def aval_text(aval: Any) -> str:
@@ -51,8 +50,12 @@ def sharding_text(sharding: Any) -> str:
 
 def literal_text(value: Any) -> str:
     try:
-        return str(np.asarray(value).item())
-    except (TypeError, ValueError):
+        scalar = np.asarray(value).reshape(())[()]
+        # The fewest digits that give this float32 back, where Python's float would print 17.
+        return str(
+            float(str(scalar)) if scalar.dtype in (np.float32, np.float16) else scalar.item()
+        )
+    except (AttributeError, TypeError, ValueError):
         return "[...]"
 
 
@@ -61,7 +64,7 @@ def preview(const: Any) -> str | None:
     if not hasattr(const, "shape") or isinstance(const, jax.core.Tracer):
         return None
     try:
-        if math.prod(const.shape) > PREVIEW_ELEMENTS:
+        if math.prod(const.shape) > MAX_PREVIEW_ELEMENTS:
             return None
         return " ".join(np.array2string(np.asarray(const), separator=", ", precision=6).split())
     except (TypeError, ValueError, RuntimeError):

@@ -76,7 +76,8 @@ class Catcher:
             # A call that hits the cache gives the same jaxpr object again.
             if found and (jaxpr := jaxprs.opened(found.jaxpr)) not in self._seen:
                 self._seen.add(jaxpr)
-                if is_jax_own and not has_user_frame(jaxpr):
+                is_asked_for = jits.is_control_flow(found.name, sys._getframe())
+                if is_jax_own and not (is_asked_for or has_user_frame(jaxpr)):
                     self._skip(hidden=1)
                 else:
                     call = describe()

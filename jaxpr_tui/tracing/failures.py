@@ -15,6 +15,7 @@ from jaxpr_tui.tracing import places
 from jaxpr_tui.tracing.internals import hooks
 
 _MAX_FRAMES = 8
+_MAX_CAUSES = 3
 _MAX_MESSAGE_LINES = 14
 _INTERNALS = os.path.join(os.path.dirname(__file__), "internals")
 
@@ -46,7 +47,7 @@ def failure_of(error: BaseException, activity: str) -> Failure:
         for frame in stack
         if places.owner(frame.filename) == "user" and frame.filename != places.EXPRESSION_FILE
     ]
-    text = str(error)
+    text = _text(error)
     if isinstance(error, SyntaxError) and error.filename:
         code, text = (error.text or "").strip(), error.msg
         frames.append(FailureFrame(error.filename, error.lineno or 0, "<module>", code))
@@ -54,7 +55,29 @@ def failure_of(error: BaseException, activity: str) -> Failure:
         message = f"{activity} was ended by sys.exit({error.code!r})."
     else:
         message = f"{activity} failed: {type(error).__name__}: {_shorten(text)}".rstrip(": ")
-    return Failure(message, _hint(error), tuple(frames[-_MAX_FRAMES:]))
+    causes = (f"\nCaused by {type(c).__name__}: {_shorten(_text(c))}" for c in _causes(error))
+    hint = _hint(error, frames[-1].code if frames else "")
+    return Failure(message + "".join(causes), hint, tuple(frames[-_MAX_FRAMES:]))
+
+
+def _text(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:  # This runs the user's `__str__`.
+        return ""
+
+
+def _causes(error: BaseException) -> list[BaseException]:
+    """What it was raised from, or holds as a group. JAX chains its own tracebacks in, too."""
+    causes: list[BaseException] = []
+    for _ in range(_MAX_CAUSES):
+        members = getattr(error, "exceptions", None) if "Group" in type(error).__name__ else None
+        cause = members[0] if members else error.__cause__
+        if cause is None or re.search("StackTrace|Traceback", type(cause).__name__):
+            break
+        causes += [cause] * (_text(cause) not in _text(error) or not _text(cause))
+        error = cause
+    return causes
 
 
 def _shorten(text: str) -> str:
@@ -63,12 +86,16 @@ def _shorten(text: str) -> str:
     return "\n".join(lines[:_MAX_MESSAGE_LINES] + [f"… {rest} more lines"] * (rest > 0))
 
 
-def _hint(error: BaseException) -> str:
-    text = str(error)
+def _hint(error: BaseException, code: str) -> str:
+    text = _text(error)
     if isinstance(error, ImportError):
         return environment_hint() or "Install it here, or name a Python that has it with --python."
-    if "Gradient only defined for scalar-output" in text:
-        return "Put sum after grad to reduce the output to a scalar: -t grad,sum"
+    if type(error).__name__ == "TraceContextError":
+        return "Pass the NNX module as an ARG: 'mymod:nnx.jit(lambda m, x: m(x))' model 'f32[8,4]'"
+    if isinstance(error, ValueError) and re.search(
+        r"jax\.devices\(|make_mesh\(|device_mesh\(", code
+    ):
+        return "If the mesh needs more devices than this machine has, fake them: --devices 8"
     if axis := re.search(r"[uU]nbound axis name: (\w+)", text):
         return f"Bind the axis, as in: --axis {axis[1]}=8"
     return ""

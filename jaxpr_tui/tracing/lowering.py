@@ -9,8 +9,8 @@ from typing import Any
 
 import jax
 
+from jaxpr_tui.program.limits import MAX_PREVIEW_ELEMENTS
 from jaxpr_tui.program.model import Lowering, column
-from jaxpr_tui.tracing.avals import PREVIEW_ELEMENTS
 from jaxpr_tui.tracing.internals import jaxprs
 from jaxpr_tui.tracing.subject import Subject
 
@@ -30,7 +30,7 @@ def lower(subject: Subject, bodies: Sequence[Any]) -> Lowering:
         with jaxprs.room_to_recurse(len(bodies)):
             module = _lowered(subject, _tagged(bodies)).compiler_ir("stablehlo")
             text = module.operation.get_asm(
-                enable_debug_info=True, large_elements_limit=PREVIEW_ELEMENTS
+                enable_debug_info=True, large_elements_limit=MAX_PREVIEW_ELEMENTS
             )
     except Exception as error:  # This runs the lowering rule of every primitive.
         reason = str(error).strip().partition("\n")[0]

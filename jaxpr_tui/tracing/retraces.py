@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import reprlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -24,6 +25,7 @@ class _Fixed(NamedTuple):
 class Argument(NamedTuple):
     structure: Any
     leaves: dict[str, Aval | _Fixed]
+    by_keyword: bool
 
 
 Signature = dict[str, Argument]
@@ -42,10 +44,10 @@ def signature(call: JitCall) -> Signature:
     ):
         by_position = position < count and {position, position - count} & {*call.statics.positions}
         if by_position or name in call.statics.names:
-            arguments[name] = Argument(None, {name: _Fixed(value)})
+            arguments[name] = Argument(None, {name: _Fixed(value)}, position >= count)
         else:
             leaves = {path: describe(leaf) for path, leaf in named_leaves(name, value)}
-            arguments[name] = Argument(jax.tree.structure(value), leaves)
+            arguments[name] = Argument(jax.tree.structure(value), leaves, position >= count)
     return arguments
 
 
@@ -67,6 +69,10 @@ def _changes(before: Signature, now: Signature) -> list[str]:
     for name, argument in now.items():
         if name not in before:
             changes.append(f"{name} is passed now")
+        elif before[name].by_keyword != argument.by_keyword:
+            changes.append(
+                f"{name} is now passed by {'keyword' if argument.by_keyword else 'position'}"
+            )
         elif before[name].structure != argument.structure:
             changes.append(f"{name} changed pytree structure{_how(before[name], argument)}")
         else:
@@ -80,8 +86,36 @@ def _how(before: Argument, now: Argument) -> str:
     lost = [f"lost {path}" for path in before.leaves if path not in now.leaves]
     if gained or lost:
         return f": {', '.join(gained[:2] + lost[:2])}"
-    old, new = str(before.structure), str(now.structure)
-    return f": {old} → {new}" if len(old) + len(new) < 120 else " (a container or a static field)"
+    pending = [(before.structure, now.structure)]
+    while pending:
+        old, new = pending.pop()
+        if old.node_data() == new.node_data() and len(old.children()) == len(new.children()):
+            pending += reversed(list(zip(old.children(), new.children(), strict=True)))
+        elif old.node_data() and new.node_data() and old.node_data()[0] is new.node_data()[0]:
+            kind, fields = old.node_data()
+            return f": in {kind.__name__}, {_static_change(kind, fields, new.node_data()[1])}"
+        else:
+            return f": {str(old)[:60]} → {str(new)[:60]}"
+    return ""
+
+
+def _static_change(kind: type, old: Any, new: Any) -> str:
+    """The first difference in a node's static data, under the nearest name that goes with it."""
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    names = [
+        f.name for f in fields if f.metadata.get("static", not f.metadata.get("pytree_node", True))
+    ]
+    name = "a static field"
+    while isinstance(old, (tuple, list)) and type(old) is type(new) and len(old) == len(new):
+        position = next((i for i in range(len(old)) if old[i] != new[i]), None)
+        if position is None:
+            break
+        if len(names) == len(old):
+            name = names[position]
+        elif position and isinstance(old[0], str):
+            name = old[0]
+        names, old, new = [], old[position], new[position]
+    return f"{name} went from {reprlib.repr(old)} to {reprlib.repr(new)}"
 
 
 def _leaf_change(path: str, old: Aval | _Fixed, new: Aval | _Fixed) -> str:
@@ -90,9 +124,10 @@ def _leaf_change(path: str, old: Aval | _Fixed, new: Aval | _Fixed) -> str:
         changed = [
             text for field, text in aspects.items() if getattr(old, field) != getattr(new, field)
         ]
-        return f"{path} changed {' and '.join(changed)}: {old.marked} → {new.marked}" * bool(
-            changed
-        )
+        sides = [
+            a.sharding or "no mesh" if changed == ["sharding"] else a.marked for a in (old, new)
+        ]
+        return f"{path} changed {' and '.join(changed)}: {' → '.join(sides)}" * bool(changed)
     values = [side.value if isinstance(side, _Fixed) else side.marked for side in (old, new)]
     if type(values[0]) is type(values[1]) and (values[0] is values[1] or values[0] == values[1]):
         return ""

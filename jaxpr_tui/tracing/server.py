@@ -105,7 +105,7 @@ class Server:
             with running_user_code("Importing JAX"):
                 import jax  # noqa: F401
             from jaxpr_tui.tracing.internals.tracers import Recorder
-            from jaxpr_tui.tracing.target import trace_target, with_shape_hint
+            from jaxpr_tui.tracing.target import trace_target, with_next_step
 
             recorder = Recorder()
             subject, assumed = trace_target(job, module, expression, recorder, stage)
@@ -114,7 +114,7 @@ class Server:
             program = self.keep(job, subject, recorder)
         except UserError as error:
             return error.failure
-        failure = program.failure and with_shape_hint(program.failure, job, assumed)
+        failure = program.failure and with_next_step(program.failure, job, assumed)
         if not quiet:
             self.send(Caught(program._replace(assumed=assumed, failure=failure)))
         return failure

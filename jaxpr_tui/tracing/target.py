@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 import shlex
 from collections.abc import Callable
 from types import FunctionType, ModuleType
@@ -53,17 +54,29 @@ def trace_target(
         with running_user_code("Tracing"):
             subject = trace.trace(function, bound.args, bound.kwargs, recorder, steps, job.axes)
     except UserError as error:
-        raise UserError(with_shape_hint(error.failure, job, bound.assumed)) from None
+        raise UserError(with_next_step(error.failure, job, bound.assumed)) from None
     return subject, bound.assumed
 
 
-def with_shape_hint(failure: Failure, job: Job, assumed: tuple[str, ...]) -> Failure:
+def with_next_step(failure: Failure, job: Job, assumed: tuple[str, ...]) -> Failure:
+    """Add the command line that is likely to mend it."""
+    steps = syntax.parse(job.transforms)
+    if "Gradient only defined for scalar-output" in failure.message and steps:
+        words = []
+        for step, following in zip(steps, [*steps[1:], None], strict=True):
+            words.append(f"{step.name}({step.options})" if step.options else step.name)
+            words += ["sum"] * (step.name.endswith("grad") and following != ("sum", ""))
+        advice = f"-t {shlex.quote(','.join(words))}"
+        return failure._replace(
+            hint=f"Put sum after grad, to reduce its output to a scalar: {advice}"
+        )
     if not assumed or failure.hint:
         return failure
-    words = job._replace(arguments=tuple(f"{name}=f32[8,8]" for name in assumed)).words()
+    examples = (f"{name}={'key' if re.search('key|rng', name) else 'f32[8,8]'}" for name in assumed)
+    command = shlex.join(job._replace(arguments=tuple(examples)).words())
     return failure._replace(
-        hint=f"f32[3] was assumed for {', '.join(assumed)}. Give the real shapes, as in:\n"
-        f"  jaxpr-tui {shlex.join(words)}"
+        hint=f"f32[3] was assumed for {', '.join(assumed)}. Give the real types, pytrees or "
+        f"expressions, as in:\n  jaxpr-tui {command}"
     )
 
 

@@ -37,6 +37,11 @@ class Types:
 
     def extract(self, expression: str) -> tuple[str, list[Any]]:
         """The expression with an entry of `PLACEHOLDER` for each type, and those entries."""
+        if inner := re.search(
+            r"Ref(<\w+>)?\{\w+\[.*?\]\}|\w+\[[^\]]*\]\{[A-Z]:[^}]*\}", expression
+        ):
+            hint = "Give a plain array, and make the Ref or call shard_map in the TARGET."
+            raise misused(f"The type {inner[0]} cannot be written as an ARG.", hint)
         arrays: list[Any] = []
 
         def replace(match: re.Match[str]) -> str:

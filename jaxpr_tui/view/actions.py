@@ -46,7 +46,7 @@ def to_end(session: Session, last: bool) -> None:
         pane.jump_to(count - 1 if count else pane.size * last)
         return
     with session.jumping() as explorer:
-        if count and explorer.flat.size:
+        if count is not None and explorer.flat.size:
             explorer.go_to(min(count, explorer.flat.size - 1))
         else:
             pane.jump_to(pane.size * last)
@@ -95,7 +95,7 @@ def zoom_out(session: Session) -> None:
 def cancel(session: Session) -> None:
     """Undo one thing, beginning with whatever hides the most."""
     explorer = session.shelf.explorer
-    if session.count:
+    if session.count is not None:
         return
     if session.page:
         session.page = None

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from jaxpr_tui.analysis import flow
+from jaxpr_tui.program.limits import MAX_PREVIEW_ELEMENTS
 from jaxpr_tui.program.source_text import traced_line, traced_text
 from jaxpr_tui.program.text import counted, size_text
-from jaxpr_tui.view.code import code_line, unindented
+from jaxpr_tui.view.code import NO_FRAME, code_line, unindented
 from jaxpr_tui.view.explorer import Explorer
 from jaxpr_tui.view.notation import layers
 from jaxpr_tui.view.outline import Fold
 from jaxpr_tui.view.rows import MARKS, place
 from jaxpr_tui.view.scroller import Scroller
 from jaxpr_tui.view.selection import DEFINITION, USE, Selection
-from jaxpr_tui.view.spans import SPACE, Highlighter, Line, Span, cut, fit, joined, rule, wrap
+from jaxpr_tui.view.spans import SPACE, Highlighter, Line, Span, cut, fit, joined, plain, rule, wrap
 from jaxpr_tui.view.tracer_boxes import boxes
 
 _INLINE = 8  # A longer list goes to the end of the pane, so that it hides nothing else.
 _TWO_COLUMNS = 76
+_NO_TRACERS = "None was recorded: the variable was captured, cached, or made by JAX from another."
+_NO_PREVIEW = f"kept only for a known array of at most {MAX_PREVIEW_ELEMENTS} elements"
 _DOT = Span(" · ", "dim")
 
 
@@ -58,6 +62,8 @@ class DetailPane(Scroller):
         lines = list(islice(writer.lines(is_roomy=height >= 16), self.top + self.height + 1))
         self.move_to(min(self.top, len(lines) - self.height))
         lines = lines[self.top :]
+        if columns == 2 and not has_focus:
+            lines = _unbroken(lines, height)
         if len(lines) > self.height > 1:
             lines[self.height - 1] = [
                 Span("↓ more" + ": Tab comes here, j scrolls" * (not has_focus), "dim")
@@ -71,6 +77,16 @@ class DetailPane(Scroller):
             ]
             for y in range(height)
         ]
+
+
+def _unbroken(lines: list[Line], height: int) -> list[Line]:
+    """Move a section to the second column, where the break would part a box or a title."""
+    starts = [plain(line)[:1] for line in lines]
+    title = max((y for y, start in enumerate(starts[:height]) if start == "─"), default=0)
+    is_parted = height < len(lines) and (title == height - 1 or starts[height] in tuple("╭│╰"))
+    return (
+        [*lines[:title], *[[]] * (height - title), *lines[title:]] if title and is_parted else lines
+    )
 
 
 class _Writer:
@@ -194,7 +210,7 @@ class _Writer:
         stack, depth = layers(self.flat, value), self.explorer.unwrapped.get(value, 0)
         count = Span(f" · {depth + 1} of {len(stack)}" if stack else "", "dim")
         yield self._title(Span(f"tracers of {self.flat.name(value)}", "heading"), count)
-        yield from boxes(stack, depth, self._width) if stack else self._remark("None was recorded.")
+        yield from boxes(stack, depth, self._width) if stack else self._remark(_NO_TRACERS)
 
     # The cursor's row
 
@@ -205,6 +221,15 @@ class _Writer:
         )
         if not self.lens.dead.live[equation]:
             yield from self._remark("Dead: no output or effect needs it.", "warning")
+        if operation.effects:
+            yield from self._field("effects", Span(", ".join(operation.effects), "warning"))
+        for site in self.flat.held.get(equation, ()):
+            roles = Counter(
+                filter(None, (flow.role(self.flat, v) for v in self.lens.values(site.inputs)))
+            )
+            if site.call and roles:
+                counts = " · ".join(f"{number} {role}" for role, number in roles.items())
+                yield from self._field(f"{site.call.label} takes", Span(counts))
         for param in operation.params:
             if param.text != "None":
                 yield from self._field(param.name, Span(param.text))
@@ -212,8 +237,6 @@ class _Writer:
                 yield from self._field(" ", Span(param.note, "param"))
         if unset := [param.name for param in operation.params if param.text == "None"]:
             yield from self._field(", ".join(unset), Span("None"))
-        if operation.effects:
-            yield from self._field("effects", Span(", ".join(operation.effects), "warning"))
         results, slots = self.lens.results(equation), self.lens.slots(equation)
         yield from self._list(counted(len(results), "result"), len(results), self._results(results))
         yield from self._list(counted(len(slots), "operand"), len(slots), self._operands(equation))
@@ -244,7 +267,7 @@ class _Writer:
         function = Span(f" in {frame.function}" if frame else "", "dim")
         yield self._title(Span(place(flat, stack) or "source", "heading"), function)
         if frame is None:
-            yield from self._remark("JAX recorded no frame outside itself.")
+            yield from self._remark(NO_FRAME)
         else:
             file = flat.program.files[frame.file]
             if (text := traced_line(file, frame.line)) is not None:
@@ -278,9 +301,7 @@ class _Writer:
             yield from self._remark(note, "warning")
         if value not in site.inputs:
             preview = site.body.const_previews[value - site.first_value]
-            shown = (
-                Span(preview, "literal") if preview else Span("not kept: large or unknown", "dim")
-            )
+            shown = Span(preview, "literal") if preview else Span(_NO_PREVIEW, "dim")
             yield from self._field("value", shown)
 
     def _output(self, output: int) -> Iterator[Line]:

@@ -112,7 +112,15 @@ class Explorer:
 
     def regroup(self) -> None:
         following = (GROUPINGS.index(self.outline.grouping) + 1) % len(GROUPINGS)
-        self.tree.assume(self.tree.posture(), self.outline_by(GROUPINGS[following]))
+        outline, posture = self.outline_by(GROUPINGS[following]), self.tree.posture()
+        if (fold := self.outline.folds.get(self.tree.row or 0)) and fold.kind == "group":
+            # The cursor stays on a group that both groupings have.
+            around = (
+                outline.folds[row] for row in outline.ancestors(outline.row_of(fold.key.item))
+            )
+            same = (other.key for other in around if other.label == fold.label)
+            posture = posture._replace(cursor=next(same, Key(fold.key.item)))
+        self.tree.assume(posture, outline)
         self._mark_again()
 
     def _mark_again(self) -> None:
@@ -135,6 +143,8 @@ class Explorer:
     def cut(self, forward: bool) -> None:
         value, graph = self.chosen(), self._dependencies
         items, approximate = graph.forward(value) if forward else graph.backward(value)
+        for output in self.flat.returned.get(value, ()):
+            items[self.flat.first_output_item + output] = 1
         name = self.flat.name(value)
         label = f"what depends on {name}" if forward else f"what {name} depends on"
         self.slice = Found(label + " (approximate)" * approximate, items)
@@ -221,5 +231,6 @@ class Explorer:
             raise failed(f"No tracer was recorded for {name}.")
         depth = self.unwrapped.get(value, 0) + step
         if depth >= len(stack):
-            raise failed(f"{stack[-1].type} is the innermost tracer of {name}. T wraps it again.")
+            advice = "T wraps it again." if stack[1:] else "No transform is around it."
+            raise failed(f"{stack[-1].type} is the innermost tracer of {name}. {advice}")
         self.unwrapped[value] = max(depth, 0)

@@ -21,7 +21,7 @@ def press(session: Session, key: str) -> None:
         elif session.prompt and key != "ctrl+c":
             _type(session, session.prompt, key)
         elif key in tuple("0123456789"):
-            session.count = min(session.count * 10 + int(key), _LARGEST_COUNT)
+            session.count = min((session.count or 0) * 10 + int(key), _LARGEST_COUNT)
         else:
             _run(session, key, key)
 
@@ -35,7 +35,7 @@ def _run(session: Session, key: str, bound_key: str) -> None:
         if command:
             command.run(session)
     finally:
-        session.count = 0
+        session.count = None
 
 
 def _type(session: Session, prompt: Prompt, key: str) -> None:

@@ -36,6 +36,7 @@ MARKS = [
     (Span("•", "match"), "A match. A folded row counts its marks, and the scrollbar shows them"),
     (Span("dead", "warning"), "Nothing needs it, so dead code elimination (DCE) removes it"),
     (Span("bwd", "backward"), "Part of the backward pass of the source line shown"),
+    (Span("…3", "dim"), "Three more results or operands, which the detail pane lists"),
     (Span("_", "variable"), "A result that nothing reads"),
 ]
 

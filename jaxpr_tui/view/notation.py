@@ -23,6 +23,12 @@ def layers(flat: Flat, value: int) -> tuple[Layer, ...]:
     return flat.program.tracer_stacks[site.body.tracers[value - site.first_value]]
 
 
+def path_end(path: str, room: int) -> Span:
+    """The end of a path is what tells it from its neighbours."""
+    room = max(room, _LEAST_ROOM)
+    return Span(path if len(path) <= room else f"…{path[1 - room :]}", "path")
+
+
 def _summary(text: str, room: int) -> Line:
     if not text or room < min(len(text) + 2, _LEAST_ROOM):
         return []
@@ -119,13 +125,13 @@ class Notation:
         kept: list[int] = []
         for atom in chain(filter(is_named, atoms), filterfalse(is_named, atoms)):
             room -= width_of(show(atom)) + 1
-            if kept and room < (len(f" +{len(atoms):,}") if len(kept) + 1 < len(atoms) else -1):
+            if kept and room < (len(f" …{len(atoms):,}") if len(kept) + 1 < len(atoms) else -1):
                 break
             kept.append(atom)
         if self._selected is not None and self._selected not in kept and self._selected in atoms:
             kept[-1] = self._selected
         rest = len(atoms) - len(kept)
-        return joined(map(show, kept), SPACE) + [Span(f" +{rest:,}", "dim")] * (rest > 0)
+        return joined(map(show, kept), SPACE) + [Span(f" …{rest:,}", "dim")] * (rest > 0)
 
     def _binder(self, value: int, room: int) -> Line:
         flat, site = self.flat, self.flat.site_of_value(value)
@@ -141,11 +147,7 @@ class Notation:
         if is_const and (preview := site.body.const_previews[value - site.first_value]):
             line += [Span(" = ", "dim"), Span(preview, "literal")]
         if path := flat.path(value):
-            spare = max(room - width_of(line) - 2, 8)
-            # The end of a path is what tells it from its neighbours.
-            line.append(
-                Span(f"  {path}" if len(path) <= spare else f"  …{path[1 - spare :]}", "path")
-            )
+            line += [Span("  "), path_end(path, room - width_of(line) - 2)]
         return line
 
     def _output(self, output: int) -> Line:

@@ -62,8 +62,10 @@ class Picker(Page):
     def head(self, width: int, height: int) -> list[Line]:
         shelf = self._shelf
         notes = [" ".join(left_out(shelf.hidden, shelf.omitted))]
-        if shelf.pending and shelf.log.count:
-            notes.append(f"Last output: {shelf.log.last()[: width - 16]}")
+        if (shelf.pending or shelf.failure) and shelf.log.count:
+            notes.append(
+                f"Last output: {shelf.log.last()[: width * (1 if shelf.pending else 3) - 16]}"
+            )
         lines = paragraphs(filter(None, notes), width, "dim")
         if not shelf.programs and not shelf.failure:
             waiting = ["Programs appear here as the script traces them."]

@@ -13,9 +13,10 @@ from jaxpr_tui.program.source_text import traced_line
 from jaxpr_tui.program.text import size_text
 from jaxpr_tui.view.explorer import Explorer, Found
 from jaxpr_tui.view.pages import Hints, Page
-from jaxpr_tui.view.spans import SPACE, Line, Span, cells, fit, joined, paragraphs
+from jaxpr_tui.view.spans import SPACE, Line, Span, cells, joined, paragraphs
 
 _BAR = 8
+_WIDEST_SOURCE = 40
 _LEVELS = " ▁▂▃▄▅▆▇█"
 
 
@@ -60,7 +61,7 @@ class ReportTable:
         columns = [
             [Span(f"{bar:<{_BAR}} ", "bar"), Span(f"{figure:>{widths[0]}}", "literal")],
             [Span(f"{count:>{widths[1]}}", "dim")] * bool(widths[1]),
-            fit([Span(source, "heading")], widths[2]),
+            [Span(source + " " * (min(widths[2], _WIDEST_SOURCE) - cells(source)), "heading")],
             [Span(row.note)] * bool(row.note),
             [Span((code or "").strip()[:200], "dim")],
         ]

@@ -8,7 +8,7 @@ from itertools import chain, repeat
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.program.text import counted, size_text
 from jaxpr_tui.view.explorer import Explorer
-from jaxpr_tui.view.notation import UNLIMITED
+from jaxpr_tui.view.notation import UNLIMITED, path_end
 from jaxpr_tui.view.outline import Fold
 from jaxpr_tui.view.selection import DEFINITION, ECHO, USE
 from jaxpr_tui.view.spans import SPACE, Line, Span, cut, fit, joined, spread, width_of
@@ -109,7 +109,7 @@ class Rows:
         if fold.kind == "list":
             ends = (self._notation.variables(fold.contents[end])[:1] for end in (0, -1))
             names = " … ".join("".join(map(self.flat.name, end)) for end in ends)
-            label = Span(fold.label, "path") if fold.label else Span(names, "variable")
+            label = path_end(fold.label, room - 6) if fold.label else Span(names, "variable")
             return [Span(_KEYWORDS[fold.noun], "keyword"), label]
         return [Span(fold.label, "keyword" if fold.noun == "pass" else "heading")]
 

@@ -59,7 +59,8 @@ class Screen:
         elif has_program:
             body = self._panes(session, width, room - len(error))
         else:
-            body = [[], *paragraphs([session.shelf.log.last()[:width]] * (not error), width, "dim")]
+            last = paragraphs([session.shelf.log.last()[:width]], width, "dim")
+            body = [[], *last[: max(0, room - len(error) - 1)]]
         lines = top + (body + error + [[]] * room)[:room]
         remarks = [
             fit(line, width, "band") for line in chrome.remarks(session, width)[: room // 2 + 1]

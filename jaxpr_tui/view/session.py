@@ -63,7 +63,7 @@ class Session:
         self.focus: PaneName = "tree"
         self.detail = DetailPane()
         self.message: Failure | str = ""
-        self.count = 0
+        self.count: int | None = None
         self.script: list[str] = []  # Keys of the opening that are yet to be pressed, last first.
         self.is_open = False
         self._history: tuple[list[_Place], list[_Place]] = [], []
@@ -74,8 +74,12 @@ class Session:
     def reset(self) -> None:
         if self.shelf.is_stale or self.shelf.job != self._original[0]:
             self.shelf.failure, self.shelf.is_stale = None, False
-        self.shelf.restore(*self._original)
+        job, programs = self._original
+        was_cut_short = self.shelf.is_retracing or not (programs or self.shelf.pending)
+        self.shelf.restore(job, programs)
         self._start_over()
+        if was_cut_short and job and not (job.is_script or job.is_snapshot or self.cannot_retrace):
+            self.retrace(job, fresh=not programs)
 
     @property
     def explorer(self) -> Explorer:

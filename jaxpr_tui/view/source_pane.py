@@ -11,7 +11,7 @@ from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.matching import with_frame
 from jaxpr_tui.program.model import Frame
 from jaxpr_tui.program.source_text import lines_of, traced_text
-from jaxpr_tui.view.code import code_line, with_margin
+from jaxpr_tui.view.code import NO_FRAME, code_line, with_margin
 from jaxpr_tui.view.explorer import Explorer, Found
 from jaxpr_tui.view.scroller import UnevenScroller
 from jaxpr_tui.view.spans import (
@@ -63,7 +63,8 @@ class SourcePane(UnevenScroller):
 
     def show_level(self, level: int) -> None:
         self.level = max(0, min(level, len(self.frames) - 1))
-        text, self._remark = None, "JAX recorded no frame outside itself."
+        text = None
+        self._remark = "There is no equation here." if self._equation is None else NO_FRAME
         if frame := self.frame:
             text, self._remark = traced_text(self.explorer.program.files[frame.file])
         self._text = text or ""

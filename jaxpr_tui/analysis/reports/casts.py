@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from jaxpr_tui.analysis.flat import Flat
@@ -63,6 +64,8 @@ def _classify(flat: Flat, equation: int) -> _Cast | None:
         return _Cast(3, "backward pass", *dtypes, False)
     if api in _EXPLICIT or api.rpartition(".")[2].lstrip("_") in _EXPLICIT:
         return _Cast(2, "explicit", *dtypes, True)
+    if "f" not in dtypes[0] and re.search("divide|truediv", api):
+        return _Cast(2, "true division", *dtypes, False)
     is_narrowing = "f" in dtypes[0] and (after.nbytes or 0) < (before.nbytes or 0)
     culprit = None if before.weak or is_narrowing else _culprit(flat, results[0])
     if culprit is None:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import functools
+import gc
 import inspect
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from types import FrameType, MethodType
+from types import FrameType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
 import jax
 
 from jaxpr_tui.tracing.internals import hooks, jaxprs
 
+_TRANSFORMED = {"grad_f", "grad_f_aux", "value_and_grad_f", "vmap_f", "jacfun", "fun_remat"}
 _WRAPPER_PACKAGES = ("flax.", "equinox.")
 
 
@@ -171,7 +173,22 @@ def observing(observer: Observer) -> Iterator[None]:
 
 def _is_jax_own(fun: Any) -> bool:
     fun = fun.func if isinstance(fun, functools.partial) else fun
-    return str(getattr(fun, "__module__", "")).startswith("jax.")
+    if not str(getattr(fun, "__module__", "")).startswith("jax."):
+        return False
+    # `jax.grad(jnp.sum)` takes the name of JAX's function, but it is the user who made it.
+    parts = [fun, *gc.get_referents(*getattr(fun, "__closure__", None) or ())]
+    return not any(type(p) is FunctionType and p.__code__.co_name in _TRANSFORMED for p in parts)
+
+
+def is_control_flow(name: str, frame: FrameType | None) -> bool:
+    """Whether this is an eager loop or branch that code outside JAX has asked for by name."""
+    called = ""
+    while frame and (module := str(frame.f_globals.get("__name__"))).startswith(
+        ("jax.", "jaxpr_tui.")
+    ):
+        called = called if module.endswith("traceback_util") else module
+        frame = frame.f_back
+    return name in ("scan", "while", "cond") and ".control_flow" in called
 
 
 def _describe(caller: FrameType, fun: Any, info: Any, args: Any, kwargs: Any) -> JitCall:
