@@ -135,5 +135,5 @@ class Controller:
     def close(self, patience: float | None = _PATIENCE) -> None:
         self._old_loader.close()
         self.loader.close(patience)
-        for event in self.loader.events():  # Output travels apart, and its end may come last.
+        for event in self.loader.events():  # What the script's exit handlers have printed.
             self._receive(event)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import contextlib
 import os
+import select
 import shutil
 import signal
 import subprocess
@@ -19,6 +20,8 @@ from jaxpr_tui.program.messages import Event, Finished, Job, Output, Request
 from jaxpr_tui.program.model import Failure
 
 _BOOT = os.path.join(os.path.dirname(os.path.dirname(__file__)), "tracing", "boot.py")
+_PIPE_BYTES = 1 << 16
+_POLL_MS = 1000  # Another thread may have closed the pipe.
 _LAST_WORDS = 1.0  # Seconds to wait for output that a process outside the group may hold open.
 
 
@@ -93,15 +96,35 @@ class Child(Channel):
             for pipe in theirs:
                 os.close(pipe)
         self._is_script, self._is_foreign = job.is_script, job.python is not None
-        self._printer = _start(self._relay, self._process.stdout, deliver)
-        self._reaper = _start(self._reap)
-        super().__init__(requests, events, deliver)
+        assert self._process.stdout is not None
+        self._output, self._reading = self._process.stdout, threading.Lock()
+        self._decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
+        os.set_blocking(self._output.fileno(), False)
 
-    def _relay(self, pipe: IO[bytes], deliver: Callable[[Event], None]) -> None:
-        decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
-        with pipe:
-            while chunk := os.read(pipe.fileno(), 1 << 16):
-                deliver(Output(decoder.decode(chunk)))
+        def deliver_in_order(event: Event) -> None:
+            if isinstance(event, Finished):  # What was printed before it is in the pipe by now.
+                self._pass_output(deliver)
+            deliver(event)
+
+        self._printer = _start(self._relay, deliver)
+        self._reaper = _start(self._reap)
+        super().__init__(requests, events, deliver_in_order)
+
+    def _relay(self, deliver: Callable[[Event], None]) -> None:
+        poller = select.poll()
+        poller.register(self._output, select.POLLIN)
+        while not self._output.closed:
+            poller.poll(_POLL_MS)
+            self._pass_output(deliver)
+
+    def _pass_output(self, deliver: Callable[[Event], None]) -> None:
+        with self._reading, contextlib.suppress(BlockingIOError):
+            if self._output.closed:
+                return
+            if chunk := os.read(self._output.fileno(), _PIPE_BYTES):
+                deliver(Output(self._decoder.decode(chunk)))
+            else:
+                self._output.close()
 
     def _reap(self) -> None:
         self._process.wait()
