@@ -6,11 +6,11 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from jaxpr_tui.control.options import Answered, Options, parse
-from jaxpr_tui.output.streams import complain, has_terminal, write_lines
+from jaxpr_tui.output.streams import abandon, complain, has_terminal, write_lines
 from jaxpr_tui.program.errors import UserError, crash_report, misused
 from jaxpr_tui.program.model import Failure
 
@@ -22,7 +22,8 @@ __all__ = ["main"]
 
 def main(argv: Sequence[str] | None = None) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda caught, _: sys.exit(128 + caught))
+        if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, lambda caught, _: sys.exit(128 + caught))
     try:
         return _run(sys.argv[1:] if argv is None else argv)
     except UserError as error:
@@ -84,9 +85,10 @@ def _show(show: Show, options: Options) -> int:
     from jaxpr_tui.ui import app, themes
 
     code, failure = app.run(show, themes.palette(options.theme or "dark"), options.show_keys)
-    if failure:
-        with suppress(OSError):  # The terminal may be gone.
-            complain(failure)
+    if not has_terminal():  # It has been closed.
+        abandon(sys.stderr)
+    elif failure:
+        complain(failure)
     return code
 
 

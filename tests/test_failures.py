@@ -54,11 +54,13 @@ def test_jaxs_messages_name_the_users_line_and_not_our_hook(tmp_path):
 
 def test_an_interrupt_and_a_closed_pipe_end_quietly(tmp_path):
     write(tmp_path, "slow.py", "import time\nopen('started', 'w')\ntime.sleep(600)")
+    # A test run in the background would pass on that it ignores interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([*COMMAND, "slow:f"], cwd=tmp_path, **pipes) as process:
         eventually((tmp_path / "started").exists)
         process.send_signal(signal.SIGINT)
-        assert (process.communicate(), process.returncode) == ((b"", b""), 130)
+        assert (process.communicate(timeout=60), process.returncode) == ((b"", b""), 130)
     with subprocess.Popen([*COMMAND, "demos/transformer.py:train_step"], **pipes) as process:
         process.stdout.readline()
         process.stdout.close()

@@ -30,7 +30,7 @@ def test_a_training_script_from_the_trace_to_the_fix(tmp_path):
     assert [program.name for program in programs] == ["train_step", "eval_step", "eval_step"]
     assert "batch['x'] changed shape: i32[8,32] → i32[3,32]" in second.retrace
     assert "sqrt" in primitives(as_data(step, dce=True))
-    assert Lens.of(step).dead.count < 20
+    assert Lens.of(step).dead.count < 0.05 * Lens.of(step).count()
 
     lines = script.read_text().split("\n")
     culprit = next(number for number, line in enumerate(lines, 1) if "np.sqrt" in line)

@@ -18,6 +18,12 @@ def has_terminal() -> bool:
     return all(stream is not None and not stream.closed and stream.isatty() for stream in streams)
 
 
+def abandon(stream: object) -> None:
+    """Python would otherwise try to flush it at exit, and fail with a code of its own."""
+    if isinstance(stream, io.TextIOWrapper):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def write(pieces: Iterable[str]) -> None:
     stdout = sys.stdout
     if stdout is None:
@@ -30,9 +36,7 @@ def write(pieces: Iterable[str]) -> None:
             )
         stdout.flush()
     except OSError as error:
-        # Python would otherwise try again at exit, and report that too.
-        if isinstance(stdout, io.TextIOWrapper):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())
+        abandon(stdout)
         if isinstance(error, BrokenPipeError):
             raise
         raise failed(f"Cannot write the output: {error.strerror}.") from None
