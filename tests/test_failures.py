@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -91,6 +92,30 @@ def test_exponential_sharing_is_refused_with_the_count(tmp_path):
     done = cli("m:f", "--json", cwd=tmp_path, code=1, limit=("RLIMIT_DATA", 2 << 30))
     assert f"{3 * 2**40 - 2:,} equations" in done.stderr
     assert done.stdout == ""
+
+
+def test_the_deepest_nesting_that_jax_traces(tmp_path):
+    write(
+        tmp_path,
+        "m.py",
+        """
+        import jax
+        def nest(n):
+            return (lambda x: jax.jit(nest(n - 1))(x)) if n else (lambda x: x + 1)
+        if __name__ == "__main__":
+            for n in range(400, 0, -5):
+                try:
+                    jax.make_jaxpr(nest(n))(1.0)
+                    exit(print(n))
+                except RecursionError:
+                    pass
+        """,
+    )
+    depth = int(subprocess.check_output([sys.executable, "m.py"], cwd=tmp_path))
+    assert (
+        cli(f"m:nest({depth})", "1.0", "--json", cwd=tmp_path).stdout.count('"primitive"')
+        == depth + 1
+    )
 
 
 def test_nesting_deeper_than_pythons_stack(tmp_path, launch):

@@ -117,7 +117,7 @@ def _holds_tracer(root: Any) -> bool:
             return True
         if isinstance(item, FunctionType):
             pending += [item.__closure__, item.__defaults__]
-        elif not type(item).__module__.startswith(("jax._src", "jaxlib")) or isinstance(
+        elif not type(item).__module__.startswith(("jax.", "jaxlib")) or isinstance(
             item, (jax.tree_util.PyTreeDef, jax.tree_util.Partial)
         ):
             pending += gc.get_referents(item)

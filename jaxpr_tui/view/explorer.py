@@ -231,6 +231,6 @@ class Explorer:
             raise failed(f"No tracer was recorded for {name}.")
         depth = self.unwrapped.get(value, 0) + step
         if depth >= len(stack):
-            advice = "T wraps it again." if stack[1:] else "No transform is around it."
+            advice = "T wraps it again." if stack[1:] else "No other was recorded."
             raise failed(f"{stack[-1].type} is the innermost tracer of {name}. {advice}")
         self.unwrapped[value] = max(depth, 0)

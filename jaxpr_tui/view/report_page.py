@@ -95,7 +95,9 @@ class ReportPage(Page):
             self._build()
 
     def head(self, width: int, height: int) -> list[Line]:
-        lines = paragraphs(self.table.explanation(), width, "dim")
+        meaning, remarks = self.table.explanation()
+        lines = paragraphs([meaning], width, "dim")
+        lines += paragraphs([remarks], width, "" if self.table.report.remark else "dim")
         if self._actions and height > 12:
             lines += self._plot(width - 4, min(6, (height - len(lines)) // 4))
         return [*lines, [], *paragraphs(["Nothing to list."] * (not self.size), width)]

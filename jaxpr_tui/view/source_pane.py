@@ -44,6 +44,7 @@ class SourcePane(UnevenScroller):
         self.level = 0
         self._equation: int | None = -1
         self._text, self._remark = "", ""
+        self._room = 0
 
     @property
     def size(self) -> int:
@@ -87,6 +88,8 @@ class SourcePane(UnevenScroller):
         lines = [[SPACE, *rule(title, width - 2, edge)]]
         lines += paragraphs(filter(None, [self._remark]), width, "warning")
         stack = self._stack(width, (height - 4) // 2 if has_focus else (height - 8) // 3)
+        if height != self._room:
+            self._room, self._wants_middle = height, True
         code = partial(self._code, highlight, width, has_focus)
         lines = self.stack(lines, code, height - len(stack))
         return lines + [[]] * (height - len(lines) - len(stack)) + stack

@@ -18,11 +18,15 @@ _SEARCH_DEPTH = 8
 _FRAMES_PER_LEVEL = 40
 
 
-@contextmanager
-def room_to_recurse(levels: int) -> Iterator[None]:
+def room_to_recurse(levels: int) -> AbstractContextManager[None]:
     """JAX's passes recurse, and cached bodies can nest deeper than any one trace ever went."""
+    return more_frames(_FRAMES_PER_LEVEL * levels)
+
+
+@contextmanager
+def more_frames(frames: int) -> Iterator[None]:
     limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(limit + _FRAMES_PER_LEVEL * levels)
+    sys.setrecursionlimit(limit + frames)
     try:
         yield
     finally:

@@ -15,7 +15,7 @@ from jax.extend import source_info_util
 
 from jaxpr_tui.program.model import Layer
 from jaxpr_tui.tracing.avals import aval_text
-from jaxpr_tui.tracing.internals import hooks
+from jaxpr_tui.tracing.internals import hooks, jaxprs
 
 _STAGED = "DynamicJaxprTracer"
 _INNER = {
@@ -53,7 +53,12 @@ class Recorder:
     @contextmanager
     def recording(self) -> Iterator[None]:
         self._working = hooks.find("bind") is not None
-        with hooks.wrapped("bind", self._wrap_bind), hooks.wrapped("new_trace", self._wrap_init):
+        # The hooks add frames to every level, and must not end a trace that JAX alone would finish.
+        with (
+            jaxprs.more_frames(sys.getrecursionlimit() // 2),
+            hooks.wrapped("bind", self._wrap_bind),
+            hooks.wrapped("new_trace", self._wrap_init),
+        ):
             yield
 
     def trim(self) -> None:
