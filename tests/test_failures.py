@@ -103,12 +103,14 @@ def test_the_deepest_nesting_that_jax_traces(tmp_path):
         def nest(n):
             return (lambda x: jax.jit(nest(n - 1))(x)) if n else (lambda x: x + 1)
         if __name__ == "__main__":
-            for n in range(400, 0, -5):
+            depth = 0
+            for step in (128, 64, 32, 16, 8, 4):
                 try:
-                    jax.make_jaxpr(nest(n))(1.0)
-                    exit(print(n))
+                    jax.make_jaxpr(nest(depth + step))(1.0)
+                    depth += step
                 except RecursionError:
                     pass
+            print(depth)
         """,
     )
     depth = int(subprocess.check_output([sys.executable, "m.py"], cwd=tmp_path))

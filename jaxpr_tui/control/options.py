@@ -68,6 +68,10 @@ class _Parser(argparse.ArgumentParser):
         near = suggestion(unknown[1], self._option_string_actions) if unknown else ""
         raise misused(f"{message[:1].upper()}{message[1:]}.{near}", f"See: {self.prog} --help")
 
+    def takes_value(self, option: str) -> bool:
+        action = self._option_string_actions.get(option)
+        return action is not None and action.nargs != 0
+
     def _print_message(self, message: str, file: Any = None) -> NoReturn:
         raise Answered(message)
 
@@ -92,12 +96,10 @@ def _parser(command: str) -> _Parser:
     add(
         every,
         "words",
-        nargs=argparse.REMAINDER if command == "run" else "*",
+        nargs="*",
         help=argparse.SUPPRESS,
     )
-    add(
-        "run", "-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as python -m does"
-    )
+    flag("run", "-m", "what follows is a module, as for python -m")
     add("run", "--stop-at", metavar="NAME", help="end the script once this function is traced")
     add(
         "target diff",
@@ -180,12 +182,14 @@ def _attached(words: Sequence[str]) -> list[str]:
 
 def _parse_run(parser: _Parser, words: Sequence[str]) -> dict[str, Any]:
     """The script's own arguments are passed on exactly as they were typed."""
-    given = vars(parser.parse_args(_attached(words)))
-    rest = given["words"] if given["module"] is None else given["module"] + given["words"]
-    if len(_attached(words)) != len(words):
-        first = next(i for i in range(len(words) + 1) if len(_attached(words[i:])) <= len(rest))
-        rest = list(words[first:])
-    return given | {"words": rest[1:] if rest[:1] == ["--"] else rest}
+    end = 0
+    while end < len(words) and words[end].startswith("-"):
+        word, end = words[end], end + 1
+        if word in ("-m", "--"):
+            break
+        end += parser.takes_value(word)
+    own = [word for word in words[:end] if word != "--"]
+    return vars(parser.parse_args(_attached(own))) | {"words": list(words[end:])}
 
 
 def parse(words: Sequence[str], directory: str | None = None) -> Options:
@@ -236,11 +240,10 @@ def _job(given: dict[str, Any], target: str, arguments: Sequence[str], command: 
     if command == "run":
         if not re.fullmatch(r"[^#]+(#[1-9][0-9]{0,5})?", given["stop_at"] or "none"):
             raise misused(f"Cannot read --stop-at {given['stop_at']}.", "Write NAME, or NAME#2.")
-        is_module = given["module"] is not None
         return job._replace(
             arguments=tuple(arguments),
             is_script=True,
-            is_module=is_module,
+            is_module=given["m"],
             stop_at=given["stop_at"],
         )
     job = job._replace(

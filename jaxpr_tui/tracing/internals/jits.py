@@ -202,7 +202,7 @@ def _describe(caller: FrameType, fun: Any, info: Any, args: Any, kwargs: Any) ->
             break
         if (module, frame.f_code.co_name) == ("jax._src.pmap", "wrapped"):
             call = _of_pmap(frame) or call
-        names = {} if module.startswith("jax.") else frame.f_locals
+        names = {} if module.startswith("jax.") else dict(frame.f_locals)
         if is_jitted(names.get("self")) and {"args", "kwargs"} <= names.keys():
             is_equinox = module.startswith("equinox.")
             call = call._replace(
