@@ -192,10 +192,6 @@ class Flat:
             return self.size + value
         return self.definers[value] if self.definers[value] >= 0 else None
 
-    def build_indexes(self) -> None:
-        """They are built on first use anyway, but a caller may know a moment when nobody waits."""
-        _ = self.readers, self.definers, self.use_chains
-
     @cached_property
     def readers(self) -> Column:
         """The equation of each slot in `operands`."""

@@ -45,6 +45,10 @@ class Lens:
             )
         return shown
 
+    def build_indexes(self) -> None:
+        """They are built on first use anyway, but a caller may know a moment when nobody waits."""
+        _ = self.flat.readers, self.flat.definers, self.flat.use_chains, self._running_bytes
+
     def count(self, start: int = 0, end: int | None = None) -> int:
         return self.shown.count(1, start, self.flat.size if end is None else end)
 

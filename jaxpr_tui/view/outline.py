@@ -133,10 +133,11 @@ class Outline:
         self._add_list(parent, "output", first_output, body.output_names)
 
     def _runs_of(self, site: Site) -> list[tuple[groups.Path, int]]:
+        if site.call and len(site.equations) <= _SMALL_BODY:
+            return [((), len(site.equations))]
         if site.body_number not in self._runs:
-            is_small = site.call and len(site.equations) <= _SMALL_BODY
-            grouping = "nesting" if is_small else self.grouping
-            self._runs[site.body_number] = list(groups.runs(self.flat.program, site.body, grouping))
+            runs = groups.runs(self.flat.program, site.body, self.grouping)
+            self._runs[site.body_number] = list(runs)
         return self._runs[site.body_number]
 
     def _add_equations(self, equations: Sequence[int], parent: int) -> Descent:
