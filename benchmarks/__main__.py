@@ -1,6 +1,6 @@
 """Measure every figure of docs/figures.md beside its peer: python -m benchmarks [--quick]
 
-`--quick` leaves out the million equations, which take most of the time and 8 GB of memory.
+`--quick` leaves out the million equations.
 """
 
 import statistics

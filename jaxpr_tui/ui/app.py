@@ -31,7 +31,6 @@ from jaxpr_tui.view.spans import Line
 _TICK = 0.25  # Seconds between looks at the clock and at watched files.
 _EVENT_PAUSE = 0.03  # At least this between repaints for events, so that output cannot starve keys.
 _WHEEL = 3
-_YOUNG_OBJECTS = 20_000  # A regrouping makes many objects that last, and no garbage.
 
 
 class Canvas(Widget):
@@ -161,5 +160,4 @@ class ExplorerApp(App[Quit], inherit_bindings=False):
 
 
 def run(show: Show, colours: Palette, shows_keys: bool) -> Quit:
-    gc.set_threshold(_YOUNG_OBJECTS)
     return ExplorerApp(show, colours, shows_keys).run() or Quit(1)
