@@ -168,6 +168,11 @@ def test_search_looks_inside_folds_as_you_type_and_escape_restores(long):
     assert "200 of 200" in long.press("3N").text
 
 
+def test_the_header_marks_a_query_that_it_cuts(driver):
+    driver.press('/ text:"prim:dot_general -scope:head/and/more" enter')
+    assert driver.lines[1].endswith("prim:dot_general -scope:head/…")
+
+
 def test_a_malformed_query_is_explained_and_changes_nothing(driver):
     everything = driver.shown
     assert "There is no dtype" in driver.press("f text:dtype:nope enter").text

@@ -20,6 +20,7 @@ from jaxpr_tui.view.spans import (
     Line,
     Span,
     cells,
+    cut,
     fit,
     joined,
     paragraphs,
@@ -115,7 +116,7 @@ def state(explorer: Explorer) -> Line:
             if is_on_one
             else counted(total, "match")
         )
-        parts.append([Span(where, "match"), Span(f": {found.label}"[:32], "dim")])
+        parts.append([Span(where, "match"), *cut([Span(f": {found.label}", "dim")], 32)])
     if lens.is_narrowed:
         reasons = [f"filter {explorer.filter.label}"] if explorer.filter else []
         reasons += [explorer.slice.label] if explorer.slice else []
