@@ -13,6 +13,7 @@ from jaxpr_tui.program.source_text import traced_line
 from jaxpr_tui.program.text import size_text
 from jaxpr_tui.view.explorer import Explorer, Found
 from jaxpr_tui.view.pages import Hints, Page
+from jaxpr_tui.view.rows import place
 from jaxpr_tui.view.spans import SPACE, Line, Span, cells, joined, paragraphs
 
 _BAR = 8
@@ -147,7 +148,7 @@ class ReportPage(Page):
             return [[Span(f"List {other}", "keyword"), Span(f"  below: {now}", "dim")]]
         size = size_text(self.table.report.timeline[self._time])
         where = "the peak" if self._time == self._peak else "the mark"
-        source = os.path.basename(self.explorer.flat.source(self._equation) or "")
+        source = place(self.explorer.flat, self.explorer.flat.stacks[self._equation])
         facts = f"  {size} live at equation {self._equation:,}  {source}"
         return [[Span(f"Go to {where}", "keyword"), Span(facts, "dim")]]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from jaxpr_tui.view import chrome, keyboard
+from jaxpr_tui.view.picker import Picker
 from jaxpr_tui.view.report_page import ReportPage
 from jaxpr_tui.view.rows import Rows
 from jaxpr_tui.view.session import PaneName, Session
@@ -54,7 +55,7 @@ class Screen:
         has_program = bool(session.shelf.programs)
         error = chrome.failure(session, width, room // 2 if has_program else room - 1)
         if session.page:
-            error = error if session.page.title == "programs" else []
+            error = error if isinstance(session.page, Picker) else []
             body = session.page.draw(width, room - len(error))
         elif has_program:
             body = self._panes(session, width, room - len(error))
