@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import signal
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 
 from jaxpr_tui.analysis.choosing import choose_program, find_program, labels
 from jaxpr_tui.analysis.diff import Diff
@@ -13,7 +15,7 @@ from jaxpr_tui.control.controller import Controller
 from jaxpr_tui.control.options import Options
 from jaxpr_tui.control.talk import Talk
 from jaxpr_tui.output import as_json, as_text
-from jaxpr_tui.output.streams import complain, relay, remark, write, write_lines
+from jaxpr_tui.output.streams import WAITING, complain, relay, remark, write, write_lines
 from jaxpr_tui.program import snapshot
 from jaxpr_tui.program.errors import UserError, failed, misused
 from jaxpr_tui.program.model import Failure, Program, Recording, emptied
@@ -29,6 +31,9 @@ _PAGE = 100, 36
 
 
 def run(options: Options) -> int:
+    if options.output is not None:
+        with _saving(options.output):
+            snapshot.check_writable(options.output)
     with ExitStack() as stack:
         controllers = []
         for job in filter(None, [options.old_job, options.job]):
@@ -36,6 +41,10 @@ def run(options: Options) -> int:
             controller.on_output = relay
             stack.callback(controller.close, patience=None)
             controller.start()
+        if options.job and options.job.is_script and (caught := _follow_script(controller)):
+            if options.output is not None and controller.session.shelf.programs:
+                _save_interrupted(options, controller)
+            return 128 + caught
         recordings = list(map(_recording, controllers))
         code = _diff(options, *recordings) if options.old_job else _one(options, controller)
     for recording in recordings:
@@ -44,10 +53,51 @@ def run(options: Options) -> int:
     return code
 
 
+def _follow_script(controller: Controller) -> int | None:
+    """Wait for its end, and pass on the signals that we get. Returns the first of those."""
+    caught: list[int] = []
+
+    def pass_on(number: int, _frame: object) -> None:
+        controller.loader.stop_script(number)
+        if not caught:
+            with suppress(OSError):  # Unbuffered, since this may interrupt a write to stderr.
+                os.write(2, f"\n{WAITING}\n".encode())
+        caught.append(number)
+
+    with ExitStack() as stack:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is not signal.SIG_IGN:
+                stack.callback(signal.signal, number, signal.signal(number, pass_on))
+        controller.finish()
+    return caught[0] if caught else None
+
+
+def _save_interrupted(options: Options, controller: Controller) -> None:
+    recording = _recording(controller)
+    wanted = options.opening.program
+    index = find_program(recording.programs, wanted) if wanted else None
+    indexes = range(len(recording.programs)) if index is None else [index]
+    _save(options, recording, [_program(options, controller, index) for index in indexes])
+    remark(f"jaxpr-tui: Saved {counted(len(indexes), 'program')} in {options.output}.")
+
+
+def _program(options: Options, controller: Controller, index: int) -> Program:
+    """With its StableHLO, if that is asked for."""
+    session = controller.session
+    session.show_program(index)
+    if options.form != "stablehlo":
+        return session.shelf.programs[index]
+    session.lowering()
+    controller.finish()
+    return session.shelf.programs[index]._replace(lowering=session.lowering())
+
+
 def _recording(controller: Controller) -> Recording:
     controller.finish()
     shelf = controller.session.shelf
     unlisted = left_out(shelf.hidden, shelf.omitted)
+    for notice in shelf.notices:
+        complain(Failure(notice))
     if not shelf.programs:
         cause, advice = NOTHING_CAUGHT
         raise UserError(shelf.failure or Failure(" ".join([cause, *unlisted]), advice))
@@ -79,14 +129,9 @@ def _one(options: Options, controller: Controller) -> int:
     kind = session.page.kind if isinstance(session.page, ReportPage) else options.opening.report
     names, explorers, programs = [], [], []
     for index in _chosen(options, recording, kind is not None):
-        session.show_program(index)
+        programs.append(_program(options, controller, index))
         names.append(labels(recording.programs)[index])
         explorers.append(session.explorer)
-        programs.append(recording.programs[index])
-        if options.form == "stablehlo":
-            session.lowering()
-            controller.finish()
-            programs[-1] = programs[-1]._replace(lowering=session.lowering())
     if options.output is not None:
         _save(options, recording, programs)
     if options.form == "stablehlo":
@@ -124,13 +169,18 @@ def _save(options: Options, recording: Recording, programs: list[Program]) -> No
     if len(programs) < len(recording.programs):
         programs = [program._replace(first_trace=None) for program in programs]
     recording = recording._replace(programs=tuple(programs))
+    if options.no_source:
+        recording = snapshot.without_source(recording)
+    with _saving(options.output or ""):
+        snapshot.write(options.output or "", recording)
+
+
+@contextmanager
+def _saving(path: str) -> Iterator[None]:
     try:
-        snapshot.write(
-            options.output or "",
-            snapshot.without_source(recording) if options.no_source else recording,
-        )
+        yield
     except OSError as error:
-        message = f"Cannot write {options.output}: {error.strerror or error}."
+        message = f"Cannot write {path}: {error.strerror or error}."
         raise failed(message, "Any file that was there is unchanged.") from None
 
 
@@ -154,7 +204,7 @@ def _diff(options: Options, old: Recording, new: Recording) -> int:
         write_lines(
             line for name, found in differences.items() for line in as_text.diff(found, name)
         )
-    is_different = any(found.changes or found.interface for found in differences.values())
+    is_different = any(found.is_different for found in differences.values())
     return _DIFFERENT if options.exit_code and is_different else 0
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import subprocess
 import sys
@@ -41,7 +42,7 @@ def save(path: str, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     subject, recorder = _trace(target, args, kwargs)
     program = convert(subject, recorder)[0]
     snapshot.write(path, Recording((program,), failure=program.failure))
-    if subject.error:
+    if subject.error is not None:
         raise subject.error
 
 
@@ -52,7 +53,7 @@ def explore(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     else:
         program = convert(subject, recorder)[0]
         write_lines(as_text.program(Explorer(program), program.name))
-    if subject.error:
+    if subject.error is not None:
         raise subject.error
 
 
@@ -72,7 +73,8 @@ def _show(subject: Subject, recorder: Recorder) -> None:
     # The directory of the caller's script could hold a file named like a module that the UI needs.
     package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
     path = [*(entry for entry in sys.path[1:] if entry), package]
-    with os.fdopen(requests, "rb") as reader, os.fdopen(events, "wb", buffering=0) as writer:
+    with os.fdopen(requests, "rb") as reader, os.fdopen(events, "wb", buffering=0) as raw:
+        writer = io.BufferedWriter(raw)
         try:
             server = _CallerServer(reader, writer)
             server.program = server.keep(Job(name), subject, recorder)

@@ -10,7 +10,15 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from jaxpr_tui.control.options import Answered, Options, parse
-from jaxpr_tui.output.streams import abandon, complain, has_terminal, write_lines
+from jaxpr_tui.output.streams import (
+    WAITING,
+    abandon,
+    complain,
+    has_terminal,
+    relay,
+    remark,
+    write_lines,
+)
 from jaxpr_tui.program.errors import UserError, crash_report, misused
 from jaxpr_tui.program.model import Failure
 
@@ -89,6 +97,10 @@ def _show(show: Show, options: Options) -> int:
         abandon(sys.stderr)
     elif failure:
         complain(failure)
+    for controller in show.interrupt():  # The UI has ended by a signal, or on another slide.
+        remark(WAITING)
+        controller.on_output = relay
+        controller.finish()
     return code
 
 

@@ -26,6 +26,7 @@ from tests.terminal import COMMAND
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "tests" / "programs"
+CASES = ROOT / "tests" / "cases"
 JAX = tuple(map(int, jax.__version__.split(".")[:2]))
 _WITH_LIMIT = (
     "import os, resource, sys; _, name, bound, *command = sys.argv; "
@@ -42,11 +43,17 @@ def traced(function, *args, lowered=False, **kwargs):
     recorder = Recorder()
     subject = trace.already_traced(function) or trace.trace(function, args, kwargs, recorder)
     program, bodies = convert(subject, recorder)
-    return program._replace(lowering=lowering.lower(subject, bodies)) if lowered else program
+    if not lowered:
+        return program
+    return program._replace(lowering=lowering.Lowerable(subject, bodies, True).lower())
 
 
 def as_data(program, dce=False):
     return json.loads("".join(as_json.programs([Lens.of(program, dce)])))["programs"][0]
+
+
+def report(kind, function, *args, dce=False):
+    return json.loads(as_json.report(kind, Lens.of(traced(function, *args), dce)))
 
 
 def equations(body):

@@ -1,6 +1,7 @@
 """The wiring between Textual and a session, through Pilot."""
 
 import asyncio
+import subprocess
 
 import pytest
 from textual import events
@@ -11,6 +12,7 @@ from jaxpr_tui.ui.app import ExplorerApp
 from jaxpr_tui.ui.themes import palette
 from jaxpr_tui.view.effects import Quit
 from jaxpr_tui.view.spans import plain
+from tests.helpers import write
 
 
 def piloted(controller, play, **options):
@@ -61,10 +63,25 @@ def test_a_fault_of_ours_ends_the_app_with_a_report_that_holds_no_locals(launch,
     assert "hunter2" not in failure.message
 
 
-def test_the_editor_gets_words_and_no_shell(monkeypatch):
+@pytest.mark.parametrize(
+    ("setting", "printed"),
+    [
+        ("~/bin/vim", "+7|{}|"),
+        ("TERM=dumb $HOME/bin/vim -n", "-n|+7|{}|dumb"),
+        ("TERM=dumb ~/bin/code --wait", "--wait|--goto|{}:7|dumb"),
+    ],
+)
+def test_the_editor_is_run_as_git_runs_it(tmp_path, monkeypatch, setting, printed):
+    for name in ("vim", "code"):
+        write(tmp_path, f"bin/{name}", '#!/bin/sh\nprintf "%s|" "$@"; printf "$TERM"').chmod(0o755)
     monkeypatch.setenv("EDITOR", "true")
-    monkeypatch.setenv("VISUAL", "echo -n '$(x)'")
-    assert editor.command("/a b;.py", 7) == ["echo", "-n", "$(x)", "+7", "/a b;.py"]
+    monkeypatch.setenv("VISUAL", setting)
+    path, environment = "/a b;$(touch x)'.py", {"HOME": str(tmp_path), "TERM": ""}
+    output = subprocess.check_output(editor.command(path, 7), cwd=tmp_path, env=environment)
+    assert output.decode() == printed.format(path)
+
+
+def test_an_editor_that_does_not_exist(monkeypatch):
     monkeypatch.setenv("VISUAL", "no-such-editor")
     with pytest.raises(UserError, match="There is no editor"):
         editor.command("/a.py", 1)

@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jax import lax
 
-from jaxpr_tui.analysis import alignment
-from jaxpr_tui.analysis.diff import Diff
+from jaxpr_tui.analysis.diff import Diff, alignment
 from jaxpr_tui.analysis.lens import Lens
 from tests.helpers import Driver, cli, cli_json, f32, traced, write
 from tests.random_programs import WIDTH, random_function

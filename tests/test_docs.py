@@ -1,15 +1,19 @@
 """The commands and the code that the docs show, and the pages that mirror the source."""
 
 import re
+import runpy
 import shlex
 import shutil
 
+import jax
 import pytest
 
+from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.control.options import Answered, parse
 from jaxpr_tui.program import limits
+from jaxpr_tui.program.source_text import traced_text
 from scripts import keys_page
-from tests.helpers import ROOT, cli, recent_jax, write
+from tests.helpers import ROOT, cli, recent_jax, traced, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -61,9 +65,49 @@ def test_the_key_list_is_the_command_table():
     assert keys_page.PAGE.read_text(encoding="utf-8") == keys_page.page()
 
 
+LIMITS = {
+    "MAX_EQUATIONS": "Equations",
+    "MAX_CALL_SITES": "Call sites",
+    "MAX_OPERANDS": "Values and operands",
+    "MAX_SNAPSHOT_BYTES": "A snapshot",
+    "MAX_SOURCE_BYTES": "A source file",
+    "MAX_PREVIEW_ELEMENTS": "Elements of a const",
+    "MAX_PROGRAMS": "Programs of one run",
+    "MAX_TRACES_PER_FUNCTION": "Traces of one function",
+    "MAX_LOG_LINES": "Lines of output",
+    "MAX_JOINED_FRAMES": "Frames",
+    "MAX_PARAM_TEXT": "The text of one param",
+    "MAX_TRACING_SLIDES": "Slides",
+}
+
+
 def test_the_stated_limits_are_the_real_ones():
     page = (ROOT / "docs" / "limits.md").read_text()
-    for name, value in vars(limits).items():
-        if name.startswith("MAX_"):
-            spellings = f"{value:,}", f"{value / 2**20:g} MiB", f"{value / 2**30:g} GiB"
-            assert any(f"| {spelling} |" in page for spelling in spellings)
+    assert {name for name in vars(limits) if name.startswith("MAX_")} == LIMITS.keys()
+    for name, row in LIMITS.items():
+        number, unit = re.search(rf"^\| {row}[^|]*\| ([\d,]+) ?(\w*)", page, re.MULTILINE).groups()
+        scale = {"MiB": 2**20, "GiB": 2**30}.get(unit, 1)
+        assert int(number.replace(",", "")) * scale == getattr(limits, name)
+
+
+def test_a_source_beyond_the_limit_is_not_embedded_and_one_within_it_is(tmp_path, monkeypatch):
+    path = write(tmp_path, "m.py", "f = lambda x: -x\n" + "#" * 5_000_000)
+    function = runpy.run_path(str(path))["f"]
+    assert traced_text(traced(function, 1.0).files[0]) == (path.read_text(), "")
+    monkeypatch.setattr("jaxpr_tui.tracing.sources.MAX_SOURCE_BYTES", 1000)
+    assert traced(function, 1.0).files[0].text is None
+
+
+def test_a_bodys_own_frames_are_all_kept_and_those_around_it_up_to_the_limit():
+    def nest(depth, then):
+        return nest(depth - 1, then) if depth else then()
+
+    def frames(outer, inner):
+        def function(x):
+            return nest(outer, lambda: jax.jit(lambda y: nest(inner, lambda: -y))(x))
+
+        flat = Flat(traced(function, 1.0))
+        return len(flat.provenance.frames(flat.stacks[1]))
+
+    assert frames(150, 150) == limits.MAX_JOINED_FRAMES
+    assert frames(0, 250) == 253

@@ -155,9 +155,9 @@ def test_a_hook_that_has_moved_costs_only_its_feature(tmp_path, name):
             jax.jit(lambda x: bool(x))(1.0)
         """,
     )
-    if name in ("staging", "equation", "trace_context"):
+    if name in ("staging", "equation", "trace_context", "clean_up"):
         done = cli("run", "--json", "m.py", cwd=tmp_path, code=1)
     else:
-        done = cli("m:f", "--json", cwd=tmp_path)
+        done = cli("m:f.__wrapped__" if name == "filter" else "m:f", "--json", cwd=tmp_path)
     assert "mul" in primitives(json.loads(done.stdout)["programs"][0])
     assert hooks.HOOKS[name].loss in done.stderr

@@ -99,6 +99,12 @@ def test_filter_jit_is_caught_and_opens_without_a_wrapper(tmp_path):
     assert primitives(direct) == primitives(first) == ["dot_general", "add", "mul"]
 
 
+def test_a_librarys_rules_and_callbacks_equal_themselves_in_another_process(tmp_path):
+    write(tmp_path, "m.py", "import equinox\nf = lambda x: equinox.error_if(x, x[0] > 0, 'bad')")
+    found = cli_json("diff", "m:f", "m:lambda x: f(x)", cwd=tmp_path)
+    assert (found["changed"], "library" in found["not_compared"][0]) == ([], True)
+
+
 def test_three_questions_about_a_gpt_take_a_few_keys_each(load):
     driver = Driver.of(load("models.py:gpt(5)", cwd=PROGRAMS))
     driver.press('/ text:"scope:layer_4/attention softmax" enter n')

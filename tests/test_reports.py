@@ -1,7 +1,5 @@
 """Each report against JAX, or against a figure worked out by hand."""
 
-import json
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,13 +8,7 @@ from jax import lax
 from jax._src.ad_checkpoint import saved_residuals
 
 from demos.anatomy import dense, dense_args
-from jaxpr_tui.analysis.lens import Lens
-from jaxpr_tui.output import as_json
-from tests.helpers import Driver, as_data, cli, cli_json, f32, primitives, traced
-
-
-def report(kind, function, *args, dce=False):
-    return json.loads(as_json.report(kind, Lens.of(traced(function, *args), dce)))
+from tests.helpers import Driver, as_data, cli, cli_json, f32, primitives, report, traced
 
 
 def layer(x, w):
@@ -181,6 +173,7 @@ def test_a_report_follows_the_filter_on_the_command_line():
     assert found == {
         "format": 1,
         "report": "lines",
+        "partial": False,
         "total": 2,
         "rows": [{"source": "demos/dce.py:8", "count": 2}],
     }

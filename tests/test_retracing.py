@@ -1,10 +1,13 @@
 """`r`, `--watch`, `x`, `a`, and traces that fail."""
 
 import json
+from contextlib import closing
 
 import pytest
 
-from tests.helpers import cli, eventually, primitives, write
+from jaxpr_tui.control.controller import Controller
+from jaxpr_tui.control.options import parse
+from tests.helpers import Driver, cli, eventually, primitives, write
 
 MODEL = """
     import jax, jax.numpy as jnp
@@ -52,6 +55,26 @@ def test_watch_follows_every_file_that_was_used_and_recovers(launch, model):
     )
     shows("reduce_max")
     assert "SyntaxError" not in driver.text
+
+
+@pytest.mark.parametrize(
+    ("broken", "name", "mended"),
+    [
+        ("open('on', 'w')\nwhile True: pass", "m.py", "f = lambda x: -x"),
+        ("from later import f", "later.py", "f = lambda x: -x"),
+        ("from pkg import later\nf = later.f", "pkg/later.py", "f = lambda x: -x"),
+    ],
+)
+def test_watch_sees_the_save_that_mends_an_endless_or_failed_import(tmp_path, broken, name, mended):
+    write(tmp_path, "m.py", broken)
+    write(tmp_path, "pkg/__init__.py", "")
+    with closing(Controller(parse(["m:f", "--watch"], str(tmp_path)))) as controller:
+        controller.start()
+        shelf = controller.session.shelf
+        eventually(lambda: controller.pump() or shelf.failure or (tmp_path / "on").exists())
+        write(tmp_path, name, mended)
+        eventually(lambda: controller.pump() or shelf.programs)
+        assert "= neg" in Driver(controller.session).text
 
 
 def test_live_changes(launch, model):

@@ -1,10 +1,12 @@
 """Decks, and playing them."""
 
 import re
+import subprocess
+from contextlib import closing
 
 import pytest
 
-from jaxpr_tui.control.talk import Talk
+from jaxpr_tui.control.talk import MAX_TRACING_SLIDES, Talk
 from jaxpr_tui.loading import deck
 from jaxpr_tui.view import keyboard
 from tests.helpers import Driver, cli, eventually, write
@@ -82,6 +84,31 @@ def test_check_names_each_failing_slide_with_its_line(path, tmp_path):
     assert not list(tmp_path.rglob("pwned"))
     path.write_text(DECK.partition("## Broken")[0])
     assert cli("present", "--check", path).stdout == "2 slides, 0 failing\n"
+
+
+def test_a_command_may_end_in_a_comment():
+    block = """run --program step#2 'a #b' "#c" \\\n  s.py  # It's the second.\n# Another."""
+    (slide,) = deck.parse(f"## One\n```jaxpr-tui\n{block}\n```")
+    assert slide.words == ("run", "--program", "step#2", "a #b", "#c", "s.py")
+
+
+@pytest.mark.parametrize("is_held", [True, False])
+def test_leafing_through_a_deck_starts_few_processes(tmp_path, monkeypatch, is_held):
+    write(tmp_path, "m.py", "import time\ntime.sleep(600)")
+    processes, start = [], subprocess.Popen
+    monkeypatch.setattr(
+        subprocess, "Popen", lambda *a, **k: processes.append(start(*a, **k)) or processes[-1]
+    )
+    monkeypatch.setattr("jaxpr_tui.control.talk._PASSING", 600 if is_held else 0)
+    with closing(
+        Talk(deck.parse("## Slide\n```jaxpr-tui\nm:f\n```\n" * 12), str(tmp_path))
+    ) as talk:
+        for _ in range(11):
+            talk.pump()
+            keyboard.press(talk.session, "]")
+            talk.pump()
+            assert sum(process.poll() is None for process in processes) <= MAX_TRACING_SLIDES
+        assert len(processes) <= 2 if is_held else talk.controllers[-1].has_started
 
 
 def test_playing(path):

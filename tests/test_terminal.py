@@ -1,6 +1,7 @@
 """The real command in a real terminal: how it starts, and how it ends."""
 
 import os
+import shlex
 import signal
 import sys
 
@@ -69,6 +70,34 @@ def test_no_process_or_file_is_left(tmp_path, ending, code):
         assert ending in (signal.SIGKILL, "hang up") or terminal.is_restored
     eventually(lambda: not any(map(is_running, (tmp_path / "pids").read_text().split())), 10)
     assert os.listdir(tmp_path / "tmp") == []
+
+
+def test_the_kitty_keyboard_protocol():
+    shift, capital_g = "\x1b[57441;2u", "\x1b[103;2;71u"
+    with Terminal([*COMMAND, "demos/dce.py:wasteful"], cwd=ROOT) as terminal:
+        terminal.wait_for("4 equations")
+        terminal.press("1", shift, capital_g)
+        terminal.wait_for("equation 1")
+        terminal.press("f", "sin", "enter", "f", shift, capital_g, "abc")
+        terminal.wait_for("filter Gabc")
+        terminal.press("\x1b[104;5u", "\x1b[127;2u", "x")  # ctrl+h and shift+Backspace.
+        terminal.wait_for("filter Gax")
+        terminal.press("\x1b[91;5u")  # ctrl+[
+        terminal.wait_for("q quit")
+
+
+def test_ctrl_z_suspends_until_fg():
+    with Terminal(["bash", "--norc", "-i"], cwd=ROOT, env={"PS1": "ready> "}) as terminal:
+        terminal.wait_for("ready>")
+        terminal.press(f"{shlex.join(COMMAND)} demos/dce.py:wasteful", "enter")
+        terminal.wait_for("4 equations")
+        terminal.press("ctrl+z")
+        terminal.wait_for("Stopped")
+        terminal.press("clear; fg", "enter")
+        terminal.wait_for("4 equations")
+        terminal.press("D")
+        terminal.wait_for("4 → 2 equations")
+        terminal.press("q")
 
 
 def test_a_usage_error_ends_the_ui_with_its_message():

@@ -71,6 +71,7 @@ SOURCE = 'import jax.numpy as jnp\ndef f(x):\n    return {"é": 1, "k": jnp.sin(
         SOURCE.replace("    ", "\t").replace(": jnp", ":\tjnp").encode(),
         f"# coding: latin-1\n{SOURCE}".encode("latin-1"),
         SOURCE.replace("é", "日本語🙂").encode(),
+        SOURCE.replace("é", "❤️👍🏽 हिन्दी").encode(),
         f"\f\n# a\u2028b\n{SOURCE}".encode(),
     ],
 )

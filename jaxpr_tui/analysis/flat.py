@@ -30,6 +30,7 @@ class Site:
     first_value: int
     first_output: int
     start: int
+    shards: int | None  # Copies of it that run side by side, with those of the sites around it.
     end: int = 0
     equations: Column = field(default_factory=column)  # Its own, without nested ones.
 
@@ -81,6 +82,7 @@ class Flat:
             first,
             len(self.outputs),
             len(self.operations),
+            product(self.site_of(holder).shards, call.shards) if call else self.program.shards,
         )
         self.sites.append(site)
         if call:
@@ -178,6 +180,32 @@ class Flat:
         program = self.program
         return program.avals[program.literals[~atom].aval if atom < 0 else self.avals[atom]]
 
+    def nbytes(self, value: int) -> int | None:
+        """Over all shards, where the aval is that of one."""
+        return product(self.aval(value).nbytes, self.site_of_value(value).shards)
+
+    @cached_property
+    def suspects(self) -> dict[int, str]:
+        """The items that have a part in the program's failure, the most telling first."""
+        found: dict[int, str] = {}
+        for suspect in self.program.suspects:
+            # A body can be shared, and the call that failed is the last.
+            site = next((s for s in reversed(self.sites) if s.body_number == suspect.body), None)
+            if site is None:
+                continue
+            if suspect.kind == "equation":
+                item = site.equations[suspect.position]
+            elif suspect.kind == "binder":
+                item = self.size + site.first_value + suspect.position
+            else:
+                item = self.first_output_item + site.first_output + suspect.position
+            found.setdefault(item, suspect.remark)
+        return found
+
+    @cached_property
+    def is_sharded(self) -> bool:
+        return any(site.shards != 1 for site in self.sites)
+
     def is_binder(self, value: int) -> bool:
         return value in self.site_of_value(value).binders
 
@@ -235,6 +263,13 @@ class Flat:
         for output, value in enumerate(self.outputs):
             outputs.setdefault(value, []).append(output)
         return outputs
+
+
+def product(left: int | None, right: int | None) -> int | None:
+    """None stands for a number that is not known."""
+    if left == 0 or right == 0:
+        return 0
+    return None if left is None or right is None else left * right
 
 
 def _shifted(atoms: Column, by: int) -> Column | list[int]:

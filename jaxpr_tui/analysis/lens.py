@@ -119,7 +119,10 @@ class Lens:
 
     @cached_property
     def _running_bytes(self) -> tuple[list[int], list[int]]:
-        flat, counted = self.flat, bytearray(self.shown[: self.flat.size])
+        flat, counted = self.flat, list(self.shown[: self.flat.size])
+        for site in flat.sites if flat.is_sharded else ():
+            for equation in site.equations:
+                counted[equation] *= site.shards or 1
         for holder in flat.held:
             counted[holder] = 0
         kinds = list(map(flat.avals.__getitem__, flat.results))

@@ -5,9 +5,10 @@ from __future__ import annotations
 from functools import cache
 
 from jaxpr_tui.program.errors import short_path
-from jaxpr_tui.program.model import Frame, Program, Scope, Stack
+from jaxpr_tui.program.limits import MAX_JOINED_FRAMES
+from jaxpr_tui.program.model import Frame, Program, Scope
 
-_DEEPEST = 200  # Frames and scopes kept, so that deep nesting does not cost its square.
+_DEEPEST = 200  # Scopes kept, so that deep nesting does not cost its square.
 
 
 class Provenance:
@@ -22,7 +23,8 @@ class Provenance:
         own = self.stacks[inner]
         if not own.frames:
             return outer
-        self.stacks.append(Stack((own.frames + self.stacks[outer].frames)[:_DEEPEST], own.api))
+        around = self.stacks[outer].frames[: max(0, MAX_JOINED_FRAMES - len(own.frames))]
+        self.stacks.append(own._replace(frames=own.frames + around))
         return len(self.stacks) - 1
 
     def _join_scopes(self, inner: int, outer: int) -> int:

@@ -71,6 +71,8 @@ class Dependencies:
                     self._link(holder, outputs + output)
                 for binder in range(len(site.binders)):
                     self._link(binders + binder, holder)
+                for equation in site.equations if not site.outputs else ():  # It works by effects.
+                    self._link(holder, equation)
         for control in self._controls(holder):
             for result in results:
                 self._link(result, control)
@@ -80,11 +82,14 @@ class Dependencies:
         flat, controls = self.flat, set()
         sites = flat.held[holder]
         has_blocks = any(site.call and site.call.ref_results for site in sites)
+        # An operand that no body gets is a branch's index, or the bound of a grid.
+        fed = {operand for site in sites if site.call for operand, _ in site.call.feeds}
+        for position, operand in enumerate(flat.operands_of(holder)):
+            if position not in fed and operand >= 0:
+                controls.add(flat.size + operand)
         for site in sites:
             kind = site.call.kind if site.call else ""
-            if kind == "branch" and (index := flat.operands_of(holder)[0]) >= 0:
-                controls.add(flat.size + index)
-            elif kind == "predicate" or (kind == "aside" and has_blocks):
+            if kind == "predicate" or (kind == "aside" and has_blocks):
                 controls.update(flat.first_output_item + output for output in site.outputs)
         return list(controls)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import signal
 import time
 from collections.abc import Callable
 from typing import Protocol
@@ -11,13 +11,13 @@ from jaxpr_tui.control.options import Options
 from jaxpr_tui.loading.loader import Loader
 from jaxpr_tui.loading.watch import Watcher
 from jaxpr_tui.program.captions import Caption
-from jaxpr_tui.program.messages import Caught, Event, Finished, Lower, Output
+from jaxpr_tui.program.messages import Caught, Event, Finished, Lower, Output, Uses
 from jaxpr_tui.program.model import Failure
 from jaxpr_tui.view import keyboard
-from jaxpr_tui.view.effects import Effect, Load
+from jaxpr_tui.view.effects import Effect, Interrupt, Load
 from jaxpr_tui.view.session import Session
 
-_PATIENCE = 2.0  # Seconds for a script that has ended to run its exit handlers.
+_PATIENCE = 2.0  # Seconds for the process of a script that has ended to exit.
 
 
 class Show(Protocol):
@@ -31,6 +31,9 @@ class Show(Protocol):
 
     def pump(self) -> list[Effect]:
         """Move things on, and return the effects that need the terminal."""
+
+    def interrupt(self) -> list[Controller]:
+        """Interrupt the scripts that still run undisturbed, and return who waits for each."""
 
     def close(self) -> None: ...
 
@@ -67,8 +70,9 @@ class Controller:
             self._receive_old(event)
         for event in () if self._old_loader.is_busy else self.loader.events(wait):
             self._receive(event)
-        if self._watcher and shelf.job and not shelf.pending and self._watcher.has_changed():
-            session.retrace(shelf.job, fresh=True)
+        job = shelf.pending or shelf.job
+        if self._watcher and job and not session.is_leaving and self._watcher.has_changed():
+            session.retrace(job, fresh=True)
         others = self._take_effects()
         while session.script and not session.is_waiting:
             self._press_scripted(session.script.pop())
@@ -98,11 +102,10 @@ class Controller:
         shelf = self.session.shelf
         if isinstance(event, Output):
             self.on_output(event.text)
-        elif isinstance(event, Finished) and (job := shelf.pending):
+        elif isinstance(event, Uses):
             if self._watcher:
-                # A file that failed to import is watched too, so that saving its fix is enough.
-                named = os.path.join(job.directory or "", job.target.partition(":")[0])
-                self._watcher.add([*event.files, os.path.abspath(named)], self._read_at)
+                self._watcher.add(event.paths, self._read_at)
+        elif isinstance(event, Finished) and shelf.pending:
             if event.failure and shelf.is_retracing:
                 self.refusals.append(event.failure.message)
             elif self._old_failure and not shelf.is_retracing:
@@ -119,13 +122,28 @@ class Controller:
                 self.loader.load(*effect)
             elif isinstance(effect, Lower):
                 self.loader.lower(*effect)
-        return [effect for effect in effects if not isinstance(effect, (Load, Lower))]
+            elif isinstance(effect, Interrupt):
+                self.interrupt()
+        return [effect for effect in effects if not isinstance(effect, (Load, Lower, Interrupt))]
+
+    def interrupt(self) -> list[Controller]:
+        if not self.loader.is_running_script or self.loader.was_stopped:
+            return []
+        self.loader.stop_script(signal.SIGINT)
+        return [self]
 
     def finish(self) -> None:
         """Wait until every request is answered, and the opening has been played to its end."""
         self.pump()
         while self.loader.is_busy:
             self.pump(wait=True)
+
+    def put_off(self) -> None:
+        """Abandon the trace that is under way. `start` begins it again."""
+        self._old_loader.close()
+        self.loader.close()
+        self.session.shelf.olds.clear()
+        self.has_started = False
 
     def rest(self) -> None:
         """End the tracing process. A later request starts another."""
@@ -135,5 +153,5 @@ class Controller:
     def close(self, patience: float | None = _PATIENCE) -> None:
         self._old_loader.close()
         self.loader.close(patience)
-        for event in self.loader.events():  # What the script's exit handlers have printed.
+        for event in self.loader.events():  # What the process has printed on its way out.
             self._receive(event)

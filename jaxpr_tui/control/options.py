@@ -14,7 +14,7 @@ from jaxpr_tui.analysis import query
 from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.program import snapshot, transforms
 from jaxpr_tui.program.arguments import rejoined
-from jaxpr_tui.program.errors import misused, suggestion
+from jaxpr_tui.program.errors import failed, misused, suggestion
 from jaxpr_tui.program.messages import Job
 from jaxpr_tui.view import keys
 from jaxpr_tui.view.opening import Opening
@@ -237,6 +237,11 @@ def parse(words: Sequence[str], directory: str | None = None) -> Options:
 def _job(given: dict[str, Any], target: str, arguments: Sequence[str], command: str) -> Job:
     job = Job(target, x64=given["x64"], devices=given["devices"], python=given["python"])
     job = job._replace(directory=given["directory"])
+    if notebook := re.fullmatch(r"(.*\.ipynb)(:.*)?", target, re.DOTALL | re.IGNORECASE):
+        raise failed(
+            f"{notebook[1]} is a notebook, which Python cannot import or run.",
+            "Call jaxpr_tui.explore(f, x) in a cell, or export it: jupyter nbconvert --to script",
+        )
     if command == "run":
         if not re.fullmatch(r"[^#]+(#[1-9][0-9]{0,5})?", given["stop_at"] or "none"):
             raise misused(f"Cannot read --stop-at {given['stop_at']}.", "Write NAME, or NAME#2.")

@@ -12,6 +12,7 @@ from jaxpr_tui.control.controller import Controller
 from jaxpr_tui.control.options import Answered, Options
 from jaxpr_tui.loading.deck import Slide
 from jaxpr_tui.program.errors import UserError, describe, misused
+from jaxpr_tui.program.limits import MAX_TRACING_SLIDES
 from jaxpr_tui.program.model import Failure
 from jaxpr_tui.view.effects import Effect, ListSlides, TurnSlide
 from jaxpr_tui.view.pages import Menu, choice
@@ -19,6 +20,7 @@ from jaxpr_tui.view.session import Session
 from jaxpr_tui.view.spans import Span
 
 _SLOW = 10.0  # Seconds after which a slide no longer holds up the ones behind it.
+_PASSING = 0.3  # Seconds between turns that come from a key being held down.
 
 
 def slide_options(slide: Slide, directory: str) -> Options:
@@ -39,6 +41,8 @@ class Talk:
     def __init__(self, slides: Sequence[Slide], directory: str) -> None:
         self.slides = slides
         self.controllers = [_controller(slide, directory) for slide in slides]
+        self._turned_at = -_PASSING
+        self._is_leafing = False
         self.keep(lambda _: True)
 
     def keep(self, is_wanted: Callable[[Slide], bool]) -> None:
@@ -54,8 +58,12 @@ class Talk:
             controller.session.slide = number, len(self.slides)
 
     @property
+    def _current(self) -> Controller:
+        return self.controllers[self.index]
+
+    @property
     def session(self) -> Session:
-        return self.controllers[self.index].session
+        return self._current.session
 
     def set_waker(self, wake: Callable[[], object]) -> None:
         for controller in self.controllers:
@@ -64,7 +72,7 @@ class Talk:
     def pump(self) -> list[Effect]:
         effects: list[Effect] = []
         before = self.index
-        for effect in self.controllers[self.index].pump():
+        for effect in self._current.pump():
             if isinstance(effect, TurnSlide):
                 self.show(self.index + effect.by)
             elif isinstance(effect, ListSlides):
@@ -73,13 +81,16 @@ class Talk:
             else:
                 effects.append(effect)
         # The repaint of a new slide comes first, and the processes can wait for the next call.
-        if self.index == before or not self.controllers[self.index].has_started:
+        is_passing = self._is_leafing and time.monotonic() - self._turned_at < _PASSING
+        if not is_passing and (self.index == before or not self._current.has_started):
             self._work_ahead()
         return effects
 
     def show(self, index: int) -> None:
         echo, self.index = self.session.echo, max(0, min(index, len(self.slides) - 1))
         self.session.echo = echo
+        now = time.monotonic()
+        self._is_leafing, self._turned_at = now - self._turned_at < _PASSING, now
 
     def offer(
         self, title: str, entries: list[tuple[str, str]], choose: Callable[[int], None]
@@ -98,22 +109,29 @@ class Talk:
     def _work_ahead(self) -> None:
         """Only the slide on show keeps its process, which makes a change of transforms quick."""
         current, *others = self.controllers[self.index :] + self.controllers[: self.index]
+        for controller in filter(lambda other: other.has_started, others):
+            controller.pump()
+            if not controller.loader.is_busy:
+                controller.rest()
+        tracing = [controller for controller in others if controller.loader.is_busy]
         if not current.has_started:
-            current.start()
+            if len(tracing) >= MAX_TRACING_SLIDES:
+                _make_room(tracing)
+            if len(tracing) < MAX_TRACING_SLIDES:
+                current.start()
         elif (job := current.session.shelf.job) and current.session.shelf.programs:
             current.loader.warm(job)
-        for controller in others:
-            if controller.has_started:
-                controller.pump()
-                if not controller.loader.is_busy:
-                    controller.rest()
         shelves = [c.session.shelf for c in self.controllers if c.has_started]
-        if not any(s.pending and time.monotonic() - s.started < _SLOW for s in shelves):
-            for controller in others:
-                if not controller.has_started:
-                    controller.start()
-                    if controller.session.shelf.pending:
-                        break
+        is_held_up = any(s.pending and time.monotonic() - s.started < _SLOW for s in shelves)
+        if is_held_up or len(tracing) + 1 >= MAX_TRACING_SLIDES:
+            return
+        for controller in filter(lambda other: not other.has_started, others):
+            controller.start()
+            if controller.session.shelf.pending:
+                break
+
+    def interrupt(self) -> list[Controller]:
+        return [waiting for controller in self.controllers for waiting in controller.interrupt()]
 
     def rehearse(self) -> Iterator[tuple[Slide, Session, list[str]]]:
         """Each slide, with whatever is wrong with it."""
@@ -131,6 +149,15 @@ class Talk:
     def close(self) -> None:
         for controller in self.controllers:
             controller.close()
+
+
+def _make_room(tracing: list[Controller]) -> None:
+    """Put off the slide that is furthest ahead. A script is never cut short for another slide."""
+    for controller in reversed(tracing):
+        if not controller.loader.is_running_script and controller.session.shelf.pending:
+            controller.put_off()
+            tracing.remove(controller)
+            return
 
 
 def _controller(slide: Slide, directory: str) -> Controller:

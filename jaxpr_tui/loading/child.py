@@ -23,6 +23,7 @@ _BOOT = os.path.join(os.path.dirname(os.path.dirname(__file__)), "tracing", "boo
 _PIPE_BYTES = 1 << 16
 _POLL_MS = 1000  # Another thread may have closed the pipe.
 _LAST_WORDS = 1.0  # Seconds to wait for output that a process outside the group may hold open.
+_GRACE = 2.0  # Seconds for multiprocessing to remove its semaphores and shared memory.
 
 
 class Channel:
@@ -96,12 +97,14 @@ class Child(Channel):
             for pipe in theirs:
                 os.close(pipe)
         self._is_script, self._is_foreign = job.is_script, job.python is not None
+        self._has_begun = self.was_stopped = False
         assert self._process.stdout is not None
         self._output, self._reading = self._process.stdout, threading.Lock()
         self._decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
         os.set_blocking(self._output.fileno(), False)
 
         def deliver_in_order(event: Event) -> None:
+            self._has_begun = True
             if isinstance(event, Finished):  # What was printed before it is in the pipe by now.
                 self._pass_output(deliver)
             deliver(event)
@@ -128,15 +131,27 @@ class Child(Channel):
 
     def _reap(self) -> None:
         self._process.wait()
-        self._kill()  # What it started may hold the pipes open.
+        # What it started may hold the pipes open. The resource tracker of multiprocessing ignores
+        # SIGTERM, cleans up once the others have gone, and is the last to close the output.
+        self._signal_group(signal.SIGTERM)
+        self._printer.join(_GRACE)
+        self._signal_group(signal.SIGKILL)
         os.close(self._lifeline)
 
-    def _kill(self) -> None:
+    def _signal_group(self, number: int) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+            os.killpg(self._process.pid, number)
+
+    def stop(self, number: int) -> None:
+        """Pass a signal on as a terminal would, and kill at the second. Safe in a handler."""
+        if self._has_begun and not self.was_stopped:
+            self._signal_group(number)
+        else:
+            self._process.kill()
+        self.was_stopped = True
 
     def _cause_of_end(self) -> Failure:
-        self._reaper.join(_LAST_WORDS)
+        self._reaper.join(_GRACE + _LAST_WORDS)
         self._printer.join(_LAST_WORDS)
         code, who = self._process.returncode, "The script" if self._is_script else "The target"
         if code is None:
@@ -146,16 +161,15 @@ class Child(Channel):
             return Failure(f"{who} ended its process with exit code {code}.", hint)
         name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
         hint = "It may have run out of memory." if name == "SIGKILL" else "Its output may say why."
-        return Failure(f"{who} was killed by {name}.", hint)
+        return Failure(f"{who} was killed by {name}.", "" if self.was_stopped else hint)
 
     def close(self, patience: float | None = 0) -> None:
-        """With patience, a finished script gets to flush its files and run its exit handlers."""
+        """With patience, a finished script's process gets to exit, and C libraries to flush."""
         try:
             super().close()
             self._reaper.join(patience)
         finally:
-            if self._reaper.is_alive():
-                self._kill()
+            self._process.kill()
         self._reaper.join()
         self._printer.join(_LAST_WORDS)
 

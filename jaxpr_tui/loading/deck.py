@@ -14,6 +14,8 @@ from jaxpr_tui.program.errors import failed
 
 _HINT = "Start each slide with a '## Heading', and put its command in a fenced jaxpr-tui block."
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n.*?^(\1|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
+# As in a shell, a comment begins a word. shlex would also find one in `step#2`.
+_QUOTED_OR_COMMENT = re.compile(r"""('[^']*'|"(?:\\.|[^"\\])*"|\\.)|(?<!\S)#[^\n]*""", re.DOTALL)
 
 
 class Slide(NamedTuple):
@@ -88,9 +90,8 @@ def _with_command(slide: Slide, block: str, line: int) -> Slide:
         return slide._replace(
             line=line, fault="A slide takes one jaxpr-tui block, and this has two."
         )
-    lines = [text for text in block.replace("\\\n", " ").split("\n") if text.strip()[:1] != "#"]
     try:
-        words = shlex.split("\n".join(lines))
+        words = shlex.split(_QUOTED_OR_COMMENT.sub(r"\1", block).replace("\\\n", " "))
     except ValueError as error:
         return slide._replace(line=line, words=(), fault=f"Cannot split the command: {error}.")
     for prefix in ("$", "jaxpr-tui"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import queue
 import threading
 from collections import deque
@@ -17,10 +18,12 @@ from jaxpr_tui.program.messages import (
     Job,
     Lower,
     Lowered,
+    Notice,
     Output,
     Prepare,
     Request,
     Skipped,
+    Uses,
 )
 from jaxpr_tui.program.model import Failure, Lowering, column
 
@@ -42,6 +45,19 @@ class Loader:
     @property
     def is_busy(self) -> bool:
         return any(not isinstance(request, Prepare) for request in self._asked)
+
+    @property
+    def is_running_script(self) -> bool:
+        request = self._asked[0] if self._asked else None
+        return isinstance(request, Job) and request.is_script and self._channel is not None
+
+    @property
+    def was_stopped(self) -> bool:
+        return isinstance(self._channel, Child) and self._channel.was_stopped
+
+    def stop_script(self, number: int) -> None:
+        if isinstance(self._channel, Child):
+            self._channel.stop(number)
 
     def _listener(self) -> Callable[[Event], None]:
         generation = self._generation
@@ -114,6 +130,7 @@ class Loader:
 
 
 def _read_snapshot(path: str, deliver: Callable[[Event], None]) -> None:
+    deliver(Uses((os.path.abspath(path),)))
     try:
         recording = snapshot.read(path)
     except UserError as error:
@@ -125,4 +142,6 @@ def _read_snapshot(path: str, deliver: Callable[[Event], None]) -> None:
     for program in recording.programs:
         deliver(Caught(program))
     deliver(Skipped(recording.hidden, recording.omitted))
-    deliver(Finished(recording.failure, (path,)))
+    for notice in recording.notices:
+        deliver(Notice(notice))
+    deliver(Finished(recording.failure))

@@ -100,13 +100,17 @@ def report(kind: str, lens: Lens) -> str:
         else {"total": None, "at_least": built.known_total}
     )
     rows = [{"source": row.source, "count": row.count, **row.fields} for row in built.rows]
-    return (
-        json.dumps({"format": FORMAT, "report": kind, **total, **built.fields, "rows": rows}) + "\n"
-    )
+    fields: dict[str, Any] = {"partial": bool(lens.flat.program.failure), **total, **built.fields}
+    if built.not_counted is not None:
+        fields["not_counted"] = [
+            {**row.fields, "source": row.source, "count": row.count} for row in built.not_counted
+        ]
+    return json.dumps({"format": FORMAT, "report": kind, **fields, "rows": rows}) + "\n"
 
 
 def diff(differences: dict[str, Diff]) -> str:
-    lists: dict[str, list[Any]] = {"added": [], "removed": [], "changed": [], "interface": []}
+    keys = ("added", "removed", "changed", "interface", "not_compared")
+    lists: dict[str, list[Any]] = {key: [] for key in keys}
 
     def describe(difference: Diff, entry: Entry) -> dict[str, Any]:
         lens, equation = difference.side(entry)
@@ -117,6 +121,8 @@ def diff(differences: dict[str, Diff]) -> str:
 
     for label, difference in differences.items():
         lists["interface"] += [{"program": label, "change": note} for note in difference.interface]
+        prefix = f"{label}: " if len(differences) > 1 else ""
+        lists["not_compared"] += [prefix + note for note in difference.not_compared]
         for entry in difference.changes:
             lists[entry.kind].append({"program": label, **describe(difference, entry)})
     return json.dumps({"format": FORMAT, **lists}) + "\n"

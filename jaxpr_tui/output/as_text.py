@@ -34,9 +34,12 @@ def program(explorer: Explorer, label: str) -> Iterator[str]:
 
 def report(kind: str, lens: Lens) -> Iterator[str]:
     table = ReportTable(kind, lens, full_paths=True)
-    yield from (table.title, *table.explanation(), "")
+    yield from map(harmless, (table.title, *table.explanation(), ""))
     for row in table.rows:
         yield plain(table.line(row))
+    if uncounted := table.uncounted_rows():
+        yield from ("", "Not counted:")
+        yield from (plain(table.uncounted_line(row)) for row in uncounted)
 
 
 def diff(difference: Diff, label: str) -> Iterator[str]:
@@ -44,3 +47,4 @@ def diff(difference: Diff, label: str) -> Iterator[str]:
     yield from map(harmless, (page.title, *difference.interface))
     for index in range(page.size):
         yield from map(plain, page.entry(index, UNLIMITED))
+    yield from map(harmless, page.left_out())

@@ -11,6 +11,8 @@ from jaxpr_tui.program.errors import describe, failed
 from jaxpr_tui.program.model import Failure
 from jaxpr_tui.program.text import harmless, without_colours
 
+WAITING = "jaxpr-tui: Waiting for the script to clean up. Another ctrl+c kills it."
+
 
 def has_terminal() -> bool:
     """Textual reads stdin and paints on stderr, and output that is piped asks for text."""

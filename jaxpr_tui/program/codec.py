@@ -107,10 +107,13 @@ def _reader(kind: Any) -> _Reader:
 
 def _record_reader(kind: Any) -> _Reader:
     fields = {name: _reader(hint) for name, hint in typing.get_type_hints(kind).items()}
+    required = fields.keys() - kind._field_defaults.keys()
 
     def read(data: Any, columns: _Columns) -> Any:
-        _require(type(data) is dict and data.keys() >= fields.keys(), kind)
-        return kind(*[field(data[name], columns) for name, field in fields.items()])
+        _require(type(data) is dict and data.keys() >= required, kind)
+        # A file that is older than a field leaves it at its default.
+        present = [(name, field) for name, field in fields.items() if name in data]
+        return kind(**{name: field(data[name], columns) for name, field in present})
 
     return read
 

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 
 from jaxpr_tui.program.model import Failure
 
+OUT_OF_MEMORY = "The machine has run out of memory. Free some, or try a smaller model or batch."
+
 
 class UserError(Exception):
     """Shown as a message, never as a traceback."""
@@ -45,6 +47,8 @@ def crash_report(error: BaseException) -> str:
     """A fault of our own: where it happened, and none of the user's data."""
     import traceback
 
+    if isinstance(error, MemoryError):
+        return OUT_OF_MEMORY
     package = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
     places = [
         f"  {frame.filename.removeprefix(package + os.sep)}:{frame.lineno} in {frame.name}"

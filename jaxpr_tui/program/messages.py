@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import struct
 from typing import IO, NamedTuple, get_args
 
@@ -24,6 +25,10 @@ class Job(NamedTuple):
     is_script: bool = False
     is_module: bool = False
     stop_at: str | None = None
+
+    @property
+    def title(self) -> str:
+        return shlex.join(self.words())
 
     def words(self) -> list[str]:
         """The command line that asks for this job, without the program's name."""
@@ -67,9 +72,20 @@ class Skipped(NamedTuple):
     omitted: int
 
 
+class Notice(NamedTuple):
+    """Something about a run that belongs to none of its programs."""
+
+    text: str
+
+
+class Uses(NamedTuple):
+    """Files of the user's that were read, or looked for in vain. --watch follows them."""
+
+    paths: tuple[str, ...]
+
+
 class Finished(NamedTuple):
     failure: Failure | None = None
-    files: tuple[str, ...] = ()  # The user's files that were used, for --watch.
 
 
 class Lowered(NamedTuple):
@@ -78,16 +94,20 @@ class Lowered(NamedTuple):
 
 
 Request = Job | Prepare | Lower
-Event = Stage | Output | Caught | Skipped | Finished | Lowered
+Event = Stage | Output | Caught | Skipped | Notice | Uses | Finished | Lowered
 
 _KINDS = (*get_args(Request), *get_args(Event))
 _HEADER = struct.Struct("<BQQ")
 
 
-def send(pipe: IO[bytes], message: Request | Event) -> None:
+def packed(message: Request | Event) -> bytes:
     document, columns = codec.encode(message)
     header = _HEADER.pack(_KINDS.index(type(message)), len(document), len(columns))
-    pipe.writelines([header, document, columns])
+    return b"".join([header, document, columns])
+
+
+def send(pipe: IO[bytes], message: Request | Event) -> None:
+    pipe.write(packed(message))
     pipe.flush()
 
 

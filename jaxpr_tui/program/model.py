@@ -2,7 +2,8 @@
 
 Records refer to each other by position in the tables of their `Program`. What exists once per
 equation or value is stored in columns, which keeps a million equations small and quick to load.
-These fields are the snapshot format: a change here needs a new version (see docs/formats.md).
+These fields are the snapshot format. A new field needs a default, which older files then get;
+any other change needs a new version (see docs/formats.md).
 """
 
 from __future__ import annotations
@@ -22,6 +23,9 @@ def column(items: Iterable[int] = ()) -> Column:
     return array("i", items)
 
 
+UNKNOWN = "‹unknown"  # How the text of anything that could not be described begins.
+
+
 class Aval(NamedTuple):
     """An abstract value. Whatever its type does not define is None."""
 
@@ -32,6 +36,7 @@ class Aval(NamedTuple):
     nbytes: int | None = None
     sharding: str = ""
     is_ref: bool = False
+    on_host: bool = False
 
     @property
     def marked(self) -> str:
@@ -41,6 +46,7 @@ class Aval(NamedTuple):
 class Literal(NamedTuple):
     text: str
     aval: int
+    contents: str | None = ""  # Every digit, where `text` has not. None for a large array.
 
 
 class Param(NamedTuple):
@@ -49,6 +55,8 @@ class Param(NamedTuple):
     name: str
     text: str
     note: str = ""
+    digest: str = ""  # Of the whole value. Empty when `text` says all that there is to it.
+    unread: tuple[str, ...] = ()  # The parts of the value that neither of the two covers.
 
 
 CallKind = typing.Literal[
@@ -74,6 +82,7 @@ class Call(NamedTuple):
     ref_results: tuple[tuple[int, int], ...] = ()  # (binder of a Ref, result it ends up as)
     roles: tuple[str, ...] = ()  # One per binder, or none at all.
     trips: int | None = 1
+    shards: int | None = 1  # Copies of the body that run side by side, each on its own part.
 
 
 class Operation(NamedTuple):
@@ -87,6 +96,11 @@ class Operation(NamedTuple):
     calls: tuple[Call, ...] = ()
     # For a product or a convolution: an operand, and its axes that each result element sums over.
     contraction: tuple[int, tuple[int, ...]] | None = None
+    # For any other product, `flops` is its cost on the shapes that this operation was applied to.
+    # An "uncounted" operation does arithmetic that its shapes do not tell.
+    arithmetic: typing.Literal["", "product", "uncounted"] = ""
+    flops: int | None = None
+    context: tuple[Param, ...] = ()  # The settings of JAX that were in force, such as a mesh.
 
 
 class SourceFile(NamedTuple):
@@ -112,6 +126,7 @@ class Stack(NamedTuple):
 
     frames: tuple[int, ...] = ()
     api: str = ""  # The JAX function that the innermost frame called.
+    names_dtype: bool = False  # Whether that call asks for a dtype. Known for conversions only.
 
 
 class Scope(NamedTuple):
@@ -153,6 +168,7 @@ class Body(NamedTuple):
     result_starts: Column
     results: Column
     outputs: Column
+    const_contents: tuple[str | None, ...] = ()  # Every digit of each small const.
 
     @property
     def binder_count(self) -> int:
@@ -199,6 +215,15 @@ class Failure(NamedTuple):
         return 2 if self.usage else 1
 
 
+class Suspect(NamedTuple):
+    """A row that has a part in a failure, and what to say beside it."""
+
+    body: int
+    kind: typing.Literal["equation", "binder", "output"]
+    position: int
+    remark: str
+
+
 class Lowering(NamedTuple):
     """StableHLO, with the body and equation of each line (-1 for none), or why there is none."""
 
@@ -233,6 +258,10 @@ class Program(NamedTuple):
     retrace: str | None = None
     first_trace: int | None = None  # The program of the same run that this one traces again.
     lowering: Lowering | None = None
+    python_version: str = ""  # Empty in a file of release 0.1, which recorded no digests.
+    settings: tuple[Param, ...] = ()  # What the jit was told: shardings, layouts, XLA's options.
+    shards: int = 1  # Of the top level, which is more than one for the body of an older JAX's pmap.
+    suspects: tuple[Suspect, ...] = ()  # The first is where a partial program opens.
 
 
 class Recording(NamedTuple):
@@ -242,10 +271,13 @@ class Recording(NamedTuple):
     hidden: int = 0  # Eager operations and libraries' set-up programs.
     omitted: int = 0  # Traces beyond the limits of a run.
     failure: Failure | None = None
+    notices: tuple[str, ...] = ()  # About the run as a whole, such as a program that was skipped.
 
 
 def emptied(program: Program) -> Program:
     """A program without anything in it, to compare with one that has no counterpart."""
     none, zero = column(), column([0])
     body = Body((), (), (), (), none, none, none, none, none, zero, none, zero, none, none)
-    return program._replace(bodies=(body,), pruning=None)
+    return program._replace(
+        bodies=(body,), pruning=None, input_notes=(), donated=(), settings=(), suspects=()
+    )

@@ -15,6 +15,7 @@ from jaxpr_tui.program import codec
 from jaxpr_tui.program.errors import UserError, failed
 from jaxpr_tui.program.limits import MAX_SNAPSHOT_BYTES
 from jaxpr_tui.program.model import Failure, Recording
+from jaxpr_tui.program.upgrade import upgraded
 from jaxpr_tui.program.validation import validate
 
 FORMAT = 1
@@ -40,6 +41,23 @@ def without_source(recording: Recording) -> Recording:
     return recording._replace(programs=programs, failure=strip(recording.failure))
 
 
+def _destination_and_draft(path: str) -> tuple[str, str]:
+    destination = os.path.realpath(path)
+    if os.path.exists(destination) and not os.path.isfile(destination):
+        raise OSError("it is not a regular file")
+    draft = f".jaxpr-tui-{secrets.token_hex(4)}"
+    return destination, os.path.join(os.path.dirname(destination), draft)
+
+
+def check_writable(path: str) -> None:
+    """Raise the `OSError` that `write` would, as far as that can be known beforehand."""
+    destination, draft = _destination_and_draft(path)
+    with contextlib.suppress(FileNotFoundError):
+        os.stat(destination)  # The name may be too long.
+    with open(draft, "xb"):
+        os.unlink(draft)
+
+
 def write(path: str, recording: Recording) -> None:
     """Replace `path` in one step, so that a failure leaves an existing file whole."""
     packed = io.BytesIO()
@@ -47,10 +65,7 @@ def write(path: str, recording: Recording) -> None:
         archive.writestr(_MANIFEST, json.dumps({"kind": _KIND, "format": FORMAT}))
         for name, data in zip((_RECORDS, _COLUMNS), codec.encode(recording), strict=True):
             archive.writestr(name, data)
-    destination = os.path.realpath(path)
-    if os.path.exists(destination) and not os.path.isfile(destination):
-        raise OSError("it is not a regular file")
-    draft = os.path.join(os.path.dirname(destination), f".jaxpr-tui-{secrets.token_hex(4)}")
+    destination, draft = _destination_and_draft(path)
     try:
         with open(draft, "xb") as file:
             file.write(packed.getbuffer())
@@ -92,7 +107,7 @@ def read(path: str) -> Recording:
     # method, a bad name or a bad offset.
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, ValueError):
         raise failed(f"{path} is truncated or damaged.", _SAVE_AGAIN) from None
-    return recording
+    return recording._replace(programs=tuple(map(upgraded, recording.programs)))
 
 
 def _foreign(path: str) -> UserError:

@@ -32,6 +32,17 @@ def validate(program: Program) -> None:
     inputs = len(program.bodies[-1].input_names)
     _check(len(program.input_notes) in (0, inputs), "input notes do not match the inputs")
     _within(program.donated, inputs, "input")
+    _within([program.shards], _MAX_NUMBER, "size")
+    _within((operation.flops or 0 for operation in program.operations), _MAX_NUMBER, "size")
+    for suspect in program.suspects:
+        _within([suspect.body], len(program.bodies), "body")
+        body = program.bodies[suspect.body]
+        counts = {
+            "equation": len(body.operations),
+            "binder": body.binder_count,
+            "output": len(body.outputs),
+        }
+        _within([suspect.position], counts[suspect.kind], suspect.kind)
     if lowering := program.lowering:
         lines = lowering.text.count("\n") + 1 if lowering.text else 0
         _check(len(lowering.bodies) == len(lowering.equations) == lines, "StableHLO lines differ")
@@ -57,7 +68,8 @@ def _validate_columns(program: Program, body: Body) -> None:
     _check(
         len(body.avals) == len(body.tracers) == values >= body.binder_count
         and len(body.stacks) == len(body.scopes) == equations
-        and len(body.output_names) == len(body.outputs),
+        and len(body.output_names) == len(body.outputs)
+        and len(body.const_contents) in (0, len(body.const_previews)),
         "columns differ in length",
     )
     for starts, items in ((body.operand_starts, body.operands), (body.result_starts, body.results)):
@@ -113,7 +125,7 @@ def _validate_call(
         _within([sibling], len(siblings), "carry")
         _within([output], len(program.bodies[siblings[sibling].body].outputs), "carry")
         _within([binder], binders, "carry")
-    _within([call.trips or 0], _MAX_NUMBER, "size")
+    _within([call.trips or 0, call.shards or 0], _MAX_NUMBER, "size")
     _check(len(call.roles) in (0, binders), "roles do not match the binders")
     _check(call.kind != "branch" or operands > 0, "a branch has no index")
 

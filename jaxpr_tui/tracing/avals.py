@@ -1,4 +1,4 @@
-"""JAX's abstract values and constants as plain data."""
+"""JAX's abstract values, shardings and constants as plain data. None of these functions raises."""
 
 from __future__ import annotations
 
@@ -10,62 +10,126 @@ import jax
 import numpy as np
 
 from jaxpr_tui.program.limits import MAX_PREVIEW_ELEMENTS
-from jaxpr_tui.program.model import Aval
+from jaxpr_tui.program.model import UNKNOWN, Aval
+from jaxpr_tui.program.primitives import packed_bytes
+
+
+def unknown(error: Exception) -> str:
+    """What stands in place of a description that failed."""
+    return f"{UNKNOWN}: {type(error).__name__}›"
+
+
+def without_addresses(text: str) -> str:
+    """An address differs from run to run. An older pmap names its axis by one."""
+    return re.sub(r" (object )?at 0x[0-9a-f]+|(?<=<axis) 0x[0-9a-f]+", "", text)
 
 
 def aval_text(aval: Any) -> str:
     try:
-        return str(aval.str_short(short_dtypes=True))
-    except (TypeError, AttributeError, NotImplementedError):
-        return str(aval)  # A user-defined type need not follow the protocol.
+        try:
+            return without_addresses(str(aval.str_short(short_dtypes=True)))
+        except (TypeError, AttributeError, NotImplementedError):
+            return without_addresses(str(aval))  # A user's type need not follow the protocol.
+    except Exception as error:  # This runs the code of a user-defined type.
+        return unknown(error)
 
 
 def describe_aval(aval: Any) -> Aval:
+    try:
+        return _describe_aval(aval)
+    except Exception as error:  # Likewise.
+        return Aval(unknown(error))
+
+
+def _describe_aval(aval: Any) -> Aval:
     array = getattr(aval, "inner_aval", aval)
-    is_ref = array is not aval
+    is_ref, text = array is not aval, aval_text(aval)
     if not isinstance(array, jax.core.ShapedArray):
-        return Aval(aval_text(aval), is_ref=is_ref)
+        return Aval(text, is_ref=is_ref)
     shape = tuple(int(n) if isinstance(n, (int, np.integer)) else str(n) for n in array.shape)
+    dtype = re.split(r"\[|(?<!key)<", aval_text(array))[0]
     sizes = [n for n in shape if isinstance(n, int)]
-    itemsize = getattr(array.dtype, "itemsize", None)
-    known = len(sizes) == len(shape) and itemsize is not None
-    return Aval(
-        aval_text(aval),
-        bool(array.weak_type),
-        re.split(r"\[|(?<!key)<", aval_text(array))[0],
-        shape,
-        math.prod(sizes) * int(itemsize or 0) if known else None,
-        sharding_text(getattr(array, "sharding", None)),
-        is_ref,
-    )
+    itemsize, nbytes = getattr(array.dtype, "itemsize", None), None
+    if len(sizes) == len(shape) and itemsize is not None:
+        nbytes = packed_bytes(dtype, math.prod(sizes)) or math.prod(sizes) * int(itemsize)
+    spaces = [getattr(holder, "memory_space", None) for holder in (aval, array)]
+    on_host = any(getattr(space, "name", "").lower() == "host" for space in spaces)
+    sharding = sharding_text(getattr(array, "sharding", None))
+    return Aval(text, bool(array.weak_type), dtype, shape, nbytes, sharding, is_ref, on_host)
 
 
 def sharding_text(sharding: Any) -> str:
-    """Empty unless it names a mesh."""
-    if not isinstance(sharding, jax.sharding.NamedSharding) or sharding.mesh.empty:
+    """Empty unless it names a mesh, or a kind of memory other than the device's usual one."""
+    if not isinstance(sharding, jax.sharding.Sharding):
         return ""
-    axes = ", ".join(f"{name}={size}" for name, size in sharding.mesh.shape.items())
-    return f"P({', '.join(map(repr, sharding.spec))}) on mesh({axes})"
+    try:
+        parts = []
+        if isinstance(sharding, jax.sharding.NamedSharding) and not sharding.mesh.empty:
+            spec = repr(sharding.spec).replace("PartitionSpec", "P").replace(",)", ")")
+            axes = ", ".join(f"{name}={size}" for name, size in sharding.mesh.shape.items())
+            parts.append(f"{spec} on mesh({axes})")
+        if kind := _unusual_memory(sharding):
+            parts.append(f"in {kind}")
+        return without_addresses(" ".join(parts))
+    except Exception as error:  # A user can subclass `Sharding`.
+        return unknown(error)
+
+
+def _unusual_memory(sharding: Any) -> str | None:
+    kind: str | None = sharding.memory_kind
+    if kind in (None, "device"):
+        return None
+    if isinstance(getattr(sharding, "mesh", None), jax.sharding.AbstractMesh):
+        return kind
+    # Until 0.7, the usual memory of a CPU is called unpinned_host.
+    usual = {device.default_memory().kind for device in sharding.addressable_devices}
+    return None if kind in usual else kind
 
 
 def literal_text(value: Any) -> str:
     try:
-        scalar = np.asarray(value).reshape(())[()]
-        # The fewest digits that give this float32 back, where Python's float would print 17.
-        return str(
-            float(str(scalar)) if scalar.dtype in (np.float32, np.float16) else scalar.item()
-        )
-    except (AttributeError, TypeError, ValueError):
+        return _number_text(np.asarray(value).reshape(())[()])
+    except Exception:  # Anything but a scalar of NumPy's, which may be a user's type.
         return "[...]"
 
 
-def preview(const: Any) -> str | None:
-    """The value of a small array. A tracer, a key or a donated array has none to show."""
-    if not hasattr(const, "shape") or isinstance(const, jax.core.Tracer):
-        return None
+def _number_text(scalar: Any) -> str:
+    # The fewest digits that give this float32 back, where Python's float would print 17.
+    return str(float(str(scalar)) if scalar.dtype in (np.float32, np.float16) else scalar.item())
+
+
+def is_key(array: Any) -> bool:
+    return bool(jax.numpy.issubdtype(array.dtype, jax.dtypes.prng_key))
+
+
+def _small_array(const: Any) -> Any:
+    """The elements of a small array, or None. A tracer or a donated array has none to read."""
     try:
-        if math.prod(const.shape) > MAX_PREVIEW_ELEMENTS:
+        if isinstance(const, (bool, int, float, complex)):
+            return np.asarray(const)
+        if isinstance(const, jax.core.Tracer) or math.prod(const.shape) > MAX_PREVIEW_ELEMENTS:
             return None
-        return " ".join(np.array2string(np.asarray(const), separator=", ", precision=6).split())
-    except (TypeError, ValueError, RuntimeError):
+        # The script may forbid transfers of its own, and this one is not its own.
+        with jax.transfer_guard("allow"):
+            if is_key(const):
+                with jax.ensure_compile_time_eval():
+                    const = jax.random.key_data(const)
+            array = np.array(const)
+        return None if array.dtype == object else array
+    except Exception:  # A const can be of a user's type.
         return None
+
+
+def preview(const: Any) -> str | None:
+    """A small array for people to read."""
+    if (array := _small_array(const)) is None:
+        return None
+    return " ".join(np.array2string(array, separator=", ", precision=6).split())
+
+
+def contents(const: Any) -> str | None:
+    """A small array with every digit, so that two texts are equal only if the arrays are."""
+    if (array := _small_array(const)) is None:
+        return None
+    text = ", ".join(map(_number_text, array.flat))
+    return f"[{text}]" if array.ndim else text

@@ -4,6 +4,11 @@ import importlib.util
 import os
 import signal
 import sys
+import time
+
+# Seconds for multiprocessing's resource tracker, which ignores SIGTERM, to remove the semaphores
+# and the shared memory of the processes that have been ended.
+_GRACE = 2.0
 
 
 def guard(lifeline: int, pipes: list[int]) -> None:
@@ -11,17 +16,24 @@ def guard(lifeline: int, pipes: list[int]) -> None:
 
     A thread could not: it would wait for the interpreter while a target hangs in C.
     """
-    middle = os.fork()
+    leader, middle = os.getpid(), os.fork()
     if middle:
         os.waitpid(middle, 0)
         os.close(lifeline)
         return
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # These are for the script.
+        signal.signal(number, signal.SIG_IGN)
     if os.fork():  # The guard is an orphan, so that a script's `os.wait()` never waits for it.
         os._exit(0)
     for pipe in (1, 2, *pipes):
         os.close(pipe)
     os.read(lifeline, 1)
-    os.killpg(0, signal.SIGKILL)
+    try:
+        os.kill(leader, signal.SIGKILL)
+        os.killpg(0, signal.SIGTERM)
+        time.sleep(_GRACE)
+    finally:
+        os.killpg(0, signal.SIGKILL)
 
 
 def main() -> None:
@@ -38,6 +50,8 @@ def main() -> None:
     spec.loader.exec_module(sys.modules["jaxpr_tui"])
     from jaxpr_tui.tracing.server import Server
 
+    # A script gets a `__main__` of its own, and this one must outlive that.
+    sys.modules["jaxpr_tui.tracing.boot"] = sys.modules["__main__"]
     Server(os.fdopen(requests, "rb"), os.fdopen(events, "wb")).main()
 
 

@@ -10,6 +10,8 @@ from jax.extend import core
 from jaxpr_tui.program.model import Body, Call, Edit, Operation, Param, Pruning, column
 from jaxpr_tui.program.nesting import Descent, descend
 from jaxpr_tui.program.table import Table
+from jaxpr_tui.tracing.avals import aval_text
+from jaxpr_tui.tracing.failures import brief
 from jaxpr_tui.tracing.internals import hooks, jaxprs
 from jaxpr_tui.tracing.internals.calls import held_bodies
 from jaxpr_tui.tracing.params import describe_operation
@@ -42,7 +44,7 @@ class Pruner:
             with jaxprs.room_to_recurse(len(self._originals)):
                 pruned = dce(jaxpr, [True] * len(jaxpr.outvars), instantiate=True)[0]
         except Exception as error:  # This runs the rules of any library's primitives.
-            self.notices.append(f"Dead code is not known: JAX's DCE raised {error!r:.200}.")
+            self.notices.append(f"Dead code is not known: JAX's DCE raised {brief(error)}.")
             return None
         descend(self._align(top, pruned, ()))
         pruning = self._done[top, id(pruned), ()]
@@ -98,7 +100,8 @@ class Pruner:
         operands = self._unread(before.calls, prunings)
         if len(equation.invars) - len(operands) != len(kept.invars):
             operands = _missing(equation.invars, kept.invars, values)
-        after = describe_operation(kept, before.calls)._replace(writes=before.writes)
+        after = describe_operation(kept, before.calls, before.context)
+        after = after._replace(writes=before.writes)
         originals = [self._originals[call.body] for call in before.calls]
         kept_bodies = zip(held, originals, prunings, strict=False)
         if len(held) != len(originals) or any(a is not b and p is None for a, b, p in kept_bodies):
@@ -131,7 +134,9 @@ def _missing(
     for index, atom in enumerate(before):
         other = after[position] if position < len(after) else None
         is_new = type(other) is not core.Literal and other is not None and other not in values
-        if other is atom or (is_new and other is not None and other.aval == atom.aval):
+        if other is atom or (
+            is_new and other is not None and aval_text(other.aval) == aval_text(atom.aval)
+        ):
             position += 1
         else:
             missing.append(index)

@@ -6,7 +6,7 @@ import gc
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -17,6 +17,7 @@ import numpy as np
 from jaxpr_tui.program.errors import UserError, misused, suggestion
 from jaxpr_tui.tracing import places
 from jaxpr_tui.tracing.failures import failure_of
+from jaxpr_tui.tracing.internals import placements
 from jaxpr_tui.tracing.statics import Static
 from jaxpr_tui.tracing.type_syntax import PLACEHOLDER, Types
 
@@ -54,6 +55,9 @@ class Evaluator:
             name, expression = match.groups()
         code, arrays = self._compile(expression)
         with self._explained(text, is_argument=True):
+            # Inside a trace, `jnp.ones` and its kin drop their `device` without a word.
+            if not arrays and re.search(r"\bdevice\s*=", expression):
+                return name, self._run(code, arrays)
             return name, abstractly(lambda given: self._run(code, given), arrays)
 
     @contextmanager
@@ -90,7 +94,7 @@ def abstractly(compute: Any, arrays: list[Any]) -> Any:
         return made
 
     try:
-        shapes = iter(jax.eval_shape(traced_leaves, arrays))
+        jaxpr, shapes = jax.make_jaxpr(traced_leaves, return_shape=True)(arrays)
     except Exception as error:
         try:
             return compute(arrays)
@@ -101,7 +105,19 @@ def abstractly(compute: Any, arrays: list[Any]) -> Any:
             raise
     if _holds_tracer(kept):
         return compute(arrays)
-    return kept[0].unflatten([next(shapes) if leaf is None else leaf for leaf in kept[1]])
+    shardings = placements.of_outputs(jaxpr, arrays)
+    if shardings is None:
+        with suppress(Exception):  # It fails on a type, which has no data. That one stays unplaced.
+            return compute(arrays)
+    made = map(_placed, shapes, shardings or [None] * len(shapes))
+    return kept[0].unflatten([next(made) if leaf is None else leaf for leaf in kept[1]])
+
+
+def _placed(shape: Any, sharding: Any) -> Any:
+    if sharding is None:
+        return shape
+    weak_type = shape.weak_type
+    return jax.ShapeDtypeStruct(shape.shape, shape.dtype, sharding=sharding, weak_type=weak_type)
 
 
 def _holds_tracer(root: Any) -> bool:

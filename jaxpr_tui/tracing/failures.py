@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import linecache
 import os
 import re
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from jaxpr_tui.program.errors import UserError
+from jaxpr_tui.program.errors import OUT_OF_MEMORY, UserError, suggestion
 from jaxpr_tui.program.model import Failure, FailureFrame
-from jaxpr_tui.tracing import places
-from jaxpr_tui.tracing.internals import hooks
+from jaxpr_tui.tracing import places, used_files
+from jaxpr_tui.tracing.internals import errors
 
+LEAK_HINT = "Return the value from the transformed function, and do not store it outside."
 _MAX_FRAMES = 8
 _MAX_CAUSES = 3
 _MAX_MESSAGE_LINES = 14
@@ -30,34 +32,60 @@ def running_user_code(activity: str) -> Iterator[None]:
         raise UserError(failure_of(error, activity)) from None
 
 
-def failure_of(error: BaseException, activity: str) -> Failure:
+def frame_at(path: str, line: int, function: str) -> FailureFrame:
+    return FailureFrame(path, line, function, linecache.getline(path, line).strip())
+
+
+def failure_of(
+    error: BaseException, activity: str, further: Sequence[FailureFrame] = ()
+) -> Failure:
+    """`further` are lines that have a part in it, though they are in no traceback."""
     if isinstance(error, UserError):
         return error.failure
     stack = traceback.extract_tb(error.__traceback__)
-    # A hook that fails in its own frame is our fault, unless it only ran out of the user's stack.
+    # What fails in a frame of ours is our fault, unless it only ran out of stack or of memory.
     is_ours = stack and stack[-1].filename.startswith(_INTERNALS)
-    if (
-        is_ours
-        and stack[-1].name not in hooks.PASS_THROUGH
-        and not isinstance(error, RecursionError)
-    ):
+    if is_ours and not isinstance(error, (RecursionError, MemoryError, KeyboardInterrupt)):
         raise error
-    frames = [
-        FailureFrame(frame.filename, frame.lineno or 0, frame.name, frame.line or "")
-        for frame in stack
-        if places.owner(frame.filename) == "user" and frame.filename != places.EXPRESSION_FILE
-    ]
-    text = _text(error)
+    text, frames = _text(error), _user_frames(error)
+    if isinstance(error, ImportError):
+        used_files.note_failed_import(error)
+    if leak := errors.birthplace_in(text):
+        further = [*further, frame_at(*leak)]
+    for frame in further:
+        frames = [*(known for known in frames if known[:2] != frame[:2]), frame]
     if isinstance(error, SyntaxError) and error.filename:
         code, text = (error.text or "").strip(), error.msg
         frames.append(FailureFrame(error.filename, error.lineno or 0, "<module>", code))
-    if isinstance(error, SystemExit):
+    if isinstance(error, KeyboardInterrupt):
+        message = f"{activity} was ended by a KeyboardInterrupt."
+    elif isinstance(error, SystemExit):
         message = f"{activity} was ended by sys.exit({error.code!r})."
     else:
         message = f"{activity} failed: {type(error).__name__}: {_shorten(text)}".rstrip(": ")
     causes = (f"\nCaused by {type(c).__name__}: {_shorten(_text(c))}" for c in _causes(error))
     hint = _hint(error, frames[-1].code if frames else "")
     return Failure(message + "".join(causes), hint, tuple(frames[-_MAX_FRAMES:]))
+
+
+def _user_frames(error: BaseException) -> list[FailureFrame]:
+    """In a backward pass, the forward line comes between the call of grad and any rule."""
+    outer: list[FailureFrame] = []
+    backward: list[FailureFrame] = []
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if places.is_users_line(frame.f_code.co_filename):
+            found = frame_at(frame.f_code.co_filename, line, frame.f_code.co_name)
+            (backward if errors.is_in_backward_pass(frame) else outer).append(found)
+    known = {*outer, *backward}
+    for path, line, function in errors.forward_stack(error):
+        if places.is_users_line(path) and (found := frame_at(path, line, function)) not in known:
+            outer.append(found)
+    return outer + backward
+
+
+def brief(error: BaseException) -> str:
+    first_line = _text(error).strip().partition("\n")[0][:200]
+    return f"{type(error).__name__}: {first_line}".rstrip(": ")
 
 
 def _text(error: BaseException) -> str:
@@ -75,7 +103,8 @@ def _causes(error: BaseException) -> list[BaseException]:
         cause = members[0] if members else error.__cause__
         if cause is None or re.search("StackTrace|Traceback", type(cause).__name__):
             break
-        causes += [cause] * (_text(cause) not in _text(error) or not _text(cause))
+        if _text(cause) not in _text(error) or not _text(cause):
+            causes.append(cause)
         error = cause
     return causes
 
@@ -89,7 +118,16 @@ def _shorten(text: str) -> str:
 def _hint(error: BaseException, code: str) -> str:
     text = _text(error)
     if isinstance(error, ImportError):
-        return environment_hint() or "Install it here, or name a Python that has it with --python."
+        return _import_hint(error, text)
+    if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in text:
+        return OUT_OF_MEMORY
+    if type(error).__name__ == "BdbQuit":
+        return (
+            "A debugger gets no terminal under jaxpr-tui. Set PYTHONBREAKPOINT=0 to pass over "
+            "breakpoint(), or run the code with python and call jaxpr_tui.explore(f, x) there."
+        )
+    if errors.is_leak(error):
+        return LEAK_HINT
     if type(error).__name__ == "TraceContextError":
         return "Pass the NNX module as an ARG: 'mymod:nnx.jit(lambda m, x: m(x))' model 'f32[8,4]'"
     if isinstance(error, ValueError) and re.search(
@@ -99,6 +137,22 @@ def _hint(error: BaseException, code: str) -> str:
     if axis := re.search(r"[uU]nbound axis name: (\w+)", text):
         return f"Bind the axis, as in: --axis {axis[1]}=8"
     return ""
+
+
+def _import_hint(error: ImportError, text: str) -> str:
+    name = re.match(r"cannot import name '([^']*)'", text)
+    if name is None:
+        return environment_hint() or "Install it here, or name a Python that has it with --python."
+    if "circular import" in text:
+        return "Two modules import each other, or a file of yours has the name of a library."
+    module = sys.modules.get(error.name or "")
+    near = suggestion(name[1], vars(module) if module else ())
+    if error.path and places.owner(error.path) == "user":
+        return f"{error.name} defines no {name[1]}.{near or ' Check its spelling.'}"
+    return (
+        f"The installed {error.name} has no {name[1]}.{near} The code may be written for another "
+        "version of it: --python traces in another environment."
+    )
 
 
 def environment_hint() -> str:

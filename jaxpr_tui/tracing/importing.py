@@ -5,6 +5,7 @@ A module may set `JAX_PLATFORMS` or `XLA_FLAGS` in its first lines.
 
 from __future__ import annotations
 
+import gc
 import importlib
 import importlib.machinery
 import importlib.util
@@ -14,59 +15,88 @@ import re
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
 from jaxpr_tui.program.errors import failed, misused, suggestion
 from jaxpr_tui.program.source_text import read_source
-from jaxpr_tui.tracing import places
+from jaxpr_tui.tracing import places, used_files
 from jaxpr_tui.tracing.failures import environment_hint, running_user_code
+from jaxpr_tui.tracing.internals.hooks import drop_own_frames
 
-_user_directories: list[str] = []
 _by_path: dict[str, ModuleType] = {}
+_after_jax: list[Callable[[], None]] = []
 _BYTECODE_RESOLUTION = 2.0
 
 
 def add_directory(directory: str) -> None:
-    if directory not in sys.path[:1]:
+    if directory not in used_files.directories or directory not in sys.path[:1]:
         sys.path.insert(0, directory)
-        _user_directories.append(directory)
+        used_files.directories.append(directory)
 
 
 def keep_text(path: str) -> None:
-    places.loaded_text[os.path.abspath(path)] = read_source(path) or ""
+    path = os.path.abspath(path)
+    places.loaded_text[path] = read_source(path) or ""
+    used_files.note(path)
 
 
-def watch_imports(after_jax: Callable[[], None]) -> None:
-    """Keep the text of the user's modules, and call `after_jax` as soon as JAX is imported."""
+def after_jax(call: Callable[[], None]) -> None:
+    if "jax" in sys.modules:
+        call()
+    else:
+        _after_jax.append(call)
+
+
+def watch_imports() -> None:
+    """Keep the text of the user's modules, and notice when JAX is imported."""
     loader: Any = importlib.machinery.SourceFileLoader
-    get_code, exec_module = loader.get_code, loader.exec_module
+    get_code = loader.get_code
 
     def get_fresh_code(self: Any, name: str) -> Any:
-        if name.partition(".")[0] == "jax" or places.owner(self.path) != "user":
-            return get_code(self, name)
-        keep_text(self.path)
-        # Cached bytecode is checked to the second, and would hide a quick second edit.
-        if time.time() - os.path.getmtime(self.path) < _BYTECODE_RESOLUTION:
-            return self.source_to_code(self.get_data(self.path), self.path)
-        return get_code(self, name)
-
-    def exec_watched(self: Any, module: ModuleType) -> None:
-        if module.__name__ != "jax":
-            exec_module(self, module)
-            return
-        # A user's `queue.py` or `token.py` must not replace what JAX imports.
-        path = sys.path[:]
-        sys.path[:] = [entry for entry in path if entry not in _user_directories]
+        is_recent = False
         try:
-            exec_module(self, module)
+            with suppress(Exception):  # At worst the source is read later, and may have changed.
+                if name.partition(".")[0] != "jax" and places.owner(self.path) == "user":
+                    keep_text(self.path)
+                    is_recent = time.time() - os.path.getmtime(self.path) < _BYTECODE_RESOLUTION
+            # Cached bytecode is checked to the second, and would hide a quick second edit.
+            if is_recent:
+                return self.source_to_code(self.get_data(self.path), self.path)
+            return get_code(self, name)
+        except BaseException as error:
+            drop_own_frames(error)
+            raise
+
+    def create_module(self: Any, spec: Any) -> None:
+        if spec.name == "jax":
+            self.exec_module = _executing_jax(self.exec_module)
+
+    loader.get_code, loader.create_module = get_fresh_code, create_module
+
+
+def _executing_jax(exec_module: Callable[[ModuleType], None]) -> Callable[[ModuleType], None]:
+    def execute(module: ModuleType) -> None:
+        path, collects = sys.path[:], gc.isenabled()
+        # A user's `queue.py` or `token.py` must not replace what JAX imports.
+        for directory in filter(sys.path.__contains__, used_files.directories):
+            sys.path.remove(directory)
+        gc.disable()  # JAX makes a few hundred thousand objects here, and no garbage.
+        try:
+            exec_module(module)
+        except BaseException as error:
+            drop_own_frames(error)
+            raise
         finally:
             sys.path[:] = path
-        del loader.exec_module
+            if collects:
+                gc.enable()
         places.owner.cache_clear()
-        after_jax()
+        while _after_jax:
+            _after_jax.pop()()
 
-    loader.get_code, loader.exec_module = get_fresh_code, exec_watched
+    return execute
 
 
 def load(target: str) -> tuple[ModuleType, str]:
@@ -107,6 +137,7 @@ def _load_module(name: str) -> ModuleType:
         except ModuleNotFoundError as error:
             if not error.name or not f"{name}.".startswith(f"{error.name}."):
                 raise
+            used_files.note_missing(error.name)
             parent, _, missing = error.name.rpartition(".")
             path = getattr(sys.modules.get(parent), "__path__", []) if parent else None
             near = suggestion(missing, (found.name for found in pkgutil.iter_modules(path)))
@@ -121,6 +152,7 @@ def _load_module(name: str) -> ModuleType:
 def existing_file(path: str) -> str:
     absolute = os.path.abspath(os.path.expanduser(path))
     if not os.path.isfile(absolute):
+        used_files.note(absolute)
         directory, name = os.path.split(absolute)
         siblings = os.listdir(directory) if os.access(directory + os.sep, os.R_OK) else []
         near = suggestion(name, (sibling for sibling in siblings if sibling.endswith(".py")))

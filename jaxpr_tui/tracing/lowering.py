@@ -11,60 +11,80 @@ import jax
 
 from jaxpr_tui.program.limits import MAX_PREVIEW_ELEMENTS
 from jaxpr_tui.program.model import Lowering, column
-from jaxpr_tui.tracing.internals import jaxprs
+from jaxpr_tui.tracing.failures import brief
+from jaxpr_tui.tracing.internals import jaxprs, settings
+from jaxpr_tui.tracing.internals.jits import JitTrace
+from jaxpr_tui.tracing.keeping import FreedArray, KeptBodies
 from jaxpr_tui.tracing.subject import Subject
 
 _TAG = re.compile(r"jaxpr_tui_(\d+)_(\d+)")
 _ALIAS = re.compile(r"#loc\d*")
-_PIECE = re.compile(r'"(?:\\.|[^"\\])*"| ?\bloc\(|[()]')
+# A function may be called `loc`, or end in it.
+_PIECE = re.compile(r'"(?:\\.|[^"\\])*"| ?(?<![\w@$.%#-])loc\(|[()]')
+_WIDE = {"float64", "int64", "uint64", "complex128"}
 
 
 def unavailable(reason: str) -> Lowering:
     return Lowering("", column(), column(), reason)
 
 
-def lower(subject: Subject, bodies: Sequence[Any]) -> Lowering:
-    if subject.error:
-        return unavailable("A partial program has no outputs, so it cannot be lowered.")
+class Lowerable:
+    """What is kept of a trace. `bodies` are those of `convert`, with the top level last."""
+
+    def __init__(self, subject: Subject, bodies: list[Any], may_hold_arrays: bool) -> None:
+        self._trace = subject.trace._replace(jaxpr=None, captured=())
+        self._is_partial = subject.error is not None or bool(subject.cause.clues)
+        self._bodies = bodies if may_hold_arrays and not self._is_partial else None
+        self._loosely = None if may_hold_arrays or self._is_partial else KeptBodies(bodies)
+
+    def hold(self) -> None:
+        """Once a script has ended, there is no harm in keeping its arrays."""
+        if self._loosely:
+            self._bodies, self._loosely = self._loosely.best(), None
+
+    def lower(self) -> Lowering:
+        if self._is_partial:
+            return unavailable("A partial program has no outputs, so it cannot be lowered.")
+        if self._bodies is None:
+            return unavailable("The script has freed this program. --stop-at would keep it.")
+        return _lower(self._trace, self._bodies)
+
+
+def _lower(trace: JitTrace, bodies: Sequence[Any]) -> Lowering:
+    # A function can turn 64 bits on for a part of itself, and JAX would narrow that part again.
+    wide = [("jax_enable_x64", True)] if any(map(_has_wide_value, bodies)) else []
     try:
-        with jaxprs.room_to_recurse(len(bodies)):
-            module = _lowered(subject, _tagged(bodies)).compiler_ir("stablehlo")
+        with jaxprs.room_to_recurse(len(bodies)), settings.restored([*trace.config, *wide]):
+            tagged = jaxprs.rebuild_all(bodies, _tagged, _with_data)[-1]
+            module = _lowered(trace, tagged).compiler_ir("stablehlo")
             text = module.operation.get_asm(
                 enable_debug_info=True, large_elements_limit=MAX_PREVIEW_ELEMENTS
             )
     except Exception as error:  # This runs the lowering rule of every primitive.
-        reason = str(error).strip().partition("\n")[0]
-        return unavailable(f"JAX cannot lower this program: {type(error).__name__}: {reason}")
+        return unavailable(f"JAX cannot lower this program: {brief(error)}")
     return _without_locations(text)
 
 
-def _tagged(bodies: Sequence[Any]) -> Any:
-    """The top level, with each equation in a scope that names it. Callees come first."""
-    rebuilt: dict[int, list[Any]] = {}
-    shared: dict[int, Any] = {}
-
-    def swap(jaxpr: Any) -> Any:
-        equations = rebuilt.get(id(jaxprs.opened(jaxpr)))
-        if equations is not None and id(jaxpr) not in shared:
-            shared[id(jaxpr)] = jaxprs.with_equations(jaxpr, equations)
-        return shared.get(id(jaxpr), jaxpr)
-
-    for number, body in enumerate(bodies):
-        rebuilt[id(jaxprs.opened(body))] = [
-            jaxprs.with_scope(equation, f"jaxpr_tui_{number}_{index}").replace(
-                params={k: jaxprs.map_bodies(v, swap) for k, v in equation.params.items()}
-            )
-            for index, equation in enumerate(jaxprs.opened(body).eqns)
-        ]
-    return swap(bodies[-1])
+def _has_wide_value(jaxpr: Any) -> bool:
+    body = jaxprs.opened(jaxpr)
+    variables = [*body.invars, *(v for equation in body.eqns for v in equation.outvars)]
+    avals = {id(variable.aval): variable.aval for variable in variables}.values()
+    return any(type(a) is jax.core.ShapedArray and str(a.dtype) in _WIDE for a in avals)
 
 
-def _lowered(subject: Subject, jaxpr: Any) -> Any:
-    trace, body = subject.trace, jaxprs.opened(jaxpr)
-    consts = list(jaxprs.consts_of(jaxpr))
+def _tagged(equation: Any, body: int, index: int) -> Any:
+    return jaxprs.with_scope(equation, f"jaxpr_tui_{body}_{index}")
+
+
+def _with_data(const: Any) -> Any:
+    return const.stand_in() if isinstance(const, FreedArray) else const
+
+
+def _lowered(trace: JitTrace, jaxpr: Any) -> Any:
+    body, consts = jaxprs.opened(jaxpr), list(jaxprs.consts_of(jaxpr))
     # Without values, as in an open jaxpr or under an outer trace, consts become arguments.
     has_values = len(consts) == len(body.constvars)
-    lifted = not has_values or any(isinstance(const, jax.core.Tracer) for const in consts)
+    lifted = not has_values or any(c is None or isinstance(c, jax.core.Tracer) for c in consts)
     binders = [*body.constvars, *body.invars] if lifted else body.invars
 
     def run(*args: Any) -> Any:
@@ -72,6 +92,10 @@ def _lowered(subject: Subject, jaxpr: Any) -> Any:
         return tuple(jax.core.eval_jaxpr(body, args[:split] if lifted else consts, *args[split:]))
 
     run.__name__ = trace.name
+    placed = [None] * (len(binders) - len(trace.placements)) + list(trace.placements)
+    args = [_argument(v.aval, place) for v, place in zip(binders, placed, strict=True)]
+    if trace.axes:
+        return jaxprs.lowered_per_shard(run, args, trace.axes)
     options: dict[str, Any] = {}
     if len(trace.donated) == len(binders):
         options["donate_argnums"] = [i for i, donated in enumerate(trace.donated) if donated]
@@ -79,8 +103,6 @@ def _lowered(subject: Subject, jaxpr: Any) -> Any:
         options["in_shardings"] = trace.in_shardings
     if any(trace.out_shardings):
         options["out_shardings"] = trace.out_shardings
-    placed = [None] * (len(binders) - len(trace.placements)) + list(trace.placements)
-    args = [_argument(v.aval, place) for v, place in zip(binders, placed, strict=True)]
     with jaxprs.under_mesh(trace.mesh):
         return jax.jit(run, keep_unused=True, **options).lower(*args)
 

@@ -5,18 +5,19 @@ from __future__ import annotations
 import functools
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from types import FunctionType
 from typing import Any
 
 import jax
 
-from jaxpr_tui.tracing.internals.hooks import replaced
+from jaxpr_tui.tracing import objects
+from jaxpr_tui.tracing.internals.hooks import drop_own_frames, replaced
 
 
 @contextmanager
-def naming_modules() -> Iterator[None]:
+def naming_modules(report: Callable[[Exception], None]) -> Iterator[None]:
     """Run each module's `__call__` in a scope named after its place in the calling module."""
     base = getattr(sys.modules.get("flax.nnx"), "Module", None)
     callers: list[tuple[Any, dict[int, str]]] = []
@@ -25,15 +26,23 @@ def naming_modules() -> Iterator[None]:
     def wrap(call: Any) -> Any:
         @functools.wraps(call)
         def scoped(module: Any, /, *args: Any, **kwargs: Any) -> Any:
-            if threading.get_ident() != thread or (callers and callers[-1][0] is module):
-                return call(module, *args, **kwargs)
-            name = callers[-1][1].get(id(module)) if callers else None
-            callers.append((module, _children(module)))
+            depth = len(callers)
             try:
+                if threading.get_ident() != thread or (callers and callers[-1][0] is module):
+                    return call(module, *args, **kwargs)
+                name = callers[-1][1].get(id(module)) if callers else None
+                try:
+                    callers.append((module, _children(module)))
+                except Exception as fault:
+                    report(fault)
                 with jax.named_scope(name or type(module).__name__):
                     return call(module, *args, **kwargs)
+            except BaseException as error:
+                drop_own_frames(error)
+                raise
             finally:
-                callers.pop()
+                if threading.get_ident() == thread:
+                    del callers[depth:]
 
         return scoped
 
@@ -52,8 +61,12 @@ def _children(module: Any) -> dict[int, str]:
     names = {}
     for name, value in vars(module).items():
         names[id(value)] = name
+        # A sequence of the user's own may be a data set, which loads what is asked of it.
+        if type(value) not in (list, tuple, dict) and objects.package_of(type(value)) != "flax":
+            continue
         if isinstance(value, Mapping):
-            names.update({id(item): f"{name}[{key!r}]" for key, item in value.items()})
-        elif isinstance(value, Sequence) and not isinstance(value, (str, bytes, range)):
+            keyed = [(key, item) for key, item in value.items() if type(key) in (str, int)]
+            names.update({id(item): f"{name}[{key!r}]" for key, item in keyed})
+        elif isinstance(value, Sequence):
             names.update({id(item): f"{name}[{index}]" for index, item in enumerate(value)})
     return names

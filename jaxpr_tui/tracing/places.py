@@ -27,6 +27,10 @@ def _within(path: str, place: str) -> bool:
     return path == place or path.startswith(place + os.sep)
 
 
+def is_users_line(path: str) -> bool:
+    return path != EXPRESSION_FILE and owner(path) == "user"
+
+
 @cache
 def owner(path: str) -> Owner:
     if path.startswith("<"):

@@ -1,30 +1,49 @@
-"""Why a function was traced again."""
+"""Why a function was traced again. A signature is plain data, and holds nothing of the script's."""
 
 from __future__ import annotations
 
 import dataclasses
-import reprlib
-from collections.abc import Sequence
+import os
+import weakref
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
 
 from jaxpr_tui.program.model import Aval
-from jaxpr_tui.tracing.avals import describe_aval
-from jaxpr_tui.tracing.internals.jits import JitCall
+from jaxpr_tui.tracing import objects
+from jaxpr_tui.tracing.avals import describe_aval, sharding_text
+from jaxpr_tui.tracing.fingerprints import fingerprint
+from jaxpr_tui.tracing.internals.jits import JitCall, placement_of
 from jaxpr_tui.tracing.statics import is_array
 from jaxpr_tui.tracing.subject import named_arguments, named_leaves
+from jaxpr_tui.tracing.value_text import function_of, text_of
 
 _LISTED = 3
+_LONGEST = 60
 
 
-class _Fixed(NamedTuple):
-    value: Any
+class _Static(NamedTuple):
+    text: str
+    digest: str
+    # JAX tells some values apart by identity alone. This gives the value while it is alive.
+    original: Callable[[], Any] | None = None
+
+    def is_another_object(self, other: _Static) -> bool:
+        if self.original is None or other.original is None:
+            return False
+        return self.original() is None or self.original() is not other.original()
+
+
+class _Node(NamedTuple):
+    kind: str
+    children: int
+    data: tuple[tuple[str, _Static], ...]  # Its static parts, each under the nearest name.
 
 
 class Argument(NamedTuple):
-    structure: Any
-    leaves: dict[str, Aval | _Fixed]
+    nodes: tuple[_Node, ...] | None  # Of its pytree, in order. None for a static argument.
+    leaves: dict[str, Aval | _Static]
     by_keyword: bool
 
 
@@ -32,31 +51,89 @@ Signature = dict[str, Argument]
 
 
 def signature(call: JitCall) -> Signature:
-    def describe(leaf: Any) -> Aval | _Fixed:
-        is_number = isinstance(leaf, (int, float, complex)) and not call.only_arrays_are_traced
-        if isinstance(leaf, jax.ShapeDtypeStruct):
-            return describe_aval(jax.core.ShapedArray(leaf.shape, leaf.dtype, leaf.weak_type))
-        return describe_aval(jax.typeof(leaf)) if is_array(leaf) or is_number else _Fixed(leaf)
-
     count, arguments = len(call.args), {}
-    for position, (name, value) in enumerate(
-        named_arguments(call.function, call.args, call.kwargs)
-    ):
-        by_position = position < count and {position, position - count} & {*call.statics.positions}
-        if by_position or name in call.statics.names:
-            arguments[name] = Argument(None, {name: _Fixed(value)}, position >= count)
+    static_positions = {position % count for position in call.statics.positions if count}
+    named = named_arguments(call.function, call.args, call.kwargs)
+    for position, (name, value) in enumerate(named):
+        if (position < count and position in static_positions) or name in call.statics.names:
+            arguments[name] = Argument(None, {name: _static(value)}, position >= count)
         else:
-            leaves = {path: describe(leaf) for path, leaf in named_leaves(name, value)}
-            arguments[name] = Argument(jax.tree.structure(value), leaves, position >= count)
+            leaves = {path: _leaf(leaf, call) for path, leaf in named_leaves(name, value)}
+            nodes = tuple(_nodes(jax.tree.structure(value)))
+            arguments[name] = Argument(nodes, leaves, position >= count)
     return arguments
+
+
+def _leaf(leaf: Any, call: JitCall) -> Aval | _Static:
+    is_number = objects.is_a(leaf, int, float, complex) and not call.only_arrays_are_traced
+    if objects.is_a(leaf, jax.core.AbstractValue):
+        return describe_aval(leaf)
+    if objects.is_a(leaf, jax.ShapeDtypeStruct):
+        aval = jax.core.ShapedArray(leaf.shape, leaf.dtype, weak_type=leaf.weak_type)
+    elif is_number or is_array(leaf):
+        aval = jax.typeof(leaf)
+    else:
+        return _static(leaf)
+    described = describe_aval(aval)
+    # An aval names only explicit axes, and the array knows where it really lies.
+    return described._replace(sharding=sharding_text(placement_of(leaf)) or described.sharding)
+
+
+def _static(value: Any) -> _Static:
+    function = function_of(value)
+    if function and function[1]:
+        text = f"{function[0]} at {os.path.basename(function[1])}"
+    else:
+        text = repr(value) if type(value) is str else text_of(value)
+        text = text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}…"
+    kind = type(value)
+    by_identity = not (objects.overrides(value, "__eq__") and objects.overrides(value, "__hash__"))
+    can_refer = kind.__weakrefoffset__ != 0
+    digest = f"{kind.__name__} {fingerprint(value).digest}"
+    return _Static(text, digest, weakref.ref(value) if by_identity and can_refer else None)
+
+
+def _nodes(structure: Any) -> Iterator[_Node]:
+    pending = [structure]
+    while pending:
+        tree = pending.pop()
+        kind, data = tree.node_data() or (None, None)
+        parts = tuple(_static_parts(data, "a static field", _static_fields(kind)))
+        yield _Node(kind.__name__ if kind else "an array", len(tree.children()), parts)
+        pending += reversed(tree.children())
+
+
+def _static_fields(kind: Any) -> list[str]:
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    return [
+        field.name
+        for field in fields
+        if field.metadata.get("static", not field.metadata.get("pytree_node", True))
+    ]
+
+
+def _static_parts(data: Any, name: str, names: Sequence[str]) -> Iterator[tuple[str, _Static]]:
+    if type(data) not in (tuple, list):
+        yield from [] if data is None and not names else [(name, _static(data))]
+        return
+    for position, part in enumerate(data):
+        if len(names) == len(data):
+            name = names[position]
+        elif position and type(data[0]) is str:
+            name = data[0]
+        if type(part) in (tuple, list):
+            yield from _static_parts(part, name, ())
+        else:
+            yield name, _static(part)
 
 
 def reason(earlier: Sequence[Signature], now: Signature, is_new_object: bool) -> str:
     """Told against the most similar earlier trace, and the latest of those."""
     changes = min((_changes(before, now) for before in reversed(earlier)), key=len)
+    if len(changes) > _LISTED:
+        changes = [*changes[:_LISTED], f"and {len(changes) - _LISTED} more"]
     if changes:
-        rest = [f"and {len(changes) - _LISTED} more"] * (len(changes) > _LISTED)
-        return "; ".join(changes[:_LISTED] + rest)
+        return "; ".join(changes)
     if is_new_object:
         return "no argument changed, but the function is a new object, so no cache knows it"
     return (
@@ -66,69 +143,55 @@ def reason(earlier: Sequence[Signature], now: Signature, is_new_object: bool) ->
 
 def _changes(before: Signature, now: Signature) -> list[str]:
     changes = [f"{name} is no longer passed" for name in before if name not in now]
-    for name, argument in now.items():
-        if name not in before:
+    for name, new in now.items():
+        old = before.get(name)
+        if old is None:
             changes.append(f"{name} is passed now")
-        elif before[name].by_keyword != argument.by_keyword:
-            changes.append(
-                f"{name} is now passed by {'keyword' if argument.by_keyword else 'position'}"
-            )
-        elif before[name].structure != argument.structure:
-            changes.append(f"{name} changed pytree structure{_how(before[name], argument)}")
+        elif old.by_keyword != new.by_keyword:
+            changes.append(f"{name} is now passed by {'keyword' if new.by_keyword else 'position'}")
+        elif (old.nodes is None) != (new.nodes is None):
+            changes.append(f"{name} is now {'static' if new.nodes is None else 'traced'}")
+        elif how := _structure_change(old, new):
+            changes.append(f"{name} changed pytree structure: {how}")
         else:
-            pairs = zip(before[name].leaves.values(), argument.leaves.items(), strict=True)
-            changes += filter(None, (_leaf_change(path, old, new) for old, (path, new) in pairs))
+            leaves = (_leaf_change(path, old.leaves[path], it) for path, it in new.leaves.items())
+            changes += filter(None, leaves)
     return changes
 
 
-def _how(before: Argument, now: Argument) -> str:
+def _structure_change(before: Argument, now: Argument) -> str:
     gained = [f"gained {path}" for path in now.leaves if path not in before.leaves]
     lost = [f"lost {path}" for path in before.leaves if path not in now.leaves]
     if gained or lost:
-        return f": {', '.join(gained[:2] + lost[:2])}"
-    pending = [(before.structure, now.structure)]
-    while pending:
-        old, new = pending.pop()
-        if old.node_data() == new.node_data() and len(old.children()) == len(new.children()):
-            pending += reversed(list(zip(old.children(), new.children(), strict=True)))
-        elif old.node_data() and new.node_data() and old.node_data()[0] is new.node_data()[0]:
-            kind, fields = old.node_data()
-            return f": in {kind.__name__}, {_static_change(kind, fields, new.node_data()[1])}"
-        else:
-            return f": {str(old)[:60]} → {str(new)[:60]}"
+        return ", ".join(gained[:2] + lost[:2])
+    for old, new in zip(before.nodes or (), now.nodes or (), strict=False):
+        if old.kind != new.kind:
+            return f"{old.kind} → {new.kind}"
+        for (_, was), (name, value) in zip(old.data, new.data, strict=False):
+            if was.digest != value.digest:
+                return f"in {new.kind}, {name} went from {was.text} to {value.text}"
+            if was.is_another_object(value):
+                return f"in {new.kind}, {name} is a new object: {value.text}"
+        if (old.children, len(old.data)) != (new.children, len(new.data)):
+            return f"{new.kind} has other parts"
     return ""
 
 
-def _static_change(kind: type, old: Any, new: Any) -> str:
-    """The first difference in a node's static data, under the nearest name that goes with it."""
-    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
-    names = [
-        f.name for f in fields if f.metadata.get("static", not f.metadata.get("pytree_node", True))
-    ]
-    name = "a static field"
-    while isinstance(old, (tuple, list)) and type(old) is type(new) and len(old) == len(new):
-        position = next((i for i in range(len(old)) if old[i] != new[i]), None)
-        if position is None:
-            break
-        if len(names) == len(old):
-            name = names[position]
-        elif position and isinstance(old[0], str):
-            name = old[0]
-        names, old, new = [], old[position], new[position]
-    return f"{name} went from {reprlib.repr(old)} to {reprlib.repr(new)}"
-
-
-def _leaf_change(path: str, old: Aval | _Fixed, new: Aval | _Fixed) -> str:
+def _leaf_change(path: str, old: Aval | _Static, new: Aval | _Static) -> str:
     if isinstance(old, Aval) and isinstance(new, Aval):
         aspects = {"shape": "shape", "dtype": "dtype", "weak": "weak type", "sharding": "sharding"}
-        changed = [
-            text for field, text in aspects.items() if getattr(old, field) != getattr(new, field)
-        ]
-        sides = [
-            a.sharding or "no mesh" if changed == ["sharding"] else a.marked for a in (old, new)
-        ]
-        return f"{path} changed {' and '.join(changed)}: {' → '.join(sides)}" * bool(changed)
-    values = [side.value if isinstance(side, _Fixed) else side.marked for side in (old, new)]
-    if type(values[0]) is type(values[1]) and (values[0] is values[1] or values[0] == values[1]):
+        changed = [text for key, text in aspects.items() if getattr(old, key) != getattr(new, key)]
+        if changed == ["sharding"]:
+            sides = [aval.sharding or "no mesh" for aval in (old, new)]
+        else:
+            sides = [old.marked, new.marked]
+        return f"{path} changed {' and '.join(changed)}: {' → '.join(sides)}" if changed else ""
+    if isinstance(old, Aval) or isinstance(new, Aval):
+        texts = [side.marked if isinstance(side, Aval) else side.text for side in (old, new)]
+        return f"{path} changed static value: {' → '.join(texts)}"
+    is_another = old.is_another_object(new)
+    if old.digest == new.digest and not is_another:
         return ""
-    return f"{path} changed static value: {' → '.join(map(reprlib.repr, values))}"
+    if old.text != new.text:
+        return f"{path} changed static value: {old.text} → {new.text}"
+    return f"{path} is {'a new object' if is_another else 'another value'}: {new.text}"

@@ -4,43 +4,85 @@ from __future__ import annotations
 
 import inspect
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from types import FrameType
 from typing import Any, NamedTuple
 
 import jax
 
+from jaxpr_tui.program.errors import UserError
+from jaxpr_tui.program.model import Failure, Param
+from jaxpr_tui.tracing import diagnosis
 from jaxpr_tui.tracing.avals import sharding_text
+from jaxpr_tui.tracing.failures import LEAK_HINT, failure_of
 from jaxpr_tui.tracing.internals import jaxprs
 from jaxpr_tui.tracing.internals.jits import JitCall, JitTrace
+from jaxpr_tui.tracing.params import describe_param
+
+_LEAKED = "The program reads a leaked tracer, which outlived its trace. JAX will refuse to run it."
 
 
 class Subject(NamedTuple):
     trace: JitTrace
     input_names: tuple[str, ...] | None = None  # None leaves them to JAX.
     error: BaseException | None = None  # What ended a partial trace.
+    cause: diagnosis.Diagnosis = diagnosis.Diagnosis()
 
     def names(self) -> tuple[str, ...]:
         recorded = jaxprs.input_names(self.trace.jaxpr)[len(self.trace.captured) :]
         fits = self.input_names is not None and len(self.input_names) == len(recorded)
         return self.input_names if fits and self.input_names else recorded
 
+    def failure(self) -> Failure | None:
+        if self.error is not None:
+            return failure_of(self.error, "Tracing", self.cause.frames)
+        return Failure(_LEAKED, LEAK_HINT, self.cause.frames) if self.cause.clues else None
+
+    def _by_input(self, items: tuple[Any, ...]) -> tuple[Any, ...]:
+        count = len(self.names())
+        return items[len(items) - count :] if len(items) >= count else (None,) * count
+
+    def _input_shardings(self) -> list[Any]:
+        """What the jit asks for, or else where the argument lies."""
+        columns = map(self._by_input, (self.trace.in_shardings, self.trace.placements))
+        return [found if asked is None else asked for asked, found in zip(*columns, strict=True)]
+
     def notes(self) -> tuple[str, ...]:
         """What the jit, or the argument itself, says about each input."""
-        trace, count = self.trace, len(self.names())
-
-        def last(items: tuple[Any, ...]) -> tuple[Any, ...]:
-            return items[len(items) - count :] if len(items) >= count else (None,) * count
-
-        columns = map(last, (trace.donated, trace.in_shardings, trace.placements))
-        notes = [
-            " · ".join(filter(None, ["donated" * bool(donated), sharding_text(asked or found)]))
-            for donated, asked, found in zip(*columns, strict=True)
-        ]
+        notes = []
+        pairs = zip(self._by_input(self.trace.donated), self._input_shardings(), strict=True)
+        for is_donated, sharding in pairs:
+            words = ["donated" if is_donated else "", sharding_text(sharding)]
+            notes.append(" · ".join(filter(None, words)))
         return tuple(notes) if any(notes) else ()
 
     def donated(self) -> tuple[int, ...]:
         flags = self.trace.donated[len(self.trace.captured) :]
         return tuple(position for position, flag in enumerate(flags) if flag)
+
+    def settings(self) -> tuple[Param, ...]:
+        """All that decides how the program is called, apart from donation."""
+        named = list(self.trace.options)
+        for side, paths, shardings in (
+            ("input", self.names(), self._input_shardings()),
+            ("output", jaxprs.output_names(self.trace.jaxpr), self.trace.out_shardings),
+        ):
+            for position, (path, sharding) in enumerate(zip(paths, shardings, strict=False)):
+                if sharding_text(sharding):
+                    named.append((f"sharding of {side} {path or position}", sharding))
+        named += [(f"size of axis {i}", size) for i, (_, size) in enumerate(self.trace.axes)]
+        return tuple(describe_param(name, value) for name, value in named)
+
+    def checked_for_leaks(self) -> Subject:
+        return self._replace(cause=diagnosis.leaks(self.trace.jaxpr, self.trace.captured))
+
+
+def of_error(error: BaseException, frames: Sequence[FrameType], name: str) -> Subject | None:
+    """What a failed trace had recorded. `frames` are the error's, before JAX filtered them."""
+    if isinstance(error, UserError) or not isinstance(error, Exception):
+        return None
+    jaxpr, cause = diagnosis.diagnose(error, frames)
+    return None if jaxpr is None else Subject(JitTrace(jaxpr, name), error=error, cause=cause)
 
 
 def named_arguments(function: Any, args: Any, kwargs: Any) -> Iterator[tuple[str, Any]]:
@@ -66,10 +108,10 @@ def named_leaves(name: str, value: Any) -> list[tuple[str, Any]]:
 
 def of_jit(call: JitCall, trace: JitTrace) -> Subject:
     """Flax and Equinox repack the arguments, so an input is found in the caller's by identity."""
-    subject = Subject(trace.without_arrays())
+    subject = Subject(trace.without_arrays()).checked_for_leaks()
     if not call.is_repacked:
         return subject
-    subject = Subject(subject.trace._replace(name=call.name))
+    subject = subject._replace(trace=subject.trace._replace(name=call.name))
     paths: dict[int, str] = {}
     for argument in named_arguments(call.function, call.args, call.kwargs):
         for path, leaf in named_leaves(*argument):

@@ -5,17 +5,17 @@ from __future__ import annotations
 import functools
 import threading
 from collections.abc import Callable, Sequence
+from types import FrameType
 from typing import Any
 
 import jax
 
-from jaxpr_tui.program.errors import UserError
 from jaxpr_tui.tracing import statics, transforms
 from jaxpr_tui.tracing.internals import jaxprs, jits, partial
-from jaxpr_tui.tracing.internals.jits import JitCall, JitTrace
+from jaxpr_tui.tracing.internals.jits import Attempt, JitTrace
 from jaxpr_tui.tracing.internals.tracers import Recorder
 from jaxpr_tui.tracing.nnx_scopes import naming_modules
-from jaxpr_tui.tracing.subject import Subject, named_arguments, named_leaves, of_jit
+from jaxpr_tui.tracing.subject import Subject, named_arguments, named_leaves, of_error, of_jit
 
 Axes = Sequence[tuple[str, int]]
 
@@ -44,7 +44,7 @@ def trace(
     """A failed trace gives a partial subject if JAX kept anything, and raises otherwise."""
     if steps and steps[0] == transforms.Step("jit", (), {}):
         steps = steps[1:]
-    with recorder.recording(), naming_modules():
+    with recorder.recording(), naming_modules(recorder.give_up):
         if not steps and jits.is_jitted(jits.unbind(function)[0]):
             return _trace_jitted(function, args, kwargs, axes)
         if steps:
@@ -95,25 +95,57 @@ def _trace_plain(function: Any, args: Any, kwargs: Any, axes: Axes) -> Subject:
     arguments = named_arguments(function, args, kwargs)
     names = tuple(path for argument in arguments for path, _ in named_leaves(*argument))
     leaves = tuple(jax.tree.leaves((args, kwargs)))
+    name = function_name(function)
+    unfiltered: dict[int, list[FrameType]] = {}
+
+    def keep_frames(error: BaseException) -> None:
+        unfiltered[id(error)] = partial.frames_of(error)
+
     try:
-        jaxpr = jax.make_jaxpr(function, axis_env=list(axes))(*args, **kwargs)
+        with partial.before_filtering(keep_frames):
+            jaxpr = jax.make_jaxpr(function, axis_env=list(axes))(*args, **kwargs)
     except Exception as error:
-        return failed_trace(error, function_name(function))._replace(input_names=names)
-    return Subject(JitTrace(jaxpr, function_name(function), leaves=leaves).without_arrays(), names)
+        frames = unfiltered.get(id(error)) or partial.frames_of(error)
+        if (subject := of_error(error, frames, name)) is None:
+            raise
+        return subject._replace(input_names=names)
+    found = JitTrace(jaxpr, name, leaves=leaves, axes=tuple(axes))
+    return Subject(found.without_arrays(), names).checked_for_leaks()
 
 
-def failed_trace(error: Exception, name: str) -> Subject:
-    jaxpr = None if isinstance(error, UserError) else partial.recover(error)
-    if jaxpr is None:
-        raise error
-    return Subject(JitTrace(jaxpr, name), error=error)
+class _Leave(BaseException):
+    """Leaves a jitted function once its jaxpr exists, or once our reading of it has failed."""
+
+    def __init__(self, outcome: Subject | Exception) -> None:
+        self.outcome = outcome
 
 
-class _Traced(BaseException):
-    """Leaves a jitted function once its jaxpr exists."""
+class _FirstTrace:
+    """Observes the first jit that this thread traces, and lets it go no further."""
 
-    def __init__(self, subject: Subject) -> None:
-        self.subject = subject
+    def __init__(self, jitted: Any) -> None:
+        self._jitted = jitted
+        self._thread: int | None = threading.get_ident()
+
+    def begin(self, attempt: Attempt) -> bool:
+        if threading.get_ident() != self._thread:
+            return False
+        if attempt.is_jax_own() and not jits.is_jax_jit(self._jitted):
+            return False
+        self._thread = None
+        return True
+
+    def end(self, attempt: Attempt, result: Any, error: BaseException | None) -> None:
+        if error is None:
+            found = attempt.read(result)
+            subject = found and of_jit(attempt.describe(), found)
+        else:
+            subject = of_error(error, partial.frames_of(error), function_name(self._jitted))
+        if subject:
+            raise _Leave(subject)
+
+    def report(self, fault: Exception) -> None:
+        raise _Leave(fault)
 
 
 def _trace_jitted(
@@ -123,29 +155,15 @@ def _trace_jitted(
     if not keep_hidden:
         args = [*bound, *map(statics.reveal, args)]
         kwargs = {**keywords, **{name: statics.reveal(value) for name, value in kwargs.items()}}
-    name, threads = function_name(jitted), {threading.get_ident()}
-
-    def observe(describe: Callable[[], JitCall], run: Callable[[], Any], is_jax_own: bool) -> None:
-        if threading.get_ident() not in threads or (is_jax_own and not jits.is_jax_jit(jitted)):
-            run()
-            return
-        threads.clear()
-        try:
-            found = run()
-        except Exception as error:
-            raise _Traced(failed_trace(error, name)) from None
-        if found:
-            raise _Traced(of_jit(describe(), found))
-
     # Equinox has no `.trace`, and takes anything but an array for static, so it gets tracers.
     can_trace = hasattr(type(jitted), "trace") or jits.is_jax_jit(jitted)
     structure: Any
     leaves, structure = jax.tree.flatten(() if can_trace else (args, kwargs))
 
     def call(arrays: list[Any]) -> Any:
-        with jits.observing(observe):
+        with jits.observing(_FirstTrace(jitted)):
             if can_trace and (subject := already_traced(jitted.trace(*args, **kwargs))):
-                raise _Traced(subject)
+                raise _Leave(subject)
             tracers = iter(arrays)
             filled = [next(tracers) if statics.is_array(leaf) else leaf for leaf in leaves]
             positional, named = structure.unflatten(filled)
@@ -153,6 +171,10 @@ def _trace_jitted(
 
     try:
         jaxpr = jax.make_jaxpr(call, axis_env=list(axes))(list(filter(statics.is_array, leaves)))
-    except _Traced as traced:
-        return traced.subject
-    return Subject(JitTrace(jaxpr, name))  # The hook is lost, so the jit shows as an equation.
+    except _Leave as left:
+        if isinstance(left.outcome, Exception):
+            raise left.outcome from None
+        subject = left.outcome
+    else:  # The hook is lost, so the jit shows as an equation.
+        subject = Subject(JitTrace(jaxpr, function_name(jitted)))
+    return subject._replace(trace=subject.trace._replace(axes=tuple(axes)))

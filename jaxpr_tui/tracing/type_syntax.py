@@ -11,18 +11,18 @@ import jax.numpy as jnp
 from jax import export
 
 from jaxpr_tui.program.errors import misused, suggestion
+from jaxpr_tui.tracing.internals import keys
 
 PLACEHOLDER = "_abstract_arrays"
 _LONG = {"f": "float", "bf": "bfloat", "i": "int", "u": "uint", "c": "complex"}
-_KEYS = {"fry": "threefry2x32", "urbg": "unsafe_rbg"}
 _COMMON = ("f32", "f16", "bf16", "f64", "i32", "i8", "i64", "u32", "u8", "c64", "bool")
 _TOKEN = re.compile(
     r"""(?P<string>"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')
     | (?<![\w.]) (?P<wrapped>ShapedArray\(\s*)? (?P<weak>~)?
-      (?P<dtype>(?:b?f(?:loat)?|u?int|[iu]|c(?:omplex)?)\d+(?:_\w+)?|bool_?|key(?:<\w+>)?)
+      (?P<dtype>(?:b?f(?:loat)?|u?int|[iu]|c(?:omplex)?)\d+(?:_\w+)?|bool_?|key(?:<[^<>\s]+>)?)
       \s*\[(?P<dims>[^\[\]]*)\]
       (?(wrapped)\s*(?P<marked>,\s*weak_type\s*=\s*True\s*)?\))
-    | (?<![\w.]) (?P<key>key) (?![\w\[]|\s*=[^=])
+    | (?<![\w.]) (?P<key>key(?:<\w+>)?) (?![\w\[<]|\s*=[^=])
     """,
     re.VERBOSE | re.IGNORECASE,
 )
@@ -49,7 +49,7 @@ class Types:
             own = self._namespace.get(word) if word else None
             # The module's own `key` or `f1[0]` is meant, but not its alias for a dtype.
             shadowed = word in self._namespace and not callable(own) and not hasattr(own, "kind")
-            if match["string"] or shadowed or match["key"] not in (None, "key"):
+            if match["string"] or shadowed or not (match["key"] or "key").startswith("key"):
                 return match[0]
             weak = bool(match["weak"] or match["marked"])
             arrays.append(self.array(word, match["dims"] or "", weak))
@@ -58,7 +58,7 @@ class Types:
         return _TOKEN.sub(replace, expression), arrays
 
     def array(self, dtype: str, dims: str, weak: bool = False) -> Any:
-        return jax.ShapeDtypeStruct(self._shape(dims), _dtype(dtype.lower()), weak_type=weak)
+        return jax.ShapeDtypeStruct(self._shape(dims), _dtype(dtype), weak_type=weak)
 
     def _shape(self, dims: str) -> tuple[Any, ...]:
         def substitute(match: re.Match[str]) -> str:
@@ -85,13 +85,19 @@ class Types:
         return shape
 
 
+def _key_dtype(tag: str) -> Any:
+    known = keys.implementations(tag)
+    implementation = known.get(tag) or known.get(tag.lower())
+    if tag and implementation is None:
+        tags = " ".join(f"key<{found.tag}>" for name, found in known.items() if name == found.tag)
+        raise misused(f"There is no key type key<{tag}>.", f"Write key, or one of: {tags}")
+    return jax.eval_shape(lambda: jax.random.key(0, impl=implementation)).dtype
+
+
 def _dtype(written: str) -> Any:
-    if written.startswith("key"):
-        implementation = _KEYS.get(written[4:-1], written[4:-1]) or None
-        try:
-            return jax.eval_shape(lambda: jax.random.key(0, impl=implementation)).dtype
-        except ValueError:
-            raise misused(f"There is no key type {written}.", "Write: key") from None
+    if written.lower().startswith("key"):
+        return _key_dtype(written[4:-1])
+    written = written.lower()
     if written == "float0":
         return jax.dtypes.float0
     name = re.sub(r"^(bf|f|i|u|c)(?=\d)", lambda match: _LONG[match[0]], written)

@@ -24,7 +24,7 @@ from jaxpr_tui.ui import editor
 from jaxpr_tui.ui.highlighting import highlight
 from jaxpr_tui.ui.themes import Palette, Theme
 from jaxpr_tui.view import keyboard, keys
-from jaxpr_tui.view.effects import Copy, Edit, Quit
+from jaxpr_tui.view.effects import Copy, Edit, Quit, Suspend
 from jaxpr_tui.view.screen import Screen
 from jaxpr_tui.view.spans import Line
 
@@ -90,6 +90,7 @@ class ExplorerApp(App[Quit], inherit_bindings=False):
             self._step()
 
         self._show.set_waker(wake)
+        self.app_resume_signal.subscribe(self, lambda _: self.refresh(layout=True))
         for number in () if self.is_headless else (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
             loop.add_signal_handler(number, self.exit, Quit(128 + number))
         self.set_interval(_TICK, partial(self._step, self._use_pause, must_draw=False))
@@ -119,6 +120,8 @@ class ExplorerApp(App[Quit], inherit_bindings=False):
             self.exit(effect)
         elif isinstance(effect, Copy):
             self.copy_to_clipboard(effect.text)
+        elif isinstance(effect, Suspend):
+            self.action_suspend_process()
         elif isinstance(effect, Edit):
             with self._show.session.acting():
                 self._edit(editor.command(*effect))
@@ -128,24 +131,21 @@ class ExplorerApp(App[Quit], inherit_bindings=False):
         try:
             with self.suspend():
                 try:
-                    subprocess.run(command, check=False)
+                    if subprocess.run(command, check=False).returncode in editor.NOT_FOUND:
+                        problem = "the shell could not run it"
                 except OSError as error:  # Textual resumes only after a block that ends normally.
                     problem = error.strerror
         except SuspendNotSupported:
             problem = "this terminal cannot be handed over"
         if problem:
-            raise failed(f"Cannot start {command[0]}: {problem}.")
+            raise failed(f"Cannot start {editor.setting()}: {problem}.", editor.HINT)
 
     async def on_event(self, event: events.Event) -> None:
         """Input goes straight to the session, without Textual's focus and bindings."""
         session, screen = self._show.session, self._screen_model
         if isinstance(event, events.Key):
-            key = (
-                keys.of_character(event.character)
-                if event.is_printable and event.character
-                else event.key
-            )
-            self._step(partial(keyboard.press, session, key))
+            if key := keys.of_event(event.key, event.character if event.is_printable else None):
+                self._step(partial(keyboard.press, session, key))
         elif isinstance(event, events.Paste):
             self._step(partial(keyboard.paste, session, event.text))
         elif isinstance(event, (events.MouseScrollDown, events.MouseScrollUp)):

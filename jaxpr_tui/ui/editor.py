@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
 
@@ -10,18 +11,31 @@ from jaxpr_tui.program.errors import failed
 
 _GOTO = {"code", "code-insiders", "codium", "cursor", "windsurf"}
 _COLON = {"subl", "zed", "hx", "helix"}
-_HINT = "Set VISUAL or EDITOR to the command of your editor."
+HINT = "Set VISUAL or EDITOR to the command of your editor."
+NOT_FOUND = (126, 127)  # What a shell exits with when it cannot run a command.
+
+
+def setting() -> str:
+    return os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip()
 
 
 def command(path: str, line: int) -> list[str]:
-    written = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip()
+    """As for git, the setting is shell code. The path is an argument, which no shell reads."""
+    written = setting()
+    if not written:
+        raise failed("No editor is set.", HINT)
+    if shutil.which(written):  # Even with a space in its path.
+        return [written, *_arguments({os.path.basename(written)}, path, line)]
+    if re.fullmatch(r"[\w./-]+", written):
+        raise failed(f"There is no editor {written}.", HINT)
     try:
-        words = [written] if shutil.which(written) else shlex.split(written)
+        names = set(map(os.path.basename, shlex.split(written)))
     except ValueError as error:
-        raise failed(f"Cannot read the editor's command {written}: {error}.", _HINT) from None
-    if not words or not shutil.which(words[0]):
-        raise failed(f"There is no editor {words[0]}." if words else "No editor is set.", _HINT)
-    name = os.path.basename(words[0])
-    if name in _GOTO | _COLON:
-        return [*words, *["--goto"] * (name in _GOTO), f"{path}:{line}"]
-    return [*words, f"+{line}", path]
+        raise failed(f"Cannot read the editor's command {written}: {error}.", HINT) from None
+    return ["/bin/sh", "-c", f'{written} "$@"', "sh", *_arguments(names, path, line)]
+
+
+def _arguments(names: set[str], path: str, line: int) -> list[str]:
+    if names & _GOTO:
+        return ["--goto", f"{path}:{line}"]
+    return [f"{path}:{line}"] if names & _COLON else [f"+{line}", path]

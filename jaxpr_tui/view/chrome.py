@@ -131,6 +131,10 @@ def state(explorer: Explorer) -> Line:
 
 def notices(session: Session, width: int, height: int) -> list[Line]:
     texts = session.shelf.unpaired()
+    if session.is_leaving:
+        texts.insert(0, "Waiting for the script to clean up. q or ctrl+c again kills it.")
+    if troubles := session.shelf.notices:
+        texts.append(troubles[0].partition("\n")[0] + " O says more.")
     if (explorer := session.shelf.explorer) and not session.page:
         program = explorer.program
         if program.assumed:
@@ -181,7 +185,7 @@ def _hints(session: Session) -> Hints:
     slides = [("]", "next slide")] if session.slide else []
     if session.page:
         return slides + session.page.hints()
-    output = of("O") * bool(shelf.log.count or shelf.failure)
+    output = of("O") * bool(shelf.log.count or shelf.failure or shelf.notices)
     if explorer is None:
         return (
             slides

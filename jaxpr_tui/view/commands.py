@@ -320,7 +320,13 @@ SECTIONS: dict[str, list[Command]] = {
             "Close a page, or drop a slice, filter, search or selection",
             act.cancel,
         ),
-        Command("q", "quit", "Quit", program.leave),
+        Command("ctrl+z", "suspend", "Suspend, until the shell's fg", program.suspend),
+        Command(
+            "q",
+            "quit",
+            "Quit; a running script is interrupted, and killed by a second",
+            program.leave,
+        ),
         Command(
             "ctrl+c",
             "interrupt",

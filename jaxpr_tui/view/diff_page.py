@@ -38,7 +38,11 @@ class DiffPage(Page):
         self.diff, self._go, self._is_printed = diff, go, is_printed
         kinds = Counter(entry.kind for entry in diff.changes)
         counts = ", ".join(f"{kinds[kind]:,} {kind}" for kind in ("added", "removed", "changed"))
-        self.title = f"{title} · {counts if diff.changes or diff.interface else 'no difference'}"
+        if not diff.is_different:
+            counts = "no difference in what was compared" if diff.not_compared else "no difference"
+        elif not diff.changes:
+            counts = f"the same equations, and {counted(len(diff.interface), 'other change')}"
+        self.title = f"{title} · {counts}"
         summaries = [_Summary(*pair) for pair in diff.by_source().items()]
         listed = len(summaries) if is_printed else _LISTED
         self.rows: list[_Row] = [*summaries[:listed]]
@@ -68,9 +72,16 @@ class DiffPage(Page):
         return [("n N", "next, previous change"), ("Enter", "go to it or unfold"), ("Esc", "back")]
 
     def head(self, width: int, height: int) -> list[Line]:
-        notes, most = self.diff.interface, max(1, height // 6)
-        rest = [f"… and {len(notes) - most:,} more; --print lists them"] * (len(notes) > most)
-        return paragraphs(notes[:most] + rest, width, "changed")
+        lines = []
+        for notes, role in ((self.diff.interface, "changed"), (self.left_out(), "dim")):
+            most = max(1, height // (6 if role == "changed" else 12))
+            if len(notes) > most:
+                notes = [*notes[:most], f"… and {len(notes) - most:,} more; --print lists them"]
+            lines += paragraphs(notes, width, role)
+        return lines
+
+    def left_out(self) -> list[str]:
+        return [f"Not compared: {note}." for note in self.diff.not_compared]
 
     def entry(self, index: int, width: int) -> list[Line]:
         row = self.rows[index]
@@ -101,13 +112,8 @@ class DiffPage(Page):
         if entry.kind == "changed" and entry.old is not None:
             was = Notation(self.diff.old).item(entry.old, room)
             lines.append([Span("  "), guides, Span("was ", "removed"), *was])
-            before = {p.name: p.text for p in self.diff.old.operation(entry.old).params}
-            for name, text, _ in (
-                lens.operation(equation).params if "params" in entry.aspects else ()
-            ):
-                if before.get(name) != text:
-                    change = f"    {name}: {before.get(name, '(absent)')} → {text}"
-                    lines.append([Span("  "), guides, Span(change, "param")])
+            for change in self.diff.details(entry):
+                lines.append([Span("  "), guides, Span(f"    {change}", "param")])
         return [[span._replace(click=None) for span in line] for line in lines]
 
     def _change(self, index: int) -> Entry | None:

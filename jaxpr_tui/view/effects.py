@@ -30,9 +30,17 @@ class ListSlides(NamedTuple):
     pass
 
 
+class Interrupt(NamedTuple):
+    """Raise `KeyboardInterrupt` in the running script."""
+
+
+class Suspend(NamedTuple):
+    pass
+
+
 class Quit(NamedTuple):
     code: int
     failure: Failure | None = None  # To print once the terminal is restored.
 
 
-Effect = Load | Lower | Edit | Copy | TurnSlide | ListSlides | Quit
+Effect = Load | Lower | Edit | Copy | TurnSlide | ListSlides | Interrupt | Suspend | Quit

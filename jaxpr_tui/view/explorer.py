@@ -47,6 +47,8 @@ class Explorer:
         self.is_arranged = False  # Whether the options of the command line have been applied.
         if program.failure and self.outline.size:
             self.tree.reveal(self.outline.size - 1)
+            for item in reversed(self.flat.suspects):
+                self.go_to(item)
 
     @property
     def lens(self) -> Lens:

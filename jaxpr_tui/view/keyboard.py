@@ -18,7 +18,7 @@ def press(session: Session, key: str) -> None:
     with session.acting():
         if session.slide and key in _CLICKER:
             _run(session, key, _CLICKER[key])
-        elif session.prompt and key != "ctrl+c":
+        elif session.prompt and key not in ("ctrl+c", "ctrl+z"):
             _type(session, session.prompt, key)
         elif key in tuple("0123456789"):
             session.count = min((session.count or 0) * 10 + int(key), _LARGEST_COUNT)

@@ -15,6 +15,20 @@ _NAMED = {
     *(f"ctrl+{letter}" for letter in string.ascii_lowercase),
     *(f"f{number}" for number in range(1, 13)),
 }
+# Most terminals send the other key for these. With the kitty protocol they arrive as themselves.
+_SAME_KEY = {
+    "ctrl+i": "tab",
+    "ctrl+m": "enter",
+    "ctrl+j": "enter",
+    "ctrl+h": "backspace",
+    "ctrl+[": "escape",
+    "ctrl+left_square_bracket": "escape",
+    "ctrl+backspace": "backspace",
+    **{f"shift+{name}": name for name in ("backspace", "enter", "escape", "space")},
+}
+_MODIFIER = re.compile(
+    r"(left|right)_(shift|control|alt|super|hyper|meta)|iso_level\d_shift|\w+_lock"
+)
 _ALIASES = {
     **{re.sub("[ -]", "_", unicodedata.name(c).lower()): c for c in string.punctuation},
     **{f"shift+{letter}": letter.upper() for letter in string.ascii_lowercase},
@@ -28,10 +42,7 @@ _ALIASES = {
     "return": "enter",
     "pgup": "pageup",
     "pgdn": "pagedown",
-    # What a terminal sends for these is the other key.
-    "ctrl+i": "tab",
-    "ctrl+m": "enter",
-    "ctrl+h": "backspace",
+    **_SAME_KEY,
 }
 _LABELS = {"pageup": "PgUp", "pagedown": "PgDn", "escape": "Esc"}
 _ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→"}
@@ -57,6 +68,17 @@ def _keys(word: str) -> list[str]:
     if re.fullmatch(r"[0-9]*\S", word) and word.isprintable():
         return list(word)
     raise misused(f"There is no key {word!r}.{suggestion(name, sorted(_NAMED))}", _HINT)
+
+
+def of_event(name: str, character: str | None) -> str | None:
+    """What Textual reports, as one of our keys. None for a modifier that is pressed by itself."""
+    if _MODIFIER.fullmatch(name.rpartition("+")[2]):
+        return None
+    if name in _SAME_KEY:
+        return _SAME_KEY[name]
+    if character:
+        return of_character(character)
+    return _ALIASES.get(name, name)
 
 
 def of_character(character: str) -> str:

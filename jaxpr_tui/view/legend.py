@@ -35,6 +35,7 @@ MARKS = [
     (Span("φ(a, b)", "dim"), "A loop carry: a on the first trip, b on the later ones"),
     (Span("•", "match"), "A match. A folded row counts its marks, and the scrollbar shows them"),
     (Span("dead", "warning"), "Nothing needs it, so dead code elimination (DCE) removes it"),
+    (Span("✗", "error"), "It has a part in the error that ended the trace"),
     (Span("bwd", "backward"), "Part of the backward pass of the source line shown"),
     (Span("…3", "dim"), "Three more results or operands, which the detail pane lists"),
     (Span("_", "variable"), "A result that nothing reads"),

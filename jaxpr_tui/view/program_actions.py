@@ -10,7 +10,7 @@ from jaxpr_tui.program.arguments import rejoined
 from jaxpr_tui.program.errors import describe, failed, misused
 from jaxpr_tui.program.limits import MAX_LOG_LINES
 from jaxpr_tui.program.messages import Job
-from jaxpr_tui.view.effects import ListSlides, Quit, TurnSlide
+from jaxpr_tui.view.effects import ListSlides, Quit, Suspend, TurnSlide
 from jaxpr_tui.view.pages import Text
 from jaxpr_tui.view.picker import Picker
 from jaxpr_tui.view.prompt import Prompt
@@ -90,6 +90,7 @@ def output(session: Session) -> None:
 
     def lines(width: int) -> list[Line]:
         texts = [(text, "") for text in shelf.log.lines()]
+        texts += [(text, "warning") for notice in shelf.notices for text in notice.split("\n")]
         texts += [(text, "error") for text in describe(shelf.failure)] if shelf.failure else []
         texts = texts or [("Nothing has been printed.", "dim")]
         return [line for text, role in texts for line in wrapped(text, role, width)]
@@ -97,9 +98,13 @@ def output(session: Session) -> None:
     session.page = Text("output", lines, at_end=True)
 
 
+def suspend(session: Session) -> None:
+    session.effects.append(Suspend())
+
+
 def leave(session: Session, is_interrupt: bool = False) -> None:
     shelf = session.shelf
     if shelf.programs or session.slide:
-        session.effects.append(Quit(0))
+        session.leave(Quit(0))
     else:
-        session.effects.append(Quit(130 if is_interrupt and shelf.pending else 1, shelf.failure))
+        session.leave(Quit(130 if is_interrupt and shelf.pending else 1, shelf.failure))

@@ -10,7 +10,7 @@ from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.reports import CAVEAT, REPORTS
 from jaxpr_tui.analysis.reports.table import Row
 from jaxpr_tui.program.source_text import traced_line
-from jaxpr_tui.program.text import size_text
+from jaxpr_tui.program.text import counted, size_text
 from jaxpr_tui.view.explorer import Explorer, Found
 from jaxpr_tui.view.pages import Hints, Page
 from jaxpr_tui.view.rows import place
@@ -38,7 +38,31 @@ class ReportTable:
 
     @property
     def title(self) -> str:
-        return f"{self.kind} · {'peak ' * (self.kind == 'memory')}{self.report.total_text}"
+        peak = "peak " if self.report.timeline else ""
+        parts = [self.kind, f"{peak}{self.report.total_text}"]
+        if uncounted := sum(row.count for row in self.uncounted_rows()):
+            parts.append(f"{counted(uncounted, 'equation')} not counted")
+        if self.lens.flat.program.failure:
+            parts.append("partial: the trace failed")
+        return " · ".join(parts)
+
+    def uncounted_rows(self) -> list[Row]:
+        return self.report.not_counted or []
+
+    def uncounted_line(self, row: Row) -> Line:
+        count = f"×{row.count:,}" if row.count > 1 else ""
+        columns = [
+            Span(row.note, "warning"),
+            Span(count, "dim"),
+            Span(self._cells(row)[2], "heading"),
+        ]
+        return joined(([span] for span in (*columns, self._code(row)) if span.text), Span("  "))
+
+    def _code(self, row: Row) -> Span:
+        flat = self.lens.flat
+        frame = None if row.stack is None else flat.provenance.frame(row.stack)
+        code = traced_line(flat.program.files[frame.file], frame.line) if frame else None
+        return Span((code or "").strip()[:200], "dim")
 
     def explanation(self) -> list[str]:
         return [f"{self.report.meaning}.", f"{self.report.remark} {CAVEAT}".lstrip()]
@@ -56,15 +80,12 @@ class ReportTable:
         halves = -(-2 * _BAR * row.weight // self._largest) if row.weight else 0
         bar = "━" * (halves // 2) + "╸" * (halves % 2)
         (figure, count, source), widths = self._cells(row), self._widths
-        provenance = self.lens.flat.provenance
-        frame = None if row.stack is None else provenance.frame(row.stack)
-        code = frame and traced_line(self.lens.flat.program.files[frame.file], frame.line)
         columns = [
             [Span(f"{bar:<{_BAR}} ", "bar"), Span(f"{figure:>{widths[0]}}", "literal")],
             [Span(f"{count:>{widths[1]}}", "dim")] * bool(widths[1]),
             [Span(source + " " * (min(widths[2], _WIDEST_SOURCE) - cells(source)), "heading")],
             [Span(row.note)] * bool(row.note),
-            [Span((code or "").strip()[:200], "dim")],
+            [self._code(row)],
         ]
         return joined(columns, Span("  "))
 
@@ -85,7 +106,7 @@ class ReportPage(Page):
 
     @property
     def size(self) -> int:
-        return self._actions + len(self.table.rows)
+        return self._actions + len(self.table.rows) + len(self.table.uncounted_rows())
 
     def hints(self) -> Hints:
         plot = [("h l", "along the plot")] * bool(self._actions)
@@ -140,6 +161,9 @@ class ReportPage(Page):
         return min(self._time, self.explorer.flat.size - 1)
 
     def entry(self, index: int, width: int) -> list[Line]:
+        if (beyond := index - self._actions - len(self.table.rows)) >= 0:
+            row = self.table.uncounted_rows()[beyond]
+            return [[Span("not counted  ", "dim"), *self.table.uncounted_line(row)]]
         if index >= self._actions:
             return [self.table.line(self.table.rows[index - self._actions])]
         if index == 1:
@@ -157,7 +181,7 @@ class ReportPage(Page):
         if self.cursor >= self.size:
             return
         if self.cursor >= self._actions:
-            row = self.table.rows[self.cursor - self._actions]
+            row = [*self.table.rows, *self.table.uncounted_rows()][self.cursor - self._actions]
             items, label = (
                 row.items,
                 f"{self.kind}: {os.path.basename(row.source or '') or row.note}",

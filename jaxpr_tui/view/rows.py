@@ -140,6 +140,8 @@ class Rows:
 
     def _remarks(self, item: int) -> Line:
         flat, value = self.flat, item - self.flat.size
+        if item in flat.suspects:
+            return [Span(f"✗ {flat.suspects[item]}", "error")]
         if not self.lens.dead.live[item]:
             return [Span("dead", "warning")]
         if value not in flat.top.binders:

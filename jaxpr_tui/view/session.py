@@ -16,7 +16,7 @@ from jaxpr_tui.program.messages import Event, Finished, Job, Lower
 from jaxpr_tui.program.model import Failure, Lowering, Program
 from jaxpr_tui.view.detail import DetailPane
 from jaxpr_tui.view.diff_page import DiffPage
-from jaxpr_tui.view.effects import Effect, Load, Quit
+from jaxpr_tui.view.effects import Effect, Interrupt, Load, Quit
 from jaxpr_tui.view.explorer import Explorer, Found
 from jaxpr_tui.view.opening import Opening
 from jaxpr_tui.view.outline import Key
@@ -52,6 +52,7 @@ class Session:
         self._original: tuple[Job | None, list[Program]] = job, self.shelf.programs
         self._asker: Prompt | None = None  # Gets the error if the retrace that it began fails.
         self._shown: Explorer | None = None
+        self._farewell: Quit | None = None  # Waits for the script to clean up.
         self.source: SourcePane | None = None
         self.stablehlo: StableHloPane | None = None
         self._start_over()
@@ -164,6 +165,8 @@ class Session:
             shelf.receive(event)
             if not isinstance(event, Finished):
                 return
+            if self._farewell:
+                self.effects.append(self._farewell)
             asker, self._asker = self._asker, None
             if was_retracing and not shelf.is_stale:
                 self._renew_page()
@@ -174,6 +177,17 @@ class Session:
                 shelf.failure, shelf.is_stale = None, False
             elif event.failure and event.failure.usage and not (was_retracing or self.slide):
                 self.effects.append(Quit(2, event.failure))
+
+    @property
+    def is_leaving(self) -> bool:
+        return self._farewell is not None
+
+    def leave(self, farewell: Quit) -> None:
+        if self.shelf.pending and self.shelf.pending.is_script and not self.is_leaving:
+            self._farewell = farewell
+            self.effects.append(Interrupt())
+        else:
+            self.effects.append(self._farewell or farewell)
 
     def _renew_page(self) -> None:
         """After a retrace, no page or prompt may go on speaking of the old program."""

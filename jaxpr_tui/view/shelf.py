@@ -7,7 +7,17 @@ import time
 
 from jaxpr_tui.analysis.choosing import labels, pair_programs
 from jaxpr_tui.program.errors import failed
-from jaxpr_tui.program.messages import Caught, Event, Finished, Job, Lowered, Output, Skipped, Stage
+from jaxpr_tui.program.messages import (
+    Caught,
+    Event,
+    Finished,
+    Job,
+    Lowered,
+    Notice,
+    Output,
+    Skipped,
+    Stage,
+)
 from jaxpr_tui.program.model import Failure, Lowering, Program, Recording, column
 from jaxpr_tui.program.source_text import traced_text
 from jaxpr_tui.view.carry_over import carry_over
@@ -24,6 +34,7 @@ class Shelf:
         self.old_target = ""  # Under `jaxpr-tui diff`.
         self.lowerings: dict[int, Lowering | None] = {}  # None while it is awaited.
         self.hidden = self.omitted = 0
+        self.notices: list[str] = []
         self.failure: Failure | None = None
         self.is_stale = False  # A retrace has failed, and the programs are the last good ones.
         self.has_lost_process = False
@@ -56,10 +67,11 @@ class Shelf:
         return self._incoming is not None
 
     def recording(self) -> Recording:
-        return Recording(tuple(self.programs), self.hidden, self.omitted, self.failure)
+        programs, notices = tuple(self.programs), tuple(self.notices)
+        return Recording(programs, self.hidden, self.omitted, self.failure, notices)
 
     def expect(self, job: Job) -> None:
-        self.pending, self._incoming = job, []
+        self.pending, self._incoming, self.notices = job, [], []
         self.stage, self.started = "Starting", time.monotonic()
         self.lowerings = {index: known for index, known in self.lowerings.items() if known}
 
@@ -70,6 +82,8 @@ class Shelf:
             self.log.add(event.text)
         elif isinstance(event, Skipped):
             self.hidden, self.omitted = event
+        elif isinstance(event, Notice):
+            self.notices.append(event.text)
         elif isinstance(event, Caught):
             (self.programs if self._incoming is None else self._incoming).append(event.program)
         elif isinstance(event, Lowered):

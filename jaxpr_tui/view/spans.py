@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
 from typing import Literal, NamedTuple
+
+from rich.cells import cell_len, set_cell_size
 
 from jaxpr_tui.program.text import harmless
 
@@ -30,19 +31,14 @@ def uncoloured(text: str, _language: str) -> list[Line]:
     return [[Span(line)] for line in text.split("\n")]
 
 
-@lru_cache(maxsize=4096)
-def _cell(character: str) -> int:
-    if unicodedata.category(character) in ("Mn", "Me"):
-        return 0
-    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
-
-
 def cells(text: str) -> int:
-    return sum(map(_cell, harmless(text))) if _is_unusual(text) else len(text)
+    return cell_len(harmless(text)) if _is_unusual(text) else len(text)
 
 
 def width_of(line: Line) -> int:
-    return cells("".join([span.text for span in line]))
+    text = "".join([span.text for span in line])
+    # Each span is measured alone, as it is when it is painted.
+    return sum([cells(span.text) for span in line]) if _is_unusual(text) else len(text)
 
 
 def plain(line: Line) -> str:
@@ -52,11 +48,9 @@ def plain(line: Line) -> str:
 def _start_of(text: str, room: int) -> str:
     if text.isascii():
         return text[:room]
-    for index, character in enumerate(text):
-        room -= _cell(character)
-        if room < 0:
-            return text[:index]
-    return text
+    start = set_cell_size(text, room)
+    # Rich pads where the text is too short, or where a wide character would be cut in two.
+    return start if text.startswith(start) else os.path.commonprefix([text, start])
 
 
 def cut(line: Line, width: int) -> Line:
@@ -79,7 +73,8 @@ def fit(line: Line, width: int, role: str = "") -> Line:
     text = "".join([span.text for span in line])
     used = len(text)
     if _is_unusual(text):
-        line, used = [span._replace(text=harmless(span.text)) for span in line], cells(text)
+        line = [span._replace(text=harmless(span.text)) for span in line]
+        used = width_of(line)
     if used > width:
         line = cut(line, width)
         used = width_of(line)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from jaxpr_tui.analysis.flat import Flat
@@ -12,36 +13,45 @@ from jaxpr_tui.program.text import counted
 
 _EXPLICIT = {"astype", "asarray", "array", "convert_element_type", "_ScalarMeta.__call__"}
 _RESHAPES = {"broadcast_in_dim", "reshape", "squeeze", "expand_dims"}
+# These take two dtypes as they come, and widen one of them with no equation to show for it.
+_MIXING_PRODUCTS = {"dot_general", "conv_general_dilated", "ragged_dot_general"}
+_PROMOTED, _PROMOTED_IN_LIBRARY = "promoted", "promoted in a library"
+_LONGEST_CALL = 64  # Equations that one call of a JAX function is searched for.
 
 
 class _Cast(NamedTuple):
-    rank: int
-    note: str
     source: str
     target: str
-    explicit: bool
+    kind: str
+    culprit: int | None = None  # The operand that forced a promotion.
 
 
 def casts(lens: Lens) -> Report:
     flat, found = lens.flat, {}
     for equation in lens.equations():
-        if flat.operation(equation).primitive == "convert_element_type" and (
-            cast := _classify(flat, equation)
-        ):
-            found[equation] = cast
+        primitive = flat.operation(equation).primitive
+        if primitive == "convert_element_type" or primitive in _MIXING_PRODUCTS:
+            classify = _of_product if primitive in _MIXING_PRODUCTS else _of_conversion
+            if cast := classify(flat, equation):
+                found[equation] = cast
     ranked = []
-    for group in grouped(found, lambda e: (flat.source(e), *found[e][2:])).values():
-        group.sort(key=lambda equation: found[equation].rank)
-        cast = found[group[0]]
+
+    def key(equation: int) -> tuple[object, ...]:
+        cast = found[equation]
+        is_by_scalar = cast.culprit is not None and flat.aval(cast.culprit).shape == ()
+        return flat.source(equation), cast.source, cast.target, cast.kind, is_by_scalar
+
+    for group in grouped(found, key).values():
+        cast, why = found[group[0]], _why(flat, [found[equation] for equation in group])
         keys: dict[str, Figure] = {
             "from": cast.source,
             "to": cast.target,
-            "explicit": cast.explicit,
-            "why": cast.note,
+            "explicit": cast.kind == "explicit",
+            "why": why,
         }
         row = row_of(lens, group, len(group), **keys)
-        row.note = f"{cast.source} → {cast.target}  {cast.note}"
-        ranked.append(((0, group[0]) if cast.rank == 0 else (1, -len(group)), row))
+        row.note = f"{cast.source} → {cast.target}  {why}"
+        ranked.append(((0, group[0]) if cast.kind == _PROMOTED else (1, -len(group)), row))
     return Report(
         "Conversions between dtypes; silent promotions in your own code come first, in order",
         [row for _, row in sorted(ranked, key=lambda pair: pair[0])],
@@ -50,33 +60,109 @@ def casts(lens: Lens) -> Report:
     )
 
 
-def _classify(flat: Flat, equation: int) -> _Cast | None:
+def _why(flat: Flat, group: list[_Cast]) -> str:
+    culprits = {cast.culprit for cast in group if cast.culprit is not None}
+    if not culprits:
+        return group[0].kind
+    avals = {flat.aval(culprit) for culprit in culprits}
+    names = {flat.name(culprit) for culprit in culprits}
+    aval = next(iter(avals))
+    if len(avals) > 1:
+        blamed = f"{aval.dtype} values"
+    else:
+        blamed = f"{names.pop()}:{aval.text}" if len(names) == 1 else aval.text
+        if aval.shape == ():
+            blamed = f"{'weak' if aval.weak else 'non-weak'} scalar {blamed}"
+    return f"promoted by {blamed}" + (" in a library" if group[0].kind != _PROMOTED else "")
+
+
+def _promotion(flat: Flat, equation: int, source: str, culprit: int) -> _Cast:
+    frames = flat.provenance.frames(flat.stacks[equation])
+    is_own = bool(frames) and flat.provenance.is_users(frames[0])
+    kind = _PROMOTED if is_own else _PROMOTED_IN_LIBRARY
+    return _Cast(source, str(flat.aval(culprit).dtype), kind, culprit)
+
+
+def _of_product(flat: Flat, equation: int) -> _Cast | None:
+    operands, results = flat.operands_of(equation)[:2], flat.results_of(equation)
+    dtypes = [str(flat.aval(operand).dtype) for operand in operands]
+    if len(set(dtypes)) < 2 or not results:
+        return None
+    result = str(flat.aval(results[0]).dtype)
+    # The wider one wins. Where neither is the result's, the result is the best that is known.
+    narrow, wide = sorted(range(2), key=lambda side: _width(dtypes[side]))
+    if flat.is_backward(equation):
+        return _Cast(dtypes[narrow], dtypes[wide], "backward pass")
+    if _width(dtypes[narrow]) == _width(dtypes[wide]) and result not in dtypes:
+        return _Cast(" and ".join(dtypes), result, "inside JAX")
+    return _promotion(flat, equation, dtypes[narrow], operands[wide])
+
+
+def _width(dtype: str) -> tuple[bool, int]:
+    bits = re.search(r"\d+", dtype)
+    return dtype.startswith(("f", "bf", "c")), int(bits[0]) if bits else 1
+
+
+def _of_conversion(flat: Flat, equation: int) -> _Cast | None:
     operands, results = flat.operands_of(equation), flat.results_of(equation)
     if not (operands and results):
         return None
     before, after = flat.aval(operands[0]), flat.aval(results[0])
     if before.dtype == after.dtype:
         return None  # Only the weak type or the sharding changes.
-    dtypes = str(before.dtype), str(after.dtype)
-    stack = flat.stacks[equation]
-    api = flat.provenance.stacks[stack].api
+    source, target = str(before.dtype), str(after.dtype)
+    stack = flat.provenance.stacks[flat.stacks[equation]]
     if flat.is_backward(equation):
-        return _Cast(3, "backward pass", *dtypes, False)
-    if api in _EXPLICIT or api.rpartition(".")[2].lstrip("_") in _EXPLICIT:
-        return _Cast(2, "explicit", *dtypes, True)
-    if "f" not in dtypes[0] and re.search("divide|truediv", api):
-        return _Cast(2, "true division", *dtypes, False)
-    is_narrowing = "f" in dtypes[0] and (after.nbytes or 0) < (before.nbytes or 0)
+        return _Cast(source, target, "backward pass")
+    is_cast = stack.api in _EXPLICIT or stack.api.rpartition(".")[2].lstrip("_") in _EXPLICIT
+    if is_cast or (stack.names_dtype and _gives_dtype_of_call(flat, equation)):
+        return _Cast(source, target, "explicit")
+    if "f" not in source and re.search("divide|truediv", stack.api):
+        return _Cast(source, target, "true division")
+    is_narrowing = "f" in source and (after.nbytes or 0) < (before.nbytes or 0)
     culprit = None if before.weak or is_narrowing else _culprit(flat, results[0])
     if culprit is None:
-        return _Cast(4, "weak type adapts" if before.weak else "inside JAX", *dtypes, False)
-    frames = flat.provenance.frames(stack)
-    is_own = bool(frames) and flat.provenance.is_users(frames[0])
-    aval = flat.aval(culprit)
-    kind = ("weak" if aval.weak else "non-weak") + " scalar" * (aval.shape == ())
-    name = f"{flat.name(culprit)}:{aval.text}"
-    note = f"promoted by {kind} {name}" if aval.shape == () else f"promoted by {name}"
-    return _Cast(0 if is_own else 1, note + " in a library" * (not is_own), *dtypes, False)
+        return _Cast(source, target, "weak type adapts" if before.weak else "inside JAX")
+    return _promotion(flat, equation, source, culprit)
+
+
+def _gives_dtype_of_call(flat: Flat, conversion: int) -> bool:
+    """Whether the call that it is part of ends in its dtype, and did not begin in it."""
+    target = flat.aval(flat.results_of(conversion)[0]).dtype
+    last = _chain(flat, conversion, _readers)[-1]
+    ends = [flat.aval(result).dtype for result in flat.results_of(last)]
+    earlier = _chain(flat, conversion, _definers)[1:]
+    began = [
+        flat.aval(flat.operands_of(equation)[0]).dtype
+        for equation in earlier
+        if flat.operation(equation).primitive == "convert_element_type"
+    ]
+    return target in ends and target not in began
+
+
+def _readers(flat: Flat, equation: int) -> Iterator[int]:
+    for result in flat.results_of(equation):
+        yield from (flat.readers[slot] for slot in flat.reading_slots(result))
+
+
+def _definers(flat: Flat, equation: int) -> Iterator[int]:
+    values = (atom for atom in flat.operands_of(equation) if atom >= 0)
+    yield from (flat.definers[value] for value in values if flat.definers[value] >= 0)
+
+
+def _chain(flat: Flat, start: int, neighbours: Callable[[Flat, int], Iterator[int]]) -> list[int]:
+    """Equations that follow one another in the data flow, and come from the same expression."""
+
+    def frames(equation: int) -> tuple[int, ...]:
+        return flat.provenance.stacks[flat.stacks[equation]].frames
+
+    chain = [start]
+    while len(chain) < _LONGEST_CALL:
+        step = next((e for e in neighbours(flat, chain[-1]) if frames(e) == frames(start)), None)
+        if step is None:
+            break
+        chain.append(step)
+    return chain
 
 
 def _culprit(flat: Flat, value: int) -> int | None:

@@ -29,7 +29,9 @@ def primitives(lens: Lens) -> Report:
     for name, group in grouped(lens.equations(), lambda e: lens.operation(e).primitive).items():
         row = row_of(lens, group, len(group), primitive=name)
         busiest = _by_line(lens, group)[0]
-        row.source, row.stack, row.note = busiest.source, busiest.stack, name
+        row.source, row.stack = busiest.source, busiest.stack
+        is_whole = busiest.count == row.count
+        row.note = name if is_whole else f"{name}, {busiest.count:,} of them on this line"
         rows.append(row)
     meaning = "Equations per primitive, with the line that makes most of each"
     return Report(meaning, largest_first(rows), lens.count(), _equations)

@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import math
 
-from jaxpr_tui.analysis.flat import Flat, Site
+from jaxpr_tui.analysis.flat import Flat, Site, product
 from jaxpr_tui.analysis.lens import Lens
-from jaxpr_tui.analysis.reports.table import Report, grouped, largest_first, row_of, total
+from jaxpr_tui.analysis.reports.table import Report, Row, grouped, largest_first, row_of, total
+from jaxpr_tui.program.model import Operation
 from jaxpr_tui.program.text import flops_text
 
 
+def is_product(operation: Operation) -> bool:
+    return operation.contraction is not None or operation.arithmetic == "product"
+
+
 def flops(lens: Lens) -> Report:
-    flat = lens.flat
-    once = {e: _flops(flat, e) for e in lens.equations() if flat.operation(e).contraction}
+    flat, equations = lens.flat, lens.equations()
+    once = {e: _flops(flat, e) for e in equations if is_product(flat.operation(e))}
     runs = _runs(flat, once)
-    costs: dict[int, int | None] = {}
-    for equation, cost in once.items():
-        times = runs[flat.site_numbers[equation]]
-        if times != 0:
-            costs[equation] = None if cost is None or times is None else cost * times
+    costs = {
+        equation: product(cost, runs[flat.site_numbers[equation]])
+        for equation, cost in once.items()
+        if runs[flat.site_numbers[equation]] != 0
+    }
     in_while = {
         site.number
         for site in {flat.site_of(equation) for equation in costs}
@@ -27,21 +32,47 @@ def flops(lens: Lens) -> Report:
     rows = []
     for group in grouped(costs, flat.source).values():
         cost = total(map(costs.__getitem__, group))
-        one_trip = any(flat.site_numbers[equation] in in_while for equation in group)
-        rows.append(row_of(lens, group, cost, flops=cost, one_trip=one_trip))
-        rows[-1].note = "one trip of a while" * one_trip
+        looping = sum(flat.site_numbers[equation] in in_while for equation in group)
+        rows.append(row_of(lens, group, cost, flops=cost, one_trip=looping > 0))
+        if looping:
+            rows[-1].note = "one trip of a while" if looping == len(group) else "partly in a while"
+    remark = "A scan counts its length, a cond its dearest branch, a while one trip."
     return Report(
-        "FLOPs of products and convolutions, at two per multiply-add, padding included",
+        "FLOPs of products and convolutions, at two per multiply-add",
         largest_first(rows),
         sum(filter(None, costs.values())),
         flops_text,
         is_complete=None not in costs.values(),
-        remark="A scan counts its length, a cond its dearest branch, a while one trip.",
+        remark=f"{remark} All shards count." if flat.is_sharded else remark,
+        not_counted=_not_counted(lens, equations),
     )
 
 
+def _not_counted(lens: Lens, equations: list[int]) -> list[Row]:
+    flat = lens.flat
+    opaque = [
+        equation
+        for equation in equations
+        if flat.operation(equation).arithmetic == "uncounted" and not _is_aside(flat, equation)
+    ]
+    rows = []
+    groups = grouped(opaque, lambda e: (flat.operation(e).primitive, flat.source(e)))
+    for (primitive, _), group in groups.items():
+        rows.append(row_of(lens, group, len(group), primitive=primitive))
+        rows[-1].note = primitive
+    return largest_first(rows)
+
+
+def _is_aside(flat: Flat, equation: int) -> bool:
+    around = flat.enclosing(flat.site_of(equation))
+    return any(site.call and site.call.kind == "aside" for site in around)
+
+
 def _flops(flat: Flat, equation: int) -> int | None:
-    operand, axes = flat.operation(equation).contraction or (0, ())
+    operation = flat.operation(equation)
+    if operation.contraction is None:
+        return operation.flops
+    operand, axes = operation.contraction
     summed = flat.aval(flat.operands_of(equation)[operand]).shape
     result = flat.aval(flat.results_of(equation)[0]).shape
     if summed is None or result is None or not all(0 <= axis < len(summed) for axis in axes):
@@ -59,25 +90,23 @@ def _own_runs(flat: Flat, site: Site) -> int | None:
     assert site.call is not None
     if site.call.kind == "aside":
         return 0
-    return 1 if _is_while(flat, site) else site.call.trips
+    return 1 if _is_while(flat, site) else product(site.call.trips, site.call.shards)
 
 
 def _runs(flat: Flat, once: dict[int, int | None]) -> list[int | None]:
     """How often each site counts. An unknown length gives None, and a cheaper branch 0."""
-    dearness = [0] * len(flat.sites)
+    site_costs = [0] * len(flat.sites)
     for equation, cost in once.items():
-        dearness[flat.site_numbers[equation]] += 1 if cost is None else cost
+        site_costs[flat.site_numbers[equation]] += 1 if cost is None else cost
     own: dict[int, int | None] = {}
     for holder, sites in reversed(flat.held.items()):
-        dearest = max(sites, key=lambda site: dearness[site.number])
+        dearest = max(sites, key=lambda site: site_costs[site.number])
         for site in sites:
             is_cheaper = site.call and site.call.kind == "branch" and site is not dearest
-            times = own[site.number] = 0 if is_cheaper else _own_runs(flat, site)
-            dearness[flat.site_numbers[holder]] += dearness[site.number] * (
-                1 if times is None else times
-            )
-    runs: list[int | None] = [1]
+            own[site.number] = times = 0 if is_cheaper else _own_runs(flat, site)
+            repeats = 1 if times is None else times
+            site_costs[flat.site_numbers[holder]] += site_costs[site.number] * repeats
+    runs: list[int | None] = [flat.program.shards]
     for site in flat.sites[1:]:
-        outer, times = runs[flat.site_numbers[site.holder]], own[site.number]
-        runs.append(0 if 0 in (outer, times) else outer and times and outer * times)
+        runs.append(product(runs[flat.site_numbers[site.holder]], own[site.number]))
     return runs

@@ -20,13 +20,14 @@ def consts(lens: Lens) -> Report:
             if reader is not None or is_shown:
                 readers[const] = reader
 
-    def key(const: int) -> tuple[str | None, str]:
+    def key(const: int) -> tuple[str | None, str, int | None]:
         reader = readers[const]
-        return None if reader is None else flat.source(reader), flat.aval(const).text
+        source = None if reader is None else flat.source(reader)
+        return source, flat.aval(const).text, flat.nbytes(const)
 
     rows = []
-    for (source, aval), group in grouped(readers, key).items():
-        size, reader = flat.aval(group[0]).nbytes, readers[group[0]]
+    for (source, aval, size), group in grouped(readers, key).items():
+        reader = readers[group[0]]
         items = [flat.size + c if readers[c] is None else readers[c] or 0 for c in group]
         weight = None if size is None else size * len(group)
         stack = None if reader is None else flat.stacks[reader]
@@ -67,11 +68,16 @@ def residuals(lens: Lens) -> Report:
                 makers[value] = maker
     rows = []
     for group in grouped(makers, lambda value: flat.source(makers[value])).values():
-        size = total(flat.aval(value).nbytes for value in group)
+        size = total(map(flat.nbytes, group))
         rows.append(row_of(lens, [makers[value] for value in group], size, bytes=size))
-        rows[-1].note = flat.aval(max(group, key=lambda v: flat.aval(v).nbytes or 0)).text
+        avals = {flat.aval(value).text for value in group}
+        rows[-1].note = avals.pop() if len(avals) == 1 else f"{len(avals)} types"
     report = _of_bytes("Values that the forward pass computes and the backward pass reads", rows)
-    report.remark = "" if any(backward) else "This program has no backward pass."
+    on_host = total(flat.nbytes(value) for value in makers if flat.aval(value).on_host)
+    if not any(backward):
+        report.remark = "This program has no backward pass."
+    elif on_host != 0:
+        report.remark = f"Of these, {size_text(on_host)} lie on the host."
     return report
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from itertools import accumulate
 
-from jaxpr_tui.analysis.flat import Site
+from jaxpr_tui.analysis.flat import Flat, Site
 from jaxpr_tui.analysis.lens import Lens
-from jaxpr_tui.analysis.reports.table import Report, Row, grouped, largest_first
+from jaxpr_tui.analysis.reports.table import Figure, Report, Row, grouped, largest_first
 from jaxpr_tui.program.text import size_text
 
 
@@ -48,8 +49,12 @@ class _Buffers:
             self.last[atom] = until
 
     def _share(self, value: int, atom: int) -> None:
-        if atom >= 0 and self.flat.aval(atom).shape == self.flat.aval(value).shape:
+        if atom >= 0 and self._is_alike(value, atom):
             self.shared[value] = atom
+
+    def _is_alike(self, value: int, atom: int) -> bool:
+        left, right = self.flat.aval(value), self.flat.aval(atom)
+        return left.shape == right.shape and left.on_host == right.on_host
 
     def _enter(self, site: Site) -> None:
         assert site.call is not None
@@ -57,16 +62,20 @@ class _Buffers:
             self.born[binder] = site.start
         operands = self.flat.operands_of(site.holder)
         for operand, binder in site.call.feeds:
-            self._share(site.first_value + binder, operands[operand])
+            if site.call.shards != 1 and operands[operand] >= 0:  # The shards are the array.
+                self.shared[site.first_value + binder] = operands[operand]
+            else:
+                self._share(site.first_value + binder, operands[operand])
 
     def _leave(self, holder: int, sites: list[Site]) -> None:
         flat, results = self.flat, self.flat.results_of(holder)
         for site in sites:
             for output, result in site.call.yields if site.call else ():
                 value, inner = results[result], flat.outputs[site.first_output + output]
-                if site.call and site.call.kind == "call":
+                is_sharded = site.call is not None and site.call.shards != 1
+                if site.call and site.call.kind == "call" and not is_sharded:
                     self._share(value, inner)
-                elif flat.aval(inner).shape == flat.aval(value).shape:
+                elif is_sharded or self._is_alike(value, inner):
                     # It takes over from the body's own value. A scan's stack is there all along.
                     self.born[value] = flat.end(holder)
 
@@ -89,6 +98,20 @@ class _Buffers:
                 if slot - slots.start not in first_values:
                     self._extend(flat.operands[slot], flat.end(site.holder) - 1)
 
+    def timeline(self, values: list[int]) -> tuple[list[int], bool]:
+        """Their live bytes at each equation and after the last, and whether all sizes are known."""
+        flat, born, last = self.flat, self.born, self.last
+        sizes = [aval.nbytes for aval in flat.program.avals]
+        steps, is_complete, is_sharded = [0] * (flat.size + 2), True, flat.is_sharded
+        for value in values:
+            size = flat.nbytes(value) if is_sharded else sizes[flat.avals[value]]
+            if size is None:
+                is_complete = False
+            else:
+                steps[born[value]] += size
+                steps[max(last[value], born[value]) + 1] -= size
+        return list(accumulate(steps[:-1])), is_complete
+
     def counted(self) -> list[int]:
         lens, size, definers = self.lens, self.flat.size, self.flat.definers
         return [
@@ -103,19 +126,22 @@ class _Buffers:
 
 def memory(lens: Lens) -> Report:
     flat, buffers = lens.flat, _Buffers(lens)
-    values, born, last = buffers.counted(), buffers.born, buffers.last
-    sizes = [aval.nbytes for aval in flat.program.avals]
-    steps, is_complete = [0] * (flat.size + 2), True
-    for value in values:
-        size = sizes[flat.avals[value]]
-        if size is None:
-            is_complete = False
-        else:
-            steps[born[value]] += size
-            steps[max(last[value], born[value]) + 1] -= size
-    timeline = list(accumulate(steps[:-1]))
+    everything, born, last = buffers.counted(), buffers.born, buffers.last
+    values, on_host = everything, []
+    if any(aval.on_host for aval in flat.program.avals):
+        values = [value for value in everything if not flat.aval(value).on_host]
+        on_host = [value for value in everything if flat.aval(value).on_host]
+    timeline, is_complete = buffers.timeline(values)
     peak = max(timeline)
-    given = sum(sizes[flat.avals[value]] or 0 for value in values if value in flat.top.binders)
+    remarks = []
+    if given := sum(flat.nbytes(value) or 0 for value in values if value in flat.top.binders):
+        remarks.append(f"Inputs and consts take {size_text(given)}, and stay live unless donated.")
+    if on_host:
+        host_timeline, is_known = buffers.timeline(on_host)
+        host_peak = size_text(max(host_timeline) if is_known else None)
+        remarks.append(f"Apart from the peak, up to {host_peak} lie on the host.")
+    if flat.is_sharded:
+        remarks.append("All shards count.")
 
     def live_at(time: int) -> list[Row]:
         rows = _rows(lens, (v for v in values if born[v] <= time <= max(last[v], born[v])))
@@ -125,12 +151,12 @@ def memory(lens: Lens) -> Report:
 
     return Report(
         "Peak live bytes and the largest values, each live from its definition to its last use",
-        largest_first(_rows(lens, (value for value in values if flat.definers[value] >= 0))),
+        largest_first(_rows(lens, (value for value in everything if flat.definers[value] >= 0))),
         peak,
         size_text,
         is_complete,
         {"peak_equation": min(timeline.index(peak), flat.size - 1) if flat.size else None},
-        f"Inputs and consts take {size_text(given)}, and stay live unless donated." * bool(given),
+        " ".join(remarks),
         timeline,
         live_at,
     )
@@ -139,17 +165,37 @@ def memory(lens: Lens) -> Report:
 def _rows(lens: Lens, values: Iterable[int]) -> list[Row]:
     flat, definers = lens.flat, lens.flat.definers
 
-    def key(value: int) -> tuple[str | None, bool, str]:
-        definer = definers[value]
-        return flat.source(definer) if definer >= 0 else None, definer < 0, flat.aval(value).text
+    def key(value: int) -> tuple[str | None, str, str, int | None]:
+        definer, aval = definers[value], flat.aval(value).text
+        shards = flat.site_of_value(value).shards if flat.is_sharded else 1
+        if definer >= 0:
+            return flat.source(definer), "", aval, shards
+        return None, _argument(flat, value), aval, shards
 
     rows = []
-    for (source, is_binder, aval), group in grouped(values, key).items():
-        size = flat.aval(group[0]).nbytes
-        items = [flat.size + value if is_binder else definers[value] for value in group]
-        note = f"{aval}  input {flat.path(group[0])}".rstrip() if is_binder else aval
-        stack = None if is_binder else flat.stacks[items[0]]
-        rows.append(
-            Row(source, items, len(group), size, {"aval": aval, "bytes": size}, note, stack)
-        )
+    for (source, argument, aval, shards), group in grouped(values, key).items():
+        first, size, notes = group[0], flat.nbytes(group[0]), [aval]
+        if shards != 1:
+            notes.append(f"on each of {shards or 'its'} shards")
+        if flat.aval(first).on_host:
+            notes.append("not in the peak")
+        if argument:
+            notes.append(
+                f"input {flat.path(first)}" if flat.path(first) and not group[1:] else argument
+            )
+        items = [flat.size + value if argument else definers[value] for value in group]
+        stack = None if argument else flat.stacks[items[0]]
+        fields: dict[str, Figure] = {"aval": aval, "bytes": size}
+        rows.append(Row(source, items, len(group), size, fields, "  ".join(notes), stack))
     return rows
+
+
+def _argument(flat: Flat, binder: int) -> str:
+    """What it is a part of, in words that hold for its siblings too."""
+    site = flat.site_of_value(binder)
+    if binder in site.consts:
+        return "const"
+    if site.call:
+        return "input of a body"
+    name = re.split(r"[.\[]", flat.path(binder))[0]
+    return f"input {name}".rstrip()

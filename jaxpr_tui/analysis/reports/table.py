@@ -34,6 +34,7 @@ class Report:
     remark: str = ""
     timeline: Sequence[int] = ()  # Live bytes at each equation, and after the last.
     live_at: Callable[[int], list[Row]] | None = None
+    not_counted: list[Row] | None = None  # What the total leaves out, in a report that may.
 
     @property
     def total_text(self) -> str:

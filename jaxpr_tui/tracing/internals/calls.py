@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 from jaxpr_tui.program.model import Call, CallKind
+from jaxpr_tui.tracing.avals import describe_aval
 from jaxpr_tui.tracing.internals import jaxprs
 
 Held = list[tuple[Any, Call]]  # Each jaxpr with its call, whose `body` is yet to be numbered.
@@ -15,16 +17,18 @@ UNFINISHED = "(unfinished)"
 
 
 def held_bodies(equation: Any) -> Held:
-    params = jaxprs.params_of(equation)
-    found = [pair for name, value in params.items() for pair in jaxprs.search(value, name)]
+    found: list[tuple[str, Any]] = []
+    with suppress(Exception):  # A param that cannot be searched is shown as unknown, too.
+        for name, value in jaxprs.params_of(equation).items():
+            found += jaxprs.search(value, name)
     if not found:
         return []
     name = equation.primitive.name
     rule = _RULES.get("scatter" if name.startswith("scatter") else name)
     try:
         held = rule(equation) if rule else _plain_call(equation, found)
-    except (AttributeError, LookupError, TypeError, ValueError):
-        held = []  # A newer JAX lays these params out differently: the bodies show as unlinked.
+    except Exception:  # Any library's params and avals can be here.
+        held = []  # If they are not laid out as we know them, the bodies show as unlinked.
     if not all(_fits(equation, jaxpr, call) for jaxpr, call in held):
         held = []
     linked = {id(jaxpr) for jaxpr, _ in held}
@@ -85,10 +89,32 @@ def _plain_call(equation: Any, found: list[tuple[str, Any]]) -> Held:
     pairs = list(
         zip([*equation.invars, *equation.outvars], [*body.invars, *body.outvars], strict=True)
     )
-    if name not in _KNOWN_CALLS and any(outer.aval != inner.aval for outer, inner in pairs):
+    if name not in _KNOWN_CALLS and not all(_is_alike(a.aval, b.aval) for a, b in pairs):
         return []
     feeds = _feeds(jaxpr, range(len(equation.invars)))
-    return [(jaxpr, Call(_label(equation, path, jaxpr), -1, "call", feeds, _yields(equation)))]
+    label, shards = _label(equation, path, jaxpr), _shards(equation)
+    return [(jaxpr, Call(label, -1, "call", feeds, _yields(equation), shards=shards))]
+
+
+def _shards(equation: Any) -> int | None:
+    name, params = equation.primitive.name, equation.params
+    if name == "xla_pmap":
+        return _static_product([params["global_axis_size"]])
+    if name != "shard_map":
+        return 1
+    sizes = params["mesh"].shape
+    axes = params.get("newly_manual_axes", params.get("manual_axes", sizes))
+    # In some versions a shard_map inside another names the outer one's axes again.
+    outer = getattr(jaxprs.context_of(equation).get("mesh"), "manual_axes", ())
+    return _static_product(sizes[axis] for axis in axes if axis not in outer)
+
+
+def _is_alike(outer: Any, inner: Any) -> bool:
+    """A call may move a value to another memory or another device, and it is still that value."""
+    left, right = describe_aval(outer), describe_aval(inner)
+    if left.shape is None:
+        return left == right
+    return (left.dtype, left.shape, left.is_ref) == (right.dtype, right.shape, right.is_ref)
 
 
 def _cond(equation: Any) -> Held:
@@ -187,7 +213,33 @@ def _run_state(equation: Any) -> Held:
 
 def _operands_as_consts(equation: Any) -> Held:
     feeds = tuple((k, k) for k in range(len(equation.invars)))
-    return [(equation.params["jaxpr"], Call("body", -1, "call", feeds, _yields(equation)))]
+    mesh = equation.params.get("mesh")
+    cores = 1 if mesh is None else _static_product(mesh.shape.values())
+    call = Call("body", -1, "call", feeds, _yields(equation), trips=cores)
+    return [(equation.params["jaxpr"], call)]
+
+
+def _kernels(equation: Any) -> Held:
+    """Of `pl.kernel`. Each gets Refs for the operands, then for the results, then its scratch."""
+    params, held = equation.params, []
+    inputs, outputs = len(equation.invars), len(equation.outvars)
+    aliases = dict(params["input_output_aliases"]).items()
+    for kernel, mesh in zip(params["jaxprs"], params["meshes"], strict=True):
+        first = _consts(kernel)
+        feeds = [(k, first + k) for k in range(inputs)]
+        feeds += [(operand, first + inputs + result) for operand, result in aliases]
+        scratch = _binders(kernel) - first - inputs - outputs
+        call = Call(
+            "kernel",
+            -1,
+            "call",
+            tuple(feeds),
+            ref_results=tuple((first + inputs + k, k) for k in range(outputs)),
+            roles=_roles(kernel, input=inputs, output=outputs, scratch=scratch),
+            trips=_static_product(mesh.shape.values()),
+        )
+        held.append((kernel, call))
+    return held
 
 
 def _pallas(equation: Any) -> Held:
@@ -233,4 +285,5 @@ _RULES: dict[str, Callable[[Any], Held]] = {
     "run_scoped": _operands_as_consts,
     "core_map": _operands_as_consts,
     "pallas_call": _pallas,
+    "mpmd_map": _kernels,
 }

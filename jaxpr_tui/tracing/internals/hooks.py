@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import reduce
@@ -13,6 +14,7 @@ class Hook(NamedTuple):
     module: str
     attribute: str
     loss: str
+    other_name: str = ""  # What it is called in a version that lacks `attribute`.
 
 
 _NAMES = "variables are numbered, not named as print(jaxpr) names them"
@@ -23,16 +25,39 @@ HOOKS = {
     "bind": Hook("jax._src.core", "Primitive.bind", "tracer stacks are not recorded"),
     "new_trace": Hook("jax._src.core", "Trace.__init__", "tracers name no exact transform"),
     "trace_context": Hook("jax._src.core", "trace_ctx", "run may list inner programs too"),
-    "jit": Hook("jax._src.pjit", "_infer_params", "calls of jitted functions are not caught"),
+    "jit": Hook(
+        "jax._src.pjit",
+        "_infer_params",
+        "calls of jitted functions are not caught",
+        "_trace_for_jit",
+    ),
     "frame": Hook("jax._src.source_info_util", "raw_frame_to_frame", "there are no source lines"),
     "dce": Hook("jax.interpreters.partial_eval", "dce_jaxpr", "dead code is not known"),
     "staging": Hook("jax._src.interpreters.partial_eval", "DynamicJaxprTrace", _PARTIAL),
     "equation": Hook("jax._src.core", "new_jaxpr_eqn", _PARTIAL),
+    "filter": Hook(
+        "jax._src.traceback_util", "filter_traceback", "a failed trace shows fewer of its bodies"
+    ),
+    "source_context": Hook(
+        "jax._src.source_info_util",
+        "_source_info_context",
+        "the equations of a custom rule show the line of the forward call",
+    ),
+    "clean_up": Hook("jax._src.api", "clean_up", "a script that has ended may not be lowered"),
+    "settings": Hook(
+        "jax._src.config", "config._value_holders", "a program is lowered under JAX's defaults"
+    ),
 }
-# The wrappers that call the original. JAX cuts its own frames from a traceback, so an error of
-# the user's can end in one of these.
-PASS_THROUGH = {"recording_bind", "recording_init", "observed", "trace"}
+_TRACING = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _lost: dict[str, str] = {}
+
+
+def drop_own_frames(error: BaseException) -> None:
+    """For a wrapper to call before a bare `raise`, which adds no frame again."""
+    entry = error.__traceback__
+    while entry is not None and entry.tb_frame.f_code.co_filename.startswith(_TRACING):
+        entry = entry.tb_next
+    error.__traceback__ = entry
 
 
 def notices() -> tuple[str, ...]:
@@ -52,7 +77,8 @@ def relying_on(name: str) -> Iterator[None]:
 def _place(name: str) -> tuple[Any, str]:
     hook = HOOKS[name]
     *owners, attribute = hook.attribute.split(".")
-    return reduce(getattr, owners, importlib.import_module(hook.module)), attribute
+    owner = reduce(getattr, owners, importlib.import_module(hook.module))
+    return owner, attribute if hasattr(owner, attribute) else hook.other_name or attribute
 
 
 def find(name: str) -> Any:
@@ -65,8 +91,8 @@ def find(name: str) -> Any:
 @contextmanager
 def replaced(owner: Any, attribute: str, wrap: Callable[[Any], Any]) -> Iterator[None]:
     original = getattr(owner, attribute)
-    setattr(owner, attribute, wrap(original))
     try:
+        setattr(owner, attribute, wrap(original))
         yield
     finally:
         setattr(owner, attribute, original)

@@ -16,6 +16,11 @@ ClosedJaxpr: Any = getattr(core, "ClosedJaxpr", core.Jaxpr)
 _ATOMS = {int, float, bool, str, type(None)}
 _SEARCH_DEPTH = 8
 _FRAMES_PER_LEVEL = 40
+_SETTINGS = {
+    "compute_on_context_manager": "compute_type",
+    "abstract_mesh_context_manager": "mesh",
+    "cur_abstract_mesh": "mesh",
+}
 
 
 def room_to_recurse(levels: int) -> AbstractContextManager[None]:
@@ -34,7 +39,7 @@ def more_frames(frames: int) -> Iterator[None]:
 
 
 def is_jaxpr(value: Any) -> bool:
-    return isinstance(value, (core.Jaxpr, ClosedJaxpr))
+    return issubclass(type(value), (core.Jaxpr, ClosedJaxpr))
 
 
 def opened(jaxpr: Any) -> Any:
@@ -47,9 +52,38 @@ def consts_of(jaxpr: Any) -> Sequence[Any]:
     return consts
 
 
-def with_equations(jaxpr: Any, equations: list[Any]) -> Any:
-    inner = opened(jaxpr).replace(eqns=equations)
-    return inner if opened(jaxpr) is jaxpr else jaxpr.replace(jaxpr=inner)
+def rebuilt(jaxpr: Any, equations: list[Any], consts: list[Any]) -> Any:
+    if opened(jaxpr) is not jaxpr:
+        return ClosedJaxpr(opened(jaxpr).replace(eqns=equations), consts)
+    return jaxpr.replace(eqns=equations, consts=consts) if consts else jaxpr.replace(eqns=equations)
+
+
+def rebuild_all(
+    bodies: Sequence[Any], change_equation: Callable[..., Any], change_const: Callable[[Any], Any]
+) -> list[Any]:
+    """A copy of each body, callees first, in which every equation holds the copies.
+
+    `change_equation` gets an equation, its body's position and its own.
+    """
+    equations_of: dict[int, list[Any]] = {}
+    copies: dict[int, Any] = {}
+
+    def swap(jaxpr: Any) -> Any:
+        equations = equations_of.get(id(opened(jaxpr)))
+        if equations is not None and id(jaxpr) not in copies:
+            consts = list(map(change_const, consts_of(jaxpr)))
+            copies[id(jaxpr)] = rebuilt(jaxpr, equations, consts)
+        return copies.get(id(jaxpr), jaxpr)
+
+    for number, body in enumerate(bodies):
+        equations = []
+        for index, equation in enumerate(opened(body).eqns):
+            params = {name: map_bodies(value, swap) for name, value in equation.params.items()}
+            if any(params[name] is not value for name, value in equation.params.items()):
+                equation = equation.replace(params=params)
+            equations.append(change_equation(equation, number, index))
+        equations_of.setdefault(id(opened(body)), equations)
+    return list(map(swap, bodies))
 
 
 def with_scope(equation: Any, name: str) -> Any:
@@ -115,7 +149,8 @@ def _parts(value: Any) -> list[tuple[str, Any]]:
             return [(f".{name}", part) for name, part in zip(value._fields, value, strict=True)]
         return [(f"[{i}]", part) for i, part in enumerate(value) if type(part) not in _ATOMS]
     if isinstance(value, dict):
-        return [(f"[{key!r}]", part) for key, part in value.items()]
+        keys = [repr(key) if type(key) in _ATOMS else type(key).__name__ for key in value]
+        return [(f"[{key}]", part) for key, part in zip(keys, value.values(), strict=True)]
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return [(f".{f.name}", getattr(value, f.name, None)) for f in dataclasses.fields(value)]
     return []
@@ -153,11 +188,40 @@ def effects_of(equation: Any) -> tuple[tuple[str, ...], tuple[int, ...]]:
     return tuple(sorted(texts)), tuple(sorted(writes))
 
 
+def context_key(equation: Any) -> tuple[int, ...]:
+    """Equal for equations whose contexts hold the same objects, while those are alive."""
+    context = equation.ctx
+    return tuple(id(getattr(context, name)) for name in context.__slots__ if name[0] != "_")
+
+
+def context_of(equation: Any) -> dict[str, Any]:
+    """The settings under which JAX will lower it, by names that are the same in every version."""
+    context = equation.ctx
+    settings = {name: getattr(context, name) for name in context.__slots__ if name[0] != "_"}
+    if "configs" in settings:
+        names = sys.modules["jax._src.config"].jaxpr_eqn_ctx_names()
+        settings.update(zip(names, settings.pop("configs"), strict=True))
+    return {
+        _SETTINGS.get(name, name.removeprefix("jax_")): value for name, value in settings.items()
+    }
+
+
 def scope_parts(name_stack: Any) -> tuple[tuple[str, ...], bool]:
     """The named scopes, and whether a transposition lies among them."""
     parts = [(type(part).__name__, str(part.name)) for part in getattr(name_stack, "stack", ())]
     names = tuple(name for kind, name in parts if kind == "Scope")
     return names, ("Transform", "transpose") in parts
+
+
+def lowered_per_shard(run: Any, args: Sequence[Any], axes: Sequence[tuple[Any, int]]) -> Any:
+    """A collective lowers only under a mesh that has its axis, for which no devices are needed."""
+    names, sizes = zip(*axes, strict=True)
+    whole = jax.sharding.PartitionSpec()
+    types = (jax.sharding.AxisType.Auto,) * len(names)
+    mesh = jax.sharding.AbstractMesh(sizes, names, axis_types=types)
+    mapped = jax.shard_map(run, mesh=mesh, in_specs=whole, out_specs=whole, check_vma=False)
+    traced = jax.jit(mapped, keep_unused=True).trace(*args)
+    return traced.lower(lowering_platforms=(jax.default_backend(),))
 
 
 def under_mesh(mesh: Any) -> AbstractContextManager[Any]:

@@ -7,13 +7,15 @@ import gc
 import inspect
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from types import FrameType, FunctionType, MethodType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import jax
 
-from jaxpr_tui.tracing.internals import hooks, jaxprs
+from jaxpr_tui.tracing.avals import sharding_text
+from jaxpr_tui.tracing.internals import hooks, jaxprs, settings
+from jaxpr_tui.tracing.objects import closure_of, is_a
 
 _TRANSFORMED = {"grad_f", "grad_f_aux", "value_and_grad_f", "vmap_f", "jacfun", "fun_remat"}
 _WRAPPER_PACKAGES = ("flax.", "equinox.")
@@ -47,15 +49,21 @@ class JitTrace(NamedTuple):
     in_shardings: tuple[Any, ...] = ()
     out_shardings: tuple[Any, ...] = ()
     mesh: Any = None
+    options: tuple[tuple[str, Any], ...] = ()  # The rest of what the jit was told, by name.
+    axes: tuple[tuple[Any, int], ...] = ()  # Named axes that are bound outside the jaxpr.
+    shards: int = 1
+    config: tuple[tuple[str, Any], ...] = ()  # JAX's settings when it was traced.
 
     def without_arrays(self) -> JitTrace:
         """Keeps only where the arguments lie, so that a program holds none of their memory."""
-        found = [
-            None if isinstance(leaf, jax.core.Tracer) else getattr(leaf, "sharding", None)
-            for leaf in self.leaves
-        ]
-        named = tuple(s if isinstance(s, jax.sharding.NamedSharding) else None for s in found)
-        return self._replace(leaves=(), placements=named)
+        placements = tuple(map(placement_of, self.leaves))
+        return self._replace(leaves=(), placements=placements, config=settings.in_force())
+
+
+def placement_of(leaf: Any) -> Any:
+    """The sharding of an argument that lies on a mesh or outside the device's usual memory."""
+    has_one = is_a(leaf, jax.ShapeDtypeStruct) or type(leaf).__name__ == "ArrayImpl"
+    return leaf.sharding if has_one and sharding_text(leaf.sharding) else None
 
 
 def unbind(function: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
@@ -105,6 +113,12 @@ def _of_params(params: dict[str, Any], captured: Any, leaves: Any) -> JitTrace:
             s if isinstance(s, jax.sharding.Sharding) else None for s in params.get(key, ())
         )
 
+    options = [(f"compiler option {key}", v) for key, v in params.get("compiler_options_kvs", ())]
+    if params.get("keep_unused"):
+        options.append(("keep_unused", True))
+    for key, side in (("in_layouts", "input"), ("out_layouts", "output")):
+        layouts = enumerate(params.get(key, ()))
+        options += [(f"layout of {side} {i}", it) for i, it in layouts if it is not None]
     return JitTrace(
         params["jaxpr"],
         str(params["name"]),
@@ -115,59 +129,94 @@ def _of_params(params: dict[str, Any], captured: Any, leaves: Any) -> JitTrace:
         specified("in_shardings"),
         specified("out_shardings"),
         params.get("ctx_mesh"),
+        tuple(options),
     )
 
 
-# Gets a function that describes the call, and one that traces it. None stands for "not known".
-Observer = Callable[[Callable[[], JitCall], Callable[[], JitTrace | None], bool], None]
+class Attempt(NamedTuple):
+    """A trace that JAX is about to make. Nothing is worked out until an observer asks."""
+
+    is_jax_own: Callable[[], bool]
+    describe: Callable[[], JitCall]
+    read: Callable[[Any], JitTrace | None]  # From what JAX returns. None stands for "not known".
+
+
+class Observer(Protocol):
+    """JAX's own call is never made by an observer, so no fault of one can change its outcome."""
+
+    def begin(self, attempt: Attempt) -> bool:
+        """Whether to be told how it ends."""
+
+    def end(self, attempt: Attempt, result: Any, error: BaseException | None) -> None: ...
+
+    def report(self, fault: Exception) -> None:
+        """One of the other two has raised."""
+
+
+def _observed(original: Any, observer: Observer, attempt_of: Callable[..., Attempt]) -> Any:
+    def observed(*args: Any, **options: Any) -> Any:
+        attempt = None
+        try:
+            try:
+                candidate = attempt_of(sys._getframe(1), *args)
+                attempt = candidate if observer.begin(candidate) else None
+            except Exception as fault:
+                observer.report(fault)
+            result = failure = None
+            try:
+                result = original(*args, **options)
+            except BaseException as error:
+                failure = error
+                raise
+            finally:
+                try:
+                    if attempt is not None:
+                        observer.end(attempt, result, failure)
+                except Exception as fault:
+                    observer.report(fault)
+                del failure  # It would keep its own traceback, and every local in it, in a cycle.
+            return result
+        except BaseException as error:
+            hooks.drop_own_frames(error)
+            raise
+
+    return observed
+
+
+def _jit_attempt(caller: FrameType, fun: Any, *rest: Any) -> Attempt:
+    def read(result: Any) -> JitTrace | None:
+        with hooks.relying_on("jit"):
+            if len(rest) != 3:
+                raise TypeError("it takes other arguments")
+            found, leaves = result
+            return _of_params(found.params, found.consts, leaves[len(found.consts) :])
+        return None
+
+    return Attempt(lambda: _is_jax_own(fun), lambda: _describe(caller, fun, *rest), read)
+
+
+def _pmap_attempt(_caller: FrameType, info: Any, fun: Any) -> Attempt:
+    def describe() -> JitCall:
+        place = jaxprs.function_of(fun) or (info.name,)
+        args = tuple(jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in info.avals)
+        return JitCall(None, args, {}, Statics(), info.name, place)
+
+    def read(result: Any) -> JitTrace:
+        jaxpr, size = jaxprs.ClosedJaxpr(*result[:2]), info.global_axis_size
+        return JitTrace(jaxpr, info.name, axes=((info.axis_name, size),), shards=size)
+
+    return Attempt(lambda: False, describe, read)
 
 
 @contextmanager
 def observing(observer: Observer) -> Iterator[None]:
-    """Route each jit's trace through `observer`, whose last argument tells JAX's own jits."""
-
-    def wrap_jit(infer: Any) -> Any:
-        def observed(fun: Any, *rest: Any, **options: Any) -> Any:
-            caller, results = sys._getframe(1), []
-
-            def trace() -> JitTrace | None:
-                results.append(infer(fun, *rest, **options))
-                with hooks.relying_on("jit"):
-                    found, leaves = results[0]
-                    return _of_params(found.params, found.consts, leaves[len(found.consts) :])
-                return None
-
-            if len(rest) != 3:
-                with hooks.relying_on("jit"):
-                    raise TypeError("it takes other arguments")
-                return infer(fun, *rest, **options)
-            observer(lambda: _describe(caller, fun, *rest), trace, _is_jax_own(fun))
-            return results[0]
-
-        return observed
-
-    def wrap_pmap(stage: Any) -> Any:
-        def observed(info: Any, fun: Any) -> Any:
-            results = []
-
-            def trace() -> JitTrace:
-                results.append(stage(info, fun))
-                return JitTrace(jaxprs.ClosedJaxpr(*results[0][:2]), info.name)
-
-            place = jaxprs.function_of(fun) or (info.name,)
-            args = tuple(jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in info.avals)
-            call = JitCall(None, args, {}, Statics(), info.name, place)
-            observer(lambda: call, trace, False)
-            return results[0]
-
-        return observed
-
     with ExitStack() as stack:
-        stack.enter_context(hooks.wrapped("jit", wrap_jit))
+        stack.enter_context(hooks.wrapped("jit", lambda f: _observed(f, observer, _jit_attempt)))
         # Until 0.8, pmap has a tracing path of its own.
         pxla = sys.modules.get("jax._src.interpreters.pxla")
         if hasattr(pxla, "stage_parallel_callable"):
-            stack.enter_context(hooks.replaced(pxla, "stage_parallel_callable", wrap_pmap))
+            wrap = functools.partial(_observed, observer=observer, attempt_of=_pmap_attempt)
+            stack.enter_context(hooks.replaced(pxla, "stage_parallel_callable", wrap))
         yield
 
 
@@ -200,7 +249,7 @@ def _describe(caller: FrameType, fun: Any, info: Any, args: Any, kwargs: Any) ->
         module = str(frame.f_globals.get("__name__"))
         if not module.startswith(("jax.", *_WRAPPER_PACKAGES)):
             break
-        if (module, frame.f_code.co_name) == ("jax._src.pmap", "wrapped"):
+        if module == "jax._src.pmap" and frame.f_code.co_name in ("wrapped", "lower"):
             call = _of_pmap(frame) or call
         names = {} if module.startswith("jax.") else dict(frame.f_locals)
         if is_jitted(names.get("self")) and {"args", "kwargs"} <= names.keys():
@@ -220,11 +269,22 @@ def _describe(caller: FrameType, fun: Any, info: Any, args: Any, kwargs: Any) ->
 def _of_pmap(frame: FrameType) -> JitCall | None:
     """From 0.8 on, pmap is a jit of a function of JAX's own around the user's."""
     names = frame.f_locals
-    with suppress(AttributeError, KeyError, TypeError, ValueError):
-        function = inspect.getclosurevars(names["infer_params"]).nonlocals["wrapped_fun"].f
+    with hooks.relying_on("jit"):
+        around = closure_of(names["infer_params"])
+        function = around["wrapped_fun"].f if "wrapped_fun" in around else around["f"]
         name = str(getattr(unbind(function)[0], "__name__", "pmap"))
-        return JitCall(function, names["args"], names["kwargs"], Statics(), name, (name,), True)
+        code = getattr(function, "__code__", None)
+        identity = (name, f"{code.co_filename}:{code.co_firstlineno}" if code else "")
+        statics = Statics(tuple(around.get("static_broadcasted_tuple", ())))
+        return JitCall(function, names["args"], names["kwargs"], statics, name, identity, True)
     return None
+
+
+def is_rehearsal(frame: FrameType | None) -> bool:
+    """Whether `eqx.filter_pmap` is tracing a function just to learn the shapes of its results."""
+    while frame and str(frame.f_globals.get("__name__")).startswith(("jax.", "jaxpr_tui.")):
+        frame = frame.f_back
+    return frame is not None and frame.f_code.co_name == "_filter_pmap_cache"
 
 
 def is_wrapper_frame(frame: FrameType) -> bool:

@@ -23,14 +23,13 @@ def variable_names(
     printed: set[int] = set()
     if hooks.find("print") is None or hooks.find("print_equations") is None:
         return None
-    with jaxprs.room_to_recurse(len(bodies)), hooks.relying_on("print"):
+    with jaxprs.room_to_recurse(len(bodies)):
         for body in bodies:
             # The main pass skips some bodies, which are then named as if printed alone.
             if id(body.eqns) not in printed:
                 found = _print(body, holders, printed, is_partial)
                 names.update(_new_entries(found, names) if names else found)
-        return names
-    return None
+    return names
 
 
 def _new_entries(found: dict[Any, str], known: dict[Any, str]) -> dict[Any, str]:

@@ -2,26 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import CodeType
 from typing import Any
 
 from jaxpr_tui.tracing.internals import hooks
 
-_BOUNDARIES = {"trace_to_jaxpr_dynamic", "trace_to_jaxpr_dynamic2", "trace_to_jaxpr"}
+# The functions that trace a body. Newer versions have more of them, under the same prefix.
+BOUNDARY = "trace_to_jaxpr"
 # What stands between a user's `x.astype(...)` or `x + y` and the function that does the work.
 SHIMS = {"meth", "op", "deferring_binary_op", "reraise_with_filtered_traceback", "recording_bind"}
 
+RawFrame = tuple[CodeType, int]
 
-def raw_frames(traceback: Any, nested: bool) -> list[tuple[CodeType, int]]:
-    """Code and instruction offset, innermost first, up to the trace of the enclosing body.
+
+def all_frames(traceback: Any) -> list[RawFrame]:
+    """Code and instruction offset, innermost first."""
+    with hooks.relying_on("frame"):
+        return list(zip(*traceback.raw_frames(), strict=True)) if traceback is not None else []
+    return []
+
+
+def raw_frames(traceback: Any, nested: bool) -> list[RawFrame]:
+    """Up to the trace of the enclosing body.
 
     Until 0.8 JAX stores the whole stack, which for a cached body is that of its first caller.
     """
-    with hooks.relying_on("frame"):
-        frames = list(zip(*traceback.raw_frames(), strict=True)) if traceback is not None else []
-        ends = [i for i, (code, _) in enumerate(frames) if code.co_name in _BOUNDARIES]
-        return frames[: ends[0 if nested else -1]] if ends else frames
-    return []
+    frames = all_frames(traceback)
+    ends = [i for i, (code, _) in enumerate(frames) if code.co_name.startswith(BOUNDARY)]
+    return frames[: ends[0 if nested else -1]] if ends else frames
 
 
 def position(code: CodeType, offset: int) -> tuple[int, int, int, int] | None:
@@ -31,3 +41,18 @@ def position(code: CodeType, offset: int) -> tuple[int, int, int, int] | None:
         line, *rest = frame.start_line, frame.start_column, frame.end_line, frame.end_column
         return max(line, 0), max(rest[0], 0), max(rest[1], line, 0), max(rest[2], 0)
     return None
+
+
+@contextmanager
+def without_borrowed_stack() -> Iterator[None]:
+    """In a backward pass JAX gives all that it traces the forward line, even its own functions."""
+    ambient = hooks.find("source_context")
+    if ambient is None or ambient.context.traceback is None:
+        yield
+        return
+    before = ambient.context
+    ambient.context = type(before)(None, before.name_stack)
+    try:
+        yield
+    finally:
+        ambient.context = before

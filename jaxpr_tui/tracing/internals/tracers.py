@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any
@@ -16,6 +16,7 @@ from jax.extend import source_info_util
 from jaxpr_tui.program.model import Layer
 from jaxpr_tui.tracing.avals import aval_text
 from jaxpr_tui.tracing.internals import hooks, jaxprs
+from jaxpr_tui.tracing.internals.rules import RuleLines
 
 _STAGED = "DynamicJaxprTracer"
 _INNER = {
@@ -44,7 +45,11 @@ _Raw = tuple[str, str, Any, str, Any]
 
 
 class Recorder:
+    """Its hooks run inside the user's code, so a fault in one ends the recording and no more."""
+
     def __init__(self) -> None:
+        self.rules = RuleLines()
+        self.fault = ""
         self._staged: dict[Any, str] = {}  # Each variable seen, with what staged it.
         self._around: dict[Any, tuple[tuple[_Raw, ...], str]] = {}
         self._transforms: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
@@ -63,37 +68,70 @@ class Recorder:
 
     def trim(self) -> None:
         """Bound the memory of a long script, at the price of the stacks in its cached bodies."""
-        if len(self._staged) > _CAPACITY:
+        if len(self._staged) + len(self.rules) > _CAPACITY:
             self._staged.clear()
             self._around.clear()
+            self.rules.clear()
+
+    def notices(self) -> list[str]:
+        if not self.fault:
+            return []
+        return [f"Some tracer stacks and lines of rules were not recorded ({self.fault})."]
+
+    def give_up(self, error: Exception) -> None:
+        # The user's own code is about to run out of stack too, and may recover from that.
+        if not isinstance(error, RecursionError):
+            self._working, self.fault = False, type(error).__name__
 
     def _wrap_bind(self, bind: Any) -> Any:
+        ambient = self.rules.ambient
+
         def recording_bind(primitive: Any, /, *operands: Any, **params: Any) -> Any:
-            results = bind(primitive, *operands, **params)
-            many = primitive.multiple_results and isinstance(results, (list, tuple))
-            self.note((*operands, *results) if many else (*operands, results))
-            return results
+            context = None
+            try:
+                try:
+                    if self._working and ambient and ambient.context.traceback is not None:
+                        context = self.rules.enter(sys._getframe(1))
+                except Exception as fault:
+                    self.give_up(fault)
+                results = bind(primitive, *operands, **params)
+                try:
+                    if self._working:
+                        is_many = primitive.multiple_results and type(results) in (list, tuple)
+                        self._note((*operands, *results) if is_many else (*operands, results))
+                except Exception as fault:
+                    self.give_up(fault)
+                return results
+            except BaseException as error:
+                hooks.drop_own_frames(error)
+                raise
+            finally:
+                if context is not None:
+                    ambient.context = context
 
         return recording_bind
 
     def _wrap_init(self, initialise: Any) -> Any:
         def recording_init(trace: Any, *args: Any, **kwargs: Any) -> None:
             initialise(trace, *args, **kwargs)
-            if type(trace).__name__ + "r" in _INNER and (name := _transform(sys._getframe(1))):
-                self._transforms[trace] = name
+            try:
+                if type(trace).__name__ + "r" in _INNER and (name := _transform(sys._getframe(1))):
+                    self._transforms[trace] = name
+            except Exception as fault:
+                self.give_up(fault)
 
         return recording_init
 
-    def note(self, values: Iterable[Any]) -> None:
-        if not self._working:
-            return
+    def note(self, values: Sequence[Any]) -> None:
+        """Record tracers that no primitive may ever see."""
         try:
-            for value in values:
-                self._unwrap(value, (), "")
-        except (AttributeError, LookupError, TypeError):
-            self._working = False
-            with hooks.relying_on("bind"):
-                raise
+            self._note(values if self._working else ())
+        except Exception as fault:
+            self.give_up(fault)
+
+    def _note(self, values: Iterable[Any]) -> None:
+        for value in values:
+            self._unwrap(value, (), "")
 
     def _unwrap(self, tracer: Any, around: tuple[tuple[Any, str], ...], attribute: str) -> None:
         kind = type(tracer).__name__
@@ -130,6 +168,27 @@ class Recorder:
         around, attribute = self._around.get(variable, ((), ""))
         staged = Layer(_STAGED, attribute, aval_text(variable.aval), self._staged[variable], "")
         return (*map(_layer, around), staged)
+
+
+def variable_of(tracer: Any) -> Any:
+    """The variable that a tracer, or one that it wraps, stands for. None if there is none."""
+    while inner := _INNER.get(type(tracer).__name__):
+        tracer = getattr(tracer, inner[0])
+    return _variable(tracer) if type(tracer).__name__ == _STAGED else None
+
+
+def is_leaked(value: Any) -> bool:
+    """For a const of an outermost jaxpr: whether it is a tracer whose trace has ended."""
+    if not issubclass(type(value), jax.core.Tracer):
+        return False
+    if any(value._trace is trace for trace in hooks.active_traces()):
+        return False
+    return type(value).__name__ == _STAGED or not value._trace.is_valid()
+
+
+def birthplace(tracer: Any) -> Any:
+    """The traceback of the operation that made it, or None."""
+    return getattr(getattr(tracer, "_line_info", None), "traceback", None)
 
 
 def _variable(tracer: Any) -> Any:

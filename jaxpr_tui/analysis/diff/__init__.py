@@ -1,0 +1,88 @@
+"""What changed between two programs, by structure and never by variable names or line numbers."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from jaxpr_tui.analysis.diff import interface
+from jaxpr_tui.analysis.diff.sides import compared_sides
+from jaxpr_tui.analysis.diff.walk import Entry, Walk
+from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.program.model import Param
+
+__all__ = ["Diff", "Entry"]
+
+_FEW = 2
+_GAVE_UP = (
+    "an exact alignment: the programs differ in too many places, so an equation that is in both "
+    "may show as removed and added"
+)
+
+
+class Diff:
+    def __init__(self, old: Lens, new: Lens) -> None:
+        """A filter only chooses among the entries, since wiring runs through what it hides."""
+        self.old, self.new = (Lens(side.flat, side.dead, side.dce) for side in (old, new))
+        self._before, self._after = compared_sides(self.old, self.new)
+        walk = Walk(self._before, self._after, follows_data=False)
+        if _looks_misaligned(walk):
+            other = Walk(self._before, self._after, follows_data=True)
+            walk = min(walk, other, key=lambda it: len(_changes(it.entries)))
+        self.values, self.outputs = walk.values, walk.outputs  # Old to new.
+        self.entries = walk.entries  # In reading order.
+        if old.is_narrowed or new.is_narrowed:
+            self.entries = [entry for entry in self.entries if _is_shown(entry, old, new)]
+        self.changes = _changes(self.entries)
+        calling = interface.calling_changes(self._before, self._after, self.values, self.outputs)
+        # Differences in the top level's consts, inputs and outputs, and in how it is called.
+        self.interface = [change.text for change in (*walk.top_changes, *calling)]
+        self.not_compared = interface.not_compared(self._before, self._after, walk.unread_consts)
+        if walk.gave_up:
+            self.not_compared.insert(0, _GAVE_UP)
+
+    @property
+    def is_different(self) -> bool:
+        return bool(self.changes or self.interface)
+
+    def source(self, entry: Entry) -> str | None:
+        lens, equation = self.side(entry)
+        return lens.flat.source(equation)
+
+    def side(self, entry: Entry) -> tuple[Lens, int]:
+        """The new equation, or the old one if it was removed."""
+        if entry.new is not None:
+            return self.new, entry.new
+        assert entry.old is not None
+        return self.old, entry.old
+
+    def by_source(self) -> dict[str | None, Counter[str]]:
+        """In the order of each line's first change, which usually causes the later ones."""
+        lines: dict[str | None, Counter[str]] = {}
+        for entry in self.changes:
+            lines.setdefault(self.source(entry), Counter())[entry.kind] += 1
+        return lines
+
+    def details(self, entry: Entry) -> list[str]:
+        """Each param, setting and const of a changed equation that differs, in words."""
+        if entry.old is None or entry.new is None or "primitive" in entry.aspects:
+            return []
+        was, now = self.old.operation(entry.old), self.new.operation(entry.new)
+        before: list[Param] = [*self._before.params(was), *self._before.context(was)]
+        after: list[Param] = [*self._after.params(now), *self._after.context(now)]
+        return [*interface.param_changes(before, after), *entry.inner_changes]
+
+
+def _changes(entries: list[Entry]) -> list[Entry]:
+    return [entry for entry in entries if entry.kind != "same"]
+
+
+def _looks_misaligned(walk: Walk) -> bool:
+    """Where steps repeat, pairing each with its neighbour's twin shows as much rewiring."""
+    kinds = Counter(entry.kind for entry in walk.entries)
+    rewired = sum("wiring" in entry.aspects for entry in walk.entries)
+    return walk.gave_up or rewired + min(kinds["added"], kinds["removed"]) > _FEW
+
+
+def _is_shown(entry: Entry, old: Lens, new: Lens) -> bool:
+    sides = (old, entry.old), (new, entry.new)
+    return any(equation is not None and lens.shown[equation] for lens, equation in sides)

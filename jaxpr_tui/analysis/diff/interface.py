@@ -1,0 +1,125 @@
+"""The differences that lie in no equation, and the parts of two programs that were not compared."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from jaxpr_tui.analysis.diff.sides import Side
+from jaxpr_tui.analysis.flat import Flat
+from jaxpr_tui.program.limits import MAX_PREVIEW_ELEMENTS
+from jaxpr_tui.program.model import UNKNOWN, Param
+from jaxpr_tui.program.text import counted
+
+_LISTED = 3
+_LONGEST = 80
+
+
+class Change(NamedTuple):
+    part: Literal["const", "input", "output", "wiring", "setting"]
+    text: str
+
+
+def binder_text(flat: Flat, value: int) -> str:
+    return f"{flat.path(value) or flat.name(value)} {flat.aval(value).marked}"
+
+
+def output_path(flat: Flat, output: int) -> str:
+    site = flat.site_of_output(output)
+    return site.body.output_names[output - site.first_output]
+
+
+def const_contents(side: Side, value: int) -> str | None:
+    site = side.flat.site_of_value(value)
+    is_exact = side.terms.has_details and site.body.const_contents
+    texts = site.body.const_contents if is_exact else site.body.const_previews
+    return texts[value - site.first_value]
+
+
+def calling_changes(
+    old: Side, new: Side, values: dict[int, int], outputs: dict[int, int]
+) -> Iterator[Change]:
+    """Paths, donation, and whatever else the caller of the top level would notice."""
+    before, after = old.flat, new.flat
+    donated = [{flat.top.inputs[i] for i in flat.program.donated} for flat in (before, after)]
+    for position, value in enumerate(before.top.inputs):
+        if (partner := values.get(value)) is None:
+            continue
+        was, now = before.path(value), after.path(partner)
+        if was and now and was != now:
+            yield Change("input", f"input {position} was {was}, and is {now}")
+        if (value in donated[0]) != (partner in donated[1]):
+            state = "now" if partner in donated[1] else "no longer"
+            yield Change("input", f"input {now or position} is {state} donated")
+    for position, output in enumerate(before.top.outputs):
+        was = output_path(before, output)
+        now = output_path(after, outputs[output]) if output in outputs else ""
+        if was and now and was != now:
+            yield Change("output", f"output {position} was {was}, and is {now}")
+    if old.terms.has_details:
+        settings = [list(side.program.settings) for side in (old, new)]
+        if not old.terms.has_digests:
+            settings = [[setting._replace(digest="") for setting in side] for side in settings]
+        yield from (Change("setting", text) for text in param_changes(*settings))
+
+
+def param_changes(before: Sequence[Param], after: Sequence[Param]) -> Iterator[str]:
+    olds, news = ({param.name: param for param in side} for side in (before, after))
+    for name in olds | news:
+        old, new = (side.get(name, Param(name, "(absent)")) for side in (olds, news))
+        if (old.digest or old.text) == (new.digest or new.text):
+            continue
+        if old.text != new.text:
+            yield f"{name}: {old.text} → {new.text}"
+        elif new.note.startswith("at "):
+            yield f"{name}: the code of {new.text} {new.note}, or what it reads, has changed"
+        else:
+            yield f"{name}: it differs in a part that {new.text[:_LONGEST]} does not show"
+
+
+def not_compared(old: Side, new: Side, unread_consts: Sequence[int]) -> list[str]:
+    """`unread_consts` are values of the new program."""
+    notes = []
+    if unread_consts:
+        names = _some([binder_text(new.flat, value) for value in unread_consts])
+        notes.append(
+            f"the elements of {counted(len(unread_consts), 'const')}, since only those of a known "
+            f"array of at most {MAX_PREVIEW_ELEMENTS} are kept: {names}"
+        )
+    for side in (old, new):
+        notes += _unread(side)
+    if not old.terms.has_details:
+        notes.append(
+            "contexts, the jit's shardings and options, the last digits of consts, and params "
+            "that are code or records: a snapshot of release 0.1 does not hold them"
+        )
+    elif not old.terms.has_digests:
+        operations = (*old.program.operations, *new.program.operations)
+        params = sorted({p.name for o in operations for p in (*o.params, *o.context) if p.digest})
+        notes.append(
+            f"what the text leaves out of {_some(params) or 'params'}, code included: the two were traced "
+            "with different versions of JAX or Python"
+        )
+    return list(dict.fromkeys(notes))
+
+
+def _unread(side: Side) -> Iterator[str]:
+    program = side.program
+    parts: dict[str, dict[str, None]] = {}
+    for number in sorted(set(side.flat.operations)):
+        operation = program.operations[number]
+        for param in filter(lambda it: it.unread, (*operation.params, *operation.context)):
+            place = f"the {param.name} of {operation.primitive}"
+            parts.setdefault(place, {}).update(dict.fromkeys(param.unread))
+    yield from (f"in {place}: {_some(list(unread), '; ')}" for place, unread in parts.items())
+    if any(literal.contents is None for literal in program.literals):
+        yield "the elements of literals that are large arrays"
+    if any(UNKNOWN in aval.text or UNKNOWN in aval.sharding for aval in program.avals):
+        yield "the avals that could not be described"
+    if program.failure:
+        yield "whatever a failed trace did not reach"
+
+
+def _some(texts: Sequence[str], separator: str = ", ") -> str:
+    rest = f" and {len(texts) - _LISTED:,} more" if len(texts) > _LISTED else ""
+    return separator.join(texts[:_LISTED]) + rest

@@ -1,0 +1,114 @@
+"""Each of two programs as small integers that are equal where the programs are."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.program.model import Operation, Param, Program
+from jaxpr_tui.program.table import Table
+
+_ParamName = tuple[str, str]  # A primitive, and one of its params.
+
+
+class Terms(NamedTuple):
+    """What both programs have recorded in the same way."""
+
+    has_digests: bool  # They cover bytecode and JAX's classes, so both versions must agree.
+    has_details: bool  # Neither comes from release 0.1.
+    settings: frozenset[str]  # The names in an equation's context that both know.
+    skipped: frozenset[_ParamName]  # Params whose texts differ and cannot be trusted to matter.
+
+
+class Side:
+    def __init__(self, lens: Lens, tokens: Table[object], terms: Terms) -> None:
+        self.lens, self.flat, self.program = lens, lens.flat, lens.flat.program
+        self.terms, self._tokens = terms, tokens
+        self.avals = [
+            tokens[aval.marked, aval.sharding if terms.has_digests else ""]
+            for aval in self.program.avals
+        ]
+        self.literals = [
+            tokens[literal.text, self.avals[literal.aval], terms.has_details and literal.contents]
+            for literal in self.program.literals
+        ]
+        self._operations: dict[int, tuple[int, int]] = {}
+        self._exact: dict[int, int] = {}
+
+    def params(self, operation: Operation) -> list[Param]:
+        """Those that are compared, with no digest that is not."""
+        name, terms = operation.primitive, self.terms
+        params = [param for param in operation.params if (name, param.name) not in terms.skipped]
+        return params if terms.has_digests else [param._replace(digest="") for param in params]
+
+    def context(self, operation: Operation) -> list[Param]:
+        known = [setting for setting in operation.context if setting.name in self.terms.settings]
+        return known if self.terms.has_digests else [s._replace(digest="") for s in known]
+
+    def operation_tokens(self, equation: int) -> tuple[int, int]:
+        """One for its primitive with its params, and one for its context."""
+        operation = self.lens.operation(equation)
+        if id(operation) not in self._operations:
+            params, context = map(_contents, (self.params(operation), self.context(operation)))
+            tokens = self._tokens[operation.primitive, params], self._tokens[context]
+            self._operations[id(operation)] = tokens
+        return self._operations[id(operation)]
+
+    def aval_tokens(self, values: Sequence[int]) -> list[int]:
+        return [self.avals[self.flat.avals[value]] for value in values]
+
+    def exact(self, equation: int) -> int:
+        """Equal for equations that differ at most in the variables that they read."""
+        if equation not in self._exact:
+            literals = [self.literals[~a] if a < 0 else -1 for a in self.lens.operands(equation)]
+            avals = self.aval_tokens(self.lens.results(equation))
+            key = (*self.operation_tokens(equation), len(avals), *avals, *literals)
+            self._exact[equation] = self._tokens[key]
+        return self._exact[equation]
+
+    def primitive(self, equation: int) -> str:
+        return self.flat.operation(equation).primitive
+
+
+def _contents(params: list[Param]) -> tuple[tuple[str, str], ...]:
+    """A digest leaves out the names and the lines of functions, which a text would not."""
+    return tuple(sorted((param.name, param.digest or param.text) for param in params))
+
+
+def compared_sides(old: Lens, new: Lens) -> tuple[Side, Side]:
+    terms = _terms(old.flat.program, new.flat.program)
+    tokens: Table[object] = Table()
+    return Side(old, tokens, terms), Side(new, tokens, terms)
+
+
+def _terms(old: Program, new: Program) -> Terms:
+    has_details = bool(old.python_version and new.python_version)
+    is_same_jax = old.jax_version == new.jax_version
+    has_digests = has_details and is_same_jax and old.python_version == new.python_version
+    settings = [
+        {s.name for o in side.operations for s in o.context if is_same_jax or not s.digest}
+        for side in (old, new)
+    ]
+    skipped: set[_ParamName] = set()
+    if not has_digests:
+        texts = _texts(old), _texts(new)
+        for operation in (*old.operations, *new.operations):
+            for param in operation.params:
+                # Release 0.1 wrote records in other words, and a function's text is a mere name.
+                name, is_unreliable = (
+                    (operation.primitive, param.name),
+                    param.note or not has_details,
+                )
+                if param.digest and is_unreliable and texts[0][name] != texts[1][name]:
+                    skipped.add(name)
+    return Terms(has_digests, has_details, frozenset(settings[0] & settings[1]), frozenset(skipped))
+
+
+def _texts(program: Program) -> defaultdict[_ParamName, set[str]]:
+    texts: defaultdict[_ParamName, set[str]] = defaultdict(set)
+    for operation in program.operations:
+        for param in operation.params:
+            texts[operation.primitive, param.name].add(param.text)
+    return texts

@@ -1,0 +1,260 @@
+"""One pass over two programs in reading order, which pairs their equations and compares them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from jaxpr_tui.analysis import flow
+from jaxpr_tui.analysis.diff import alignment, anchors
+from jaxpr_tui.analysis.diff.interface import Change, binder_text, const_contents, output_path
+from jaxpr_tui.analysis.diff.sides import Side
+from jaxpr_tui.analysis.flat import Site
+from jaxpr_tui.program.nesting import Descent, descend
+
+Kind = Literal["same", "added", "removed", "changed"]
+Aspect = Literal["primitive", "params", "context", "avals", "wiring"]
+_Step = tuple[int | None, int | None]
+_LOOK_THROUGH = 16
+
+
+class Entry(NamedTuple):
+    kind: Kind
+    old: int | None
+    new: int | None
+    aspects: tuple[Aspect, ...] = ()
+    inner_changes: tuple[str, ...] = ()  # To the consts and the outputs of its bodies.
+
+
+class Walk:
+    def __init__(self, old: Side, new: Side, follows_data: bool) -> None:
+        self._old, self._new, self._follows_data = old, new, follows_data
+        self.entries: list[Entry] = []
+        self.values: dict[int, int] = {}
+        self.outputs: dict[int, int] = {}
+        self.top_changes: list[Change] = []
+        self.unread_consts: list[int] = []
+        self.gave_up = False
+        # For the result of a removed or an added equation, the paired values behind it.
+        self._behind_old: dict[int, frozenset[int]] = {}
+        self._behind_new: dict[int, frozenset[int]] = {}
+        descend(self._compare(old.flat.top, new.flat.top, self.top_changes))
+
+    def _compare(self, before: Site, after: Site, changes: list[Change]) -> Descent:
+        old_lens, new_lens = self._old.lens, self._new.lens
+        changes += self._pair_binders(before, after)
+        outputs = self._pair_outputs(before, after)
+        for old, new in self._steps(before, after, outputs):
+            if old is not None and new is not None:
+                position, aspects = len(self.entries), self._aspects(old, new)
+                self.entries.append(Entry("same", old, new))
+                self.values.update(self._paired_results(old, new))
+                inner: list[str] = []
+                if old in old_lens.flat.held or new in new_lens.flat.held:
+                    yield self._compare_bodies(old, new, aspects, inner)
+                if aspects:
+                    distinct = tuple(dict.fromkeys(aspects))
+                    self.entries[position] = Entry("changed", old, new, distinct, tuple(inner))
+            elif old is not None:
+                _pass_over(self._old, old, self._behind_old)
+                self._list(range(old, old_lens.flat.end(old)), ())
+            elif new is not None:
+                _pass_over(self._new, new, self._behind_new)
+                self._list((), range(new, new_lens.flat.end(new)))
+        changes += self._output_changes(before, after, outputs)
+
+    def _list(self, removed: Sequence[int], added: Sequence[int]) -> None:
+        self.entries += [Entry("removed", e, None) for e in removed if self._old.lens.shown[e]]
+        self.entries += [Entry("added", None, e) for e in added if self._new.lens.shown[e]]
+
+    def _compare_bodies(
+        self, old: int, new: int, aspects: list[Aspect], texts: list[str]
+    ) -> Descent:
+        before, after = self._old.flat.held.get(old, []), self._new.flat.held.get(new, [])
+        for left, right in zip(before, after, strict=False):
+            changes: list[Change] = []
+            yield self._compare(left, right, changes)
+            # A change to a body's inputs or to the number of its outputs shows on its holder.
+            for change in filter(lambda it: it.part in ("const", "wiring"), changes):
+                aspects.append("params" if change.part == "const" else "wiring")
+                texts.append(change.text)
+        for site in before[len(after) :]:
+            self._list(range(site.start, site.end), ())
+        for site in after[len(before) :]:
+            self._list((), range(site.start, site.end))
+
+    # Alignment. It is lazy, since whether two equations are wired alike depends on earlier pairs.
+
+    def _steps(self, before: Site, after: Site, outputs: alignment.Pairs) -> Iterator[_Step]:
+        olds, news = self._old.lens.equations(before), self._new.lens.equations(after)
+        pairs: alignment.Pairs = []
+        if self._follows_data:
+            known = [(old, self.values[old]) for old in before.binders if old in self.values]
+            strangers = (
+                set(before.binders) - {old for old, _ in known},
+                set(after.binders) - {new for _, new in known},
+            )
+            known += [(self._old.flat.outputs[a], self._new.flat.outputs[b]) for a, b in outputs]
+            pairs = anchors.by_data_flow((self._old, self._new), (olds, news), known, strangers)
+        for old_gap, new_gap, pair in alignment.gaps(olds, news, pairs):
+            if old_gap or new_gap:
+                yield from self._by_sequence(old_gap, new_gap)
+            yield from pair
+
+    def _by_sequence(self, olds: Sequence[int], news: Sequence[int]) -> Iterator[_Step]:
+        left, right = list(map(self._old.exact, olds)), list(map(self._new.exact, news))
+        start, shortest = 0, min(len(olds), len(news))
+        # Among repeated steps only the wiring tells where an edit lies, so it guards the prefix.
+        while (
+            start < shortest
+            and left[start] == right[start]
+            and self._wired(olds[start], news[start])
+        ):
+            yield olds[start], news[start]
+            start += 1
+        tail = 0
+        while tail < shortest - start and left[-1 - tail] == right[-1 - tail]:
+            tail += 1
+        old_end, new_end = len(olds) - tail, len(news) - tail
+        left, right = left[start:old_end], right[start:new_end]
+        edits = min(200, 4 + len(left) // 10)
+        pairs = alignment.within(left, right, edits) or alignment.embedding(left, right) or []
+        for old_gap, new_gap, pair in alignment.gaps(
+            olds[start:old_end], news[start:new_end], pairs
+        ):
+            yield from self._by_primitive(old_gap, new_gap)
+            yield from pair
+        yield from zip(olds[old_end:], news[new_end:], strict=True)
+
+    def _by_primitive(self, olds: Sequence[int], news: Sequence[int]) -> Iterator[_Step]:
+        pairs, is_exact = alignment.attempt(
+            [*map(self._old.primitive, olds)], [*map(self._new.primitive, news)]
+        )
+        self.gave_up = self.gave_up or not is_exact
+        for old_gap, new_gap, pair in alignment.gaps(olds, news, pairs):
+            replaced = 0
+            for old, new in zip(old_gap, new_gap, strict=False):
+                if not self._replaces(old, new):
+                    break
+                replaced += 1
+                yield old, new
+            yield from ((old, None) for old in old_gap[replaced:])
+            yield from ((None, new) for new in new_gap[replaced:])
+            yield from pair
+
+    def _replaces(self, old: int, new: int) -> bool:
+        """Another primitive in the same place, on one of the same values."""
+        before, after = self._old.lens, self._new.lens
+        if len(before.results(old)) != len(after.results(new)):
+            return False
+        operands = {self.values.get(atom) for atom in before.operands(old) if atom >= 0}
+        return not operands.isdisjoint(after.operands(new))
+
+    # Comparison
+
+    def _aspects(self, old: int, new: int) -> list[Aspect]:
+        before, after = self._old, self._new
+        aspects: list[Aspect] = []
+        if before.exact(old) != after.exact(new):
+            was, now = before.operation_tokens(old), after.operation_tokens(new)
+            if was[0] != now[0]:
+                is_same_primitive = before.primitive(old) == after.primitive(new)
+                aspects.append("params" if is_same_primitive else "primitive")
+            if was[1] != now[1]:
+                aspects.append("context")
+            avals = before.aval_tokens(before.lens.results(old))
+            if avals != after.aval_tokens(after.lens.results(new)):
+                aspects.append("avals")
+        return aspects if self._wired(old, new) else [*aspects, "wiring"]
+
+    def _wired(self, old: int, new: int) -> bool:
+        before, after = self._old.lens.operands(old), self._new.lens.operands(new)
+        return len(before) == len(after) and all(map(self._same_atom, before, after))
+
+    def _same_atom(self, old: int, new: int) -> bool:
+        if old < 0 or new < 0:
+            return old < 0 and new < 0 and self._old.literals[~old] == self._new.literals[~new]
+        if self.values.get(old) == new:
+            return True
+        # Reading through an inserted or a removed equation is no second change.
+        behind = self._behind_old.get(old, frozenset([old]))
+        through = self._behind_new.get(new, frozenset([new]))
+        return not through.isdisjoint(map(self.values.get, behind))
+
+    # The edges of a body
+
+    def _paired_results(self, old: int, new: int) -> alignment.Pairs:
+        olds, news = self._old.lens.results(old), self._new.lens.results(new)
+        return self._paired(olds, news, lambda side, value: side.flat.aval(value).text)
+
+    def _paired(
+        self, olds: Sequence[int], news: Sequence[int], key: Callable[[Side, int], str]
+    ) -> alignment.Pairs:
+        """By position if there are as many, and else by `key`."""
+        if len(olds) == len(news):
+            return list(zip(olds, news, strict=True))
+        found = alignment.align(
+            [key(self._old, v) for v in olds], [key(self._new, v) for v in news]
+        )
+        pairs: alignment.Pairs = []
+        for old_gap, new_gap, pair in alignment.gaps(olds, news, found):
+            pairs += [*zip(old_gap, new_gap, strict=False), *pair]
+        return pairs
+
+    def _pair_binders(self, before: Site, after: Site) -> Iterator[Change]:
+        old_flat, new_flat = self._old.flat, self._new.flat
+        parts: list[tuple[Literal["const", "input"], range, range]] = [
+            ("const", before.consts, after.consts),
+            ("input", before.inputs, after.inputs),
+        ]
+        for part, old_range, new_range in parts:
+            olds, news = self._old.lens.values(old_range), self._new.lens.values(new_range)
+            pairs = self._paired(olds, news, lambda s, v: s.flat.path(v) or s.flat.aval(v).text)
+            self.values.update(pairs)
+            paired = {new for _, new in pairs}
+            for new in news:
+                if new not in paired:
+                    yield Change(part, f"{part} {binder_text(new_flat, new)} is added")
+            for old in olds:
+                if old not in self.values:
+                    yield Change(part, f"{part} {binder_text(old_flat, old)} is removed")
+                elif how := self._binder_change(old, self.values[old], part == "const"):
+                    yield Change(part, f"{part} {how}")
+
+    def _binder_change(self, old: int, new: int, is_const: bool) -> str:
+        old_flat, new_flat = self._old.flat, self._new.flat
+        before, after = old_flat.aval(old), new_flat.aval(new)
+        if before.marked != after.marked:
+            return f"{binder_text(old_flat, old)} → {after.marked}"
+        if not is_const or flow.feeding_slots(new_flat, new):  # An operand, in a const's place.
+            return ""
+        was, now = const_contents(self._old, old), const_contents(self._new, new)
+        if was is None or now is None:
+            self.unread_consts.append(new)
+            return ""
+        return f"{old_flat.name(old)} {was} → {now}" if was != now else ""
+
+    def _pair_outputs(self, before: Site, after: Site) -> alignment.Pairs:
+        olds, news = self._old.lens.outputs(before), self._new.lens.outputs(after)
+        pairs = self._paired(olds, news, lambda side, output: output_path(side.flat, output))
+        self.outputs.update(pairs)
+        return pairs
+
+    def _output_changes(
+        self, before: Site, after: Site, pairs: alignment.Pairs
+    ) -> Iterator[Change]:
+        counts = len(self._old.lens.outputs(before)), len(self._new.lens.outputs(after))
+        if counts[0] != counts[1]:
+            yield Change("output", "outputs go from {} to {}".format(*counts))
+            return
+        for position, (old, new) in enumerate(pairs):
+            if not self._same_atom(self._old.flat.outputs[old], self._new.flat.outputs[new]):
+                yield Change("wiring", f"output {position} returns another value")
+
+
+def _pass_over(side: Side, equation: int, behind: dict[int, frozenset[int]]) -> None:
+    sources: set[int] = set()
+    for atom in side.lens.operands(equation):
+        if atom >= 0 and len(sources) < _LOOK_THROUGH:
+            sources |= behind.get(atom, {atom})
+    behind.update(dict.fromkeys(side.lens.results(equation), frozenset(sources)))

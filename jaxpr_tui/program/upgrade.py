@@ -1,0 +1,48 @@
+"""Filling in, for a program that release 0.1 saved, what later releases record as data."""
+
+from __future__ import annotations
+
+import math
+import re
+
+from jaxpr_tui.program import primitives
+from jaxpr_tui.program.model import Aval, Operation, Program
+
+
+def upgraded(program: Program) -> Program:
+    if program.python_version:
+        return program
+    return program._replace(
+        avals=tuple(map(_aval, program.avals)),
+        operations=tuple(map(_operation, program.operations)),
+    )
+
+
+def _aval(aval: Aval) -> Aval:
+    aval = aval._replace(on_host="<host>" in aval.text)
+    if aval.nbytes is None or aval.shape is None:
+        return aval
+    elements = math.prod(size for size in aval.shape if isinstance(size, int))
+    packed = primitives.packed_bytes(aval.dtype or "", elements)
+    return aval if packed is None else aval._replace(nbytes=packed)
+
+
+def _operation(operation: Operation) -> Operation:
+    name, params = operation.primitive, {param.name: param.text for param in operation.params}
+    if name in ("shard_map", "xla_pmap"):
+        shards = _shards(params)
+        return operation._replace(calls=tuple(c._replace(shards=shards) for c in operation.calls))
+    has_holes = set(re.findall(r"\d+", params.get("lhs_dilation", ""))) - {"1"}
+    is_other_product = primitives.sounds_like_product(name) and not operation.contraction
+    if has_holes or is_other_product or primitives.is_uncounted(name):
+        return operation._replace(contraction=None, arithmetic="uncounted")
+    return operation
+
+
+def _shards(params: dict[str, str]) -> int | None:
+    if size := re.fullmatch(r"[0-9]{1,9}", params.get("global_axis_size", "")):
+        return int(size[0])
+    sizes = dict(re.findall(r"'([^']*)': ([0-9]{1,9})", params.get("mesh", "")))
+    manual = params.get("newly_manual_axes") or params.get("manual_axes", "")
+    axes = manual.strip("{}").split(", ")
+    return math.prod(int(sizes[axis]) for axis in axes) if set(axes) <= sizes.keys() else None

@@ -1,0 +1,51 @@
+"""Where the results of a jaxpr would lie, which their avals tell only for explicit axes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from jax.extend import core
+
+from jaxpr_tui.tracing.avals import sharding_text
+from jaxpr_tui.tracing.internals import jaxprs
+from jaxpr_tui.tracing.internals.jits import placement_of
+
+_DERIVED = object()  # It comes from a sharded value, and XLA would decide.
+
+
+def of_outputs(closed: Any, arguments: Sequence[Any]) -> list[Any] | None:
+    """A sharding or None for each. None in place of the list if only running it would tell."""
+    jaxpr = jaxprs.opened(closed)
+    given = map(placement_of, [*jaxprs.consts_of(closed), *arguments])
+    placed = dict(zip([*jaxpr.constvars, *jaxpr.invars], given, strict=True))
+    for equation in jaxpr.eqns:
+        operands = [placed.get(atom) for atom in equation.invars if type(atom) is not core.Literal]
+        is_derived = any(operands) or any(map(_places_anything, _bodies(equation)))
+        asked = [*_asked_for(equation), *[None] * len(equation.outvars)]
+        for result, sharding in zip(equation.outvars, asked, strict=False):
+            placed[result] = sharding or (_DERIVED if is_derived else None)
+    found = [None if type(atom) is core.Literal else placed.get(atom) for atom in jaxpr.outvars]
+    return None if any(sharding is _DERIVED for sharding in found) else found
+
+
+def _asked_for(equation: Any) -> list[Any]:
+    params = equation.params
+    asked = params.get("devices") or params.get("out_shardings") or [params.get("sharding")]
+    return [sharding if _is_concrete(sharding) else None for sharding in asked]
+
+
+def _is_concrete(sharding: Any) -> bool:
+    is_abstract = type(getattr(sharding, "mesh", None)).__name__ == "AbstractMesh"
+    return bool(sharding_text(sharding)) and not is_abstract
+
+
+def _bodies(equation: Any) -> list[Any]:
+    return [body for _, body in jaxprs.search(tuple(equation.params.values()), "")]
+
+
+def _places_anything(body: Any) -> bool:
+    return any(
+        any(_asked_for(equation)) or any(map(_places_anything, _bodies(equation)))
+        for equation in jaxprs.opened(body).eqns
+    )

@@ -1,0 +1,72 @@
+"""What JAX had in hand when it refused a loop, a branch or the result of a custom rule."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from types import FrameType
+from typing import Any, NamedTuple
+
+import jax
+
+from jaxpr_tui.tracing.internals import jaxprs, rules
+
+
+class Mismatch(NamedTuple):
+    construct: str
+    bodies: dict[str, Any]  # Finished jaxprs, by label.
+    # For a loop, the inputs of its body that are the carry. Empty if they cannot be paired with
+    # its outputs, and None for a branch.
+    carry: Sequence[Any] | None
+
+
+def mismatch_in(frames: Sequence[FrameType]) -> Mismatch | None:
+    """`frames` are those of an error, outermost first, with JAX's own."""
+    for caller, check in zip(frames[-3:], frames[-3:][1:], strict=False):
+        if "control_flow" not in check.f_code.co_filename:
+            continue
+        if check.f_code.co_name == "_check_carry_type":
+            return _of_loop(caller.f_code.co_name, caller.f_locals, check.f_locals)
+        if check.f_code.co_name == "_check_branch_outputs":
+            return _of_branches(caller.f_locals)
+    return None
+
+
+def _of_loop(function: str, names: dict[str, Any], checked: dict[str, Any]) -> Mismatch | None:
+    is_scan = "scan" in function
+    body = names.get("jaxpr" if is_scan else "body_jaxpr")
+    if not jaxprs.is_jaxpr(body):
+        return None
+    inputs = jaxprs.opened(body).invars
+    end = len(inputs) - (_count(names.get("x_avals", ())) if is_scan else 0)
+    # JAX gets as far as `pvary_msg` only if the two pytrees have one structure.
+    carry = inputs[end - _count(checked["in_carry"]) : end] if "pvary_msg" in checked else []
+    if is_scan:
+        return Mismatch("scan", {"body": body}, carry)
+    return Mismatch("while", {"cond": names.get("cond_jaxpr"), "body": body}, carry)
+
+
+def _count(tree: Any) -> int:
+    is_flat_tree = type(tree).__module__.startswith("jax.") and hasattr(tree, "unflatten")
+    return len(tree) if is_flat_tree else len(jax.tree.leaves(tree))
+
+
+def _of_branches(names: dict[str, Any]) -> Mismatch | None:
+    if "true_jaxpr" in names:
+        labels = {"branch 0 (False)": "false_jaxpr", "branch 1 (True)": "true_jaxpr"}
+        return Mismatch("cond", {label: names[key] for label, key in labels.items()}, None)
+    branches = {f"branch {index}": body for index, body in enumerate(names.get("jaxprs", ()))}
+    return Mismatch("switch", branches, None) if branches else None
+
+
+class BadResult(NamedTuple):
+    rule: Any  # As JAX wraps it.
+    value: Any  # The part of its result that JAX was looking at, or None.
+
+
+def bad_result_in(frames: Sequence[FrameType]) -> BadResult | None:
+    """Set when the rule has returned, so that it is in no traceback."""
+    for position in range(max(0, len(frames) - 3), len(frames)):
+        names = frames[position].f_locals
+        if rules.calls_a_rule(frames[position].f_code) and "f" in names:
+            return BadResult(names["f"], names.get("ct"))
+    return None

@@ -1,0 +1,69 @@
+"""What JAX wraps around the user's callbacks, rules and static values, and how to see inside."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+
+from jaxpr_tui.tracing import objects
+from jaxpr_tui.tracing.internals import jaxprs
+
+# What a wrapper knows of the trace that made it, and remembers of its calls.
+_STATE = {"Store", "EqualStore", "DebugInfo", "Traceback", "SourceInfo", "NameStack"}
+# `fun` is the function that a rule belongs to, whose jaxpr is compared as a body.
+_UNRELATED = {"cells", "sentinel", "self", "fun", "debug_info", "dbg"}
+
+
+def is_bookkeeping(value: Any) -> bool:
+    name = type(value).__name__
+    if not objects.is_jax_own(value):
+        return False
+    return name in _STATE or name.endswith(("Trace", "Tracer")) or jaxprs.is_jaxpr(value)
+
+
+def closed_over(function: Any) -> list[Any]:
+    """What decides the behaviour of a closure that JAX has made."""
+    return [part for name, part in objects.closure_of(function).items() if name not in _UNRELATED]
+
+
+def contents(value: Any) -> list[Any] | None:
+    """What a wrapper holds. None for anything else."""
+    if not objects.is_jax_own(value):
+        return None
+    name = type(value).__name__
+    if name == "WrappedFun":
+        return [value.f, *(part for step in value.transforms for part in _arguments(*step))]
+    if name == "PjitFunction":
+        return [value.__wrapped__]
+    if name in ("custom_jvp", "custom_vjp", "custom_vmap"):
+        return [getattr(value, part, None) for part in ("fun", "jvp", "fwd", "bwd", "vmap_rule")]
+    if name == "_FlatCallback":
+        return [value.callback_func, value.in_tree]
+    if name in ("HashableFunction", "HashablePartial"):
+        return [value.f, getattr(value, "args", ()), getattr(value, "kwargs", {})]
+    if name in ("Unhashable", "WrapHashably", "HashableArray", "HashableDict", "_HashableByValue"):
+        return [value.val]
+    if name == "FrozenDict":
+        return [dict(value)]
+    return None
+
+
+def _arguments(_transformation: Any, arguments: Any) -> list[Any]:
+    """A string or a function among them only serves an error message."""
+    return [part for part in arguments if not (isinstance(part, str) or callable(part))]
+
+
+def is_tree_of_counts(name: str, value: Any) -> bool:
+    """From 0.12 on, scan counts its consts, carries and xs by the leaves of two trees."""
+    return name in ("ft_in", "ft_out") and objects.is_jax_own(value) and hasattr(value, "unpack")
+
+
+def counts_text(name: str, value: Any) -> str:
+    roles = ("consts", "carry", "xs") if name == "ft_in" else ("carry", "ys")
+    counts = zip(roles, map(len, value.unpack()), strict=True)
+    return f"({', '.join(f'{role}={count}' for role, count in counts)})"
+
+
+def is_treedef(value: Any) -> bool:
+    return type(value) is jax.tree_util.PyTreeDef
