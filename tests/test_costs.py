@@ -128,7 +128,8 @@ def test_all_shards_count(tmp_path):
         whole = lambda x, w: jnp.tanh(x @ w)
         specs = dict(in_specs=(P(("d", "e")), P()), out_specs=P(("d", "e")))
         sharded = jax.shard_map(whole, mesh=mesh, **specs)
-        half = jax.shard_map(whole, mesh=mesh, axis_names={"d"}, in_specs=(P("d"), P()), out_specs=P("d"))
+        specs = dict(in_specs=(P("d"), P()), out_specs=P("d"))
+        half = jax.shard_map(whole, mesh=mesh, axis_names={"d"}, **specs)
         mapped = jax.pmap(whole, in_axes=(0, None))
         if __name__ == "__main__":
             mapped(np.ones((8, 8, 32), "f"), np.ones((32, 16), "f"))

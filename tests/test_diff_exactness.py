@@ -49,16 +49,21 @@ def test_pairs_that_differ(name, told):
 
 
 def test_two_processes_agree_on_every_digest(tmp_path):
-    text = "from tests.programs.zoo import CASES\ndef f():\n    for make in CASES.values():\n"
-    text += "        try:\n            g, args = make(); j = jax.make_jaxpr(g)(*args)\n"
-    text += "        except Exception:\n            continue\n        jax.jit(hold.bind, static_argnames='j')(j=j)\n"
-    write(
-        tmp_path,
-        "m.py",
-        f"import sys, jax, jax.extend\nsys.path.append({str(ROOT)!r})\n"
-        "hold = jax.extend.core.Primitive('hold')\nhold.multiple_results = True\n"
-        f"hold.def_abstract_eval(lambda j: [])\n{text}",
-    )
+    text = f"""
+        import contextlib, sys, jax, jax.extend
+        sys.path.append({str(ROOT)!r})
+        from tests.programs.zoo import CASES
+        hold = jax.extend.core.Primitive("hold")
+        hold.multiple_results = True
+        hold.def_abstract_eval(lambda jaxpr: [])
+        def f():
+            for make in CASES.values():
+                with contextlib.suppress(Exception):  # An older JAX lacks some of them.
+                    function, args = make()
+                    jaxpr = jax.make_jaxpr(function)(*args)
+                    jax.jit(hold.bind, static_argnames="jaxpr")(jaxpr=jaxpr)
+    """
+    write(tmp_path, "m.py", text)
     found = cli_json("diff", "m:f", "m:f", cwd=tmp_path)
     assert [found[key] for key in ("added", "removed", "changed", "interface")] == [[]] * 4
     assert len(cli_json("m:f", cwd=tmp_path)["programs"][0]["equations"]) > len(ZOO) * 0.8

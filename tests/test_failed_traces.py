@@ -88,7 +88,12 @@ def test_a_carry_of_another_structure_shows_the_body_and_names_it():
 
 
 def test_a_loop_outside_any_jit_is_caught_when_it_fails(tmp_path):
-    text = "import jax\ndef body(c, _):\n    return c + 0.5, None\njax.lax.scan(body, jax.numpy.int32(0), length=2)"
+    text = """
+        import jax
+        def body(c, _):
+            return c + 0.5, None
+        jax.lax.scan(body, jax.numpy.int32(0), length=2)
+    """
     write(tmp_path, "s.py", text)
     done = cli("run", "s.py", cwd=tmp_path, code=1)
     assert "✗ becomes" in done.stdout

@@ -9,6 +9,7 @@ import sys
 import zipapp
 from pathlib import Path
 
+import jax
 import pytest
 
 from jaxpr_tui.program import snapshot
@@ -50,6 +51,8 @@ def same_as_python(directory, *words):
     ],
 )
 def test_scripts_that_print_the_same(scripts, name, reason):
+    if (name, jax.__version__) == ("static_holds_array", "0.9.0"):
+        pytest.skip("this JAX compares the two arrays itself, and fails under python too")
     assert same_as_python(scripts, f"{name}.py")[-1]["retrace"] == reason
 
 
@@ -116,7 +119,7 @@ def test_no_frame_of_ours_is_in_any_traceback(tmp_path):
             lambda: __import__("broken"),
             lambda: __import__("unparsed"),
             lambda: jax.lax.add(jnp.ones(2), jnp.ones(3)),
-            lambda: jax.grad(jax.jit(lambda x: jax.lax.scan(lambda c, _: (1 / 0, c), x, length=2)))(1.0),
+            lambda: jax.grad(jax.jit(lambda x: jax.lax.map(lambda _: 1 / 0, x)))(jnp.ones(2)),
         ):
             try:
                 attempt()

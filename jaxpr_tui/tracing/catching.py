@@ -107,7 +107,7 @@ class Catcher:
             frames = partial.frames_of(error)
             if (mismatch := refusals.mismatch_in(frames)) and self._is_outermost():
                 # An error that has passed through a jit is listed already.
-                is_new = not any(f.f_code.co_name.startswith(tracebacks.BOUNDARY) for f in frames)
+                is_new = not any(f.f_code.co_name in tracebacks.BOUNDARIES for f in frames)
                 name = mismatch.construct
                 if is_new and (subject := of_error(error, frames, name)):
                     self._consider(JitCall(None, (), {}, Statics(), name, ()), subject, True)

@@ -52,7 +52,7 @@ Signature = dict[str, Argument]
 
 def signature(call: JitCall) -> Signature:
     count, arguments = len(call.args), {}
-    static_positions = {position % count for position in call.statics.positions if count}
+    static_positions = {p + count if p < 0 else p for p in call.statics.positions}
     named = named_arguments(call.function, call.args, call.kwargs)
     for position, (name, value) in enumerate(named):
         if (position < count and position in static_positions) or name in call.statics.names:

@@ -97,8 +97,8 @@ def not_compared(old: Side, new: Side, unread_consts: Sequence[int]) -> list[str
         operations = (*old.program.operations, *new.program.operations)
         params = sorted({p.name for o in operations for p in (*o.params, *o.context) if p.digest})
         notes.append(
-            f"what the text leaves out of {_some(params) or 'params'}, code included: the two were traced "
-            "with different versions of JAX or Python"
+            f"what the text leaves out of {_some(params) or 'params'}, code included: the two "
+            "were traced with different versions of JAX or Python"
         )
     return list(dict.fromkeys(notes))
 

@@ -15,6 +15,7 @@ from jax.extend import core
 
 from jaxpr_tui.tracing.internals import hooks, jaxprs, tracebacks
 from jaxpr_tui.tracing.internals.calls import UNFINISHED
+from jaxpr_tui.tracing.objects import is_jax_own
 
 _unfinished = core.Primitive(UNFINISHED)
 _unfinished.multiple_results = True
@@ -78,19 +79,32 @@ def _close(level: Any, equations: list[Any]) -> Any:
 def _open_traces(error: BaseException, frames: Sequence[FrameType], staging: type) -> list[Any]:
     """Outermost first. An error that was raised from another has the inner levels in that one."""
     frames = [*frames, *_earlier_frames(error)]
-    tracing = [frame for frame in frames if frame.f_code.co_name.startswith(tracebacks.BOUNDARY)]
+    has_jax_frames = any(frame.f_code.co_name in tracebacks.BOUNDARIES for frame in frames)
     traces: dict[int, Any] = {}
     # The traces around the failed one are still running, and a tangent trace is not a level.
     others = set(map(id, hooks.active_traces()))
-    for value in _locals(tracing or frames):
-        trace = value._trace if issubclass(type(value), jax.core.Tracer) else value
-        while type(trace).__module__.startswith("jax.") and type(trace).__name__.endswith("Trace"):
-            if isinstance(trace, staging):
-                traces.setdefault(id(trace), trace)
-                break
-            others.add(id(getattr(trace, "tangent_trace", None)))
-            trace = getattr(trace, "parent_trace", None)
+    # Each call that stages a body has one trace, and any further one belongs to a leaked tracer.
+    is_wanted = not has_jax_frames
+    for frame in frames:
+        is_wanted = is_wanted or frame.f_code.co_name in tracebacks.BOUNDARIES
+        for trace in _staging_traces(frame, staging, others):
+            if is_wanted and id(trace) not in traces and id(trace) not in others:
+                traces[id(trace)] = trace
+                is_wanted = not has_jax_frames
     return [trace for key, trace in traces.items() if key not in others]
+
+
+def _staging_traces(frame: FrameType, staging: type, tangents: set[int]) -> Iterator[Any]:
+    """Those beneath the frame's tracers. The tangent traces on the way are added to `tangents`."""
+    for local in list(frame.f_locals.values()):
+        for value in local if type(local) in (tuple, list) else (local,):
+            trace = value._trace if issubclass(type(value), jax.core.Tracer) else value
+            while is_jax_own(trace) and type(trace).__name__.endswith("Trace"):
+                if isinstance(trace, staging):
+                    yield trace
+                    break
+                tangents.add(id(getattr(trace, "tangent_trace", None)))
+                trace = getattr(trace, "parent_trace", None)
 
 
 def _earlier_frames(error: BaseException) -> Iterator[FrameType]:
@@ -100,8 +114,3 @@ def _earlier_frames(error: BaseException) -> Iterator[FrameType]:
         seen.add(id(earlier))
         yield from frames_of(earlier)
         earlier = earlier.__cause__ or earlier.__context__
-
-
-def _locals(frames: Sequence[FrameType]) -> Iterator[Any]:
-    for frame in frames:
-        yield from list(frame.f_locals.values())

@@ -39,7 +39,7 @@ class RuleLines:
                 has_left_jax = True
             elif code.co_name in _REPLAYS:
                 return None
-            elif code.co_name.startswith(tracebacks.BOUNDARY):
+            elif code.co_name in tracebacks.BOUNDARIES:
                 if not has_left_jax:
                     return None
                 is_in_inner_body = True

@@ -9,8 +9,11 @@ from typing import Any
 
 from jaxpr_tui.tracing.internals import hooks
 
-# The functions that trace a body. Newer versions have more of them, under the same prefix.
-BOUNDARY = "trace_to_jaxpr"
+# The functions that stage a body.
+BOUNDARIES = {
+    *("trace_to_jaxpr", "trace_to_jaxpr_nocache"),
+    *("trace_to_jaxpr_dynamic", "trace_to_jaxpr_dynamic2"),
+}
 # What stands between a user's `x.astype(...)` or `x + y` and the function that does the work.
 SHIMS = {"meth", "op", "deferring_binary_op", "reraise_with_filtered_traceback", "recording_bind"}
 
@@ -30,7 +33,7 @@ def raw_frames(traceback: Any, nested: bool) -> list[RawFrame]:
     Until 0.8 JAX stores the whole stack, which for a cached body is that of its first caller.
     """
     frames = all_frames(traceback)
-    ends = [i for i, (code, _) in enumerate(frames) if code.co_name.startswith(BOUNDARY)]
+    ends = [i for i, (code, _) in enumerate(frames) if code.co_name in BOUNDARIES]
     return frames[: ends[0 if nested else -1]] if ends else frames
 
 
