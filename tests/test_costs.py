@@ -156,6 +156,12 @@ def test_host_memory_stands_apart():
     assert "MiB lie on the host" in Driver.of(traced(*case("offloaded")), report="memory").text
 
 
+@recent_jax
+def test_an_input_that_the_jit_puts_on_the_host_is_not_in_the_peak():
+    host = jax.sharding.SingleDeviceSharding(jax.devices()[0], memory_kind="pinned_host")
+    assert report("memory", jax.jit(jnp.sin, in_shardings=host), f32(100))["total"] == 400
+
+
 def test_a_row_is_not_named_after_one_of_its_parts():
     text = Driver.of(traced(*case("adam")), report="memory").press("j enter").text
     rows = [" ".join(line.split()[1:]) for line in text.split("\n") if " input " in line]
@@ -178,6 +184,7 @@ def test_casts_inside_a_call_that_names_the_dtype_and_inside_a_product():
         (lambda x: jnp.sum(x), ["inside JAX"] * 2),
         (lambda x, dtype=None: jnp.sum(x, dtype=dtype), ["inside JAX"] * 2),
         (lambda x: x.mean(0, jnp.float32), ["explicit"]),
+        (lambda x: jax.tree.map(jnp.float32, [x]), ["explicit"]),
         (lambda x: jnp.cumsum(x, dtype=jnp.float32), ["explicit"]),
         (lambda x: jnp.dot(x, x, preferred_element_type=jnp.float32), []),
     ],

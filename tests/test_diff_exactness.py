@@ -103,6 +103,27 @@ def calling(function):
     return lambda x: jax.pure_callback(function, LIKE, x)
 
 
+def with_gradient(sign):
+    return jax.custom_gradient(lambda x: (x, lambda g: g * sign))
+
+
+def rooted(sign):
+    return lambda x: lax.custom_root(lambda y: y - x, x, lambda _, y: y, lambda _, y: y * sign)
+
+
+class Kept:
+    def __call__(self, value):
+        return self.apply(value)
+
+    def apply(self, value):
+        return value
+
+
+class Negated(Kept):
+    def apply(self, value):
+        return -value
+
+
 def saving(name):
     return jax.checkpoint(jnp.sin, policy=jax.checkpoint_policies.save_only_these_names(name))
 
@@ -127,6 +148,11 @@ def saving(name):
             False,
         ),
         (lambda key: lambda x: {key: x}, "a", "b"),
+        (lambda kind: lambda x: kind([x, x]), list, tuple),
+        (lambda rest: jax.jit(lambda x: {"a": x, **rest}), {}, {"b": None}),
+        (with_gradient, 1.0, -1.0),
+        (rooted, 1.0, -1.0),
+        (calling, Negated(), Kept()),
     ],
 )
 def test_other_things_that_differ(make, old, new):
@@ -223,6 +249,16 @@ def test_a_layer_of_a_gpt_rewires_only_its_neighbours(has_scopes):
     assert counts(diff)[2] <= 8
     # Adam goes over the parameters three times.
     assert runs_of_additions(diff) == 5
+
+
+def test_the_results_of_a_call_over_all_layers_pair_by_path():
+    scaled = jax.jit(lambda tree: jax.tree.map(lambda w: w * 2, tree))
+
+    def update(tree):
+        return jax.tree.map(jnp.add, tree, scaled(tree))
+
+    old, new = (traced(update, {f"layer_{i}": LIKE for i in range(n)}) for n in (10, 11))
+    assert counts(Diff(Lens.of(old), Lens.of(new))) == (2, 0, 1)
 
 
 def sequence(names):

@@ -153,7 +153,9 @@ LEAKY = """
 """
 
 
-@pytest.mark.parametrize("words", [["m:staged"], ["m:jax.jit(staged)"], ["run", "m.py"]])
+@pytest.mark.parametrize(
+    "words", [["m:staged"], ["m:jax.jit(staged)"], ["m:differentiated"], ["run", "m.py"]]
+)
 def test_a_leaked_tracer_is_marked(tmp_path, words):
     write(tmp_path, "m.py", LEAKY)
     done = cli(*words, cwd=tmp_path, code=1)

@@ -157,6 +157,18 @@ def test_main_and_the_path_are_as_python_gives_them(tmp_path, words):
     same_as_python(tmp_path, *words.split(), "argument")
 
 
+@pytest.mark.parametrize("end", ["warnings.simplefilter('error')", "os._exit(0)"])
+def test_other_endings(tmp_path, end):
+    script(tmp_path, f"import warnings\nprint(jax.jit(lambda x: x + 1)(1), flush=True)\n{end}")
+    same_as_python(tmp_path, "s.py")
+
+
+def test_a_program_lowers_after_its_const_was_donated(tmp_path):
+    text = "c = jnp.arange(3.0)\nf = jax.jit(lambda x: x + c)\nf(1.0)\nc.delete()"
+    script(tmp_path, text)
+    assert "2.000000e+00" in cli("run", "--stablehlo", "s.py", cwd=tmp_path).stdout
+
+
 def test_a_forked_copy_exits_as_it_would(tmp_path):
     write(
         tmp_path,

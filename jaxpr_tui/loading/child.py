@@ -57,12 +57,12 @@ class Channel:
             self.is_open = False
             self._fail_unanswered(failure)
 
-    def _fail_unanswered(self, failure: Failure) -> None:
+    def _fail_unanswered(self, failure: Failure | None) -> None:
         for _ in range(self._unanswered):
             self._deliver(Finished(failure))
         self._unanswered = 0
 
-    def _cause_of_end(self) -> Failure:
+    def _cause_of_end(self) -> Failure | None:
         return Failure("The calling process has ended.")
 
     def close(self, patience: float | None = 0) -> None:
@@ -150,12 +150,14 @@ class Child(Channel):
             self._process.kill()
         self.was_stopped = True
 
-    def _cause_of_end(self) -> Failure:
+    def _cause_of_end(self) -> Failure | None:
         self._reaper.join(_GRACE + _LAST_WORDS)
         self._printer.join(_LAST_WORDS)
         code, who = self._process.returncode, "The script" if self._is_script else "The target"
         if code is None:
             return Failure(f"{who} closed the pipe to jaxpr-tui, or replaced its own process.")
+        if code == 0 and self._is_script:  # It has called os._exit(0), which is a way to succeed.
+            return None
         if code >= 0:
             hint = "Check that --python names Python 3.10 or later." * self._is_foreign
             return Failure(f"{who} ended its process with exit code {code}.", hint)

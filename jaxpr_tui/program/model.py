@@ -260,6 +260,7 @@ class Program(NamedTuple):
     lowering: Lowering | None = None
     python_version: str = ""  # Empty in a file of release 0.1, which recorded no digests.
     settings: tuple[Param, ...] = ()  # What the jit was told: shardings, layouts, XLA's options.
+    structures: tuple[Param, ...] = ()  # The pytree of each argument, and of the result.
     shards: int = 1  # Of the top level, which is more than one for the body of an older JAX's pmap.
     suspects: tuple[Suspect, ...] = ()  # The first is where a partial program opens.
 
@@ -279,5 +280,11 @@ def emptied(program: Program) -> Program:
     none, zero = column(), column([0])
     body = Body((), (), (), (), none, none, none, none, none, zero, none, zero, none, none)
     return program._replace(
-        bodies=(body,), pruning=None, input_notes=(), donated=(), settings=(), suspects=()
+        bodies=(body,),
+        pruning=None,
+        input_notes=(),
+        donated=(),
+        settings=(),
+        structures=(),
+        suspects=(),
     )

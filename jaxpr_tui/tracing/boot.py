@@ -52,7 +52,8 @@ def main() -> None:
 
     # A script gets a `__main__` of its own, and this one must outlive that.
     sys.modules["jaxpr_tui.tracing.boot"] = sys.modules["__main__"]
-    Server(os.fdopen(requests, "rb"), os.fdopen(events, "wb")).main()
+    with os.fdopen(requests, "rb") as reader, os.fdopen(events, "wb") as writer:
+        Server(reader, writer).main()
 
 
 if __name__ == "__main__":

@@ -70,6 +70,7 @@ def convert(subject: Subject, recorder: Recorder) -> tuple[Program, list[Any]]:
         failure=failure,
         python_version="{}.{}".format(*sys.version_info),
         settings=subject.settings(),
+        structures=subject.structures,
         shards=subject.trace.shards,
         suspects=converter.suspects(subject),
     )
@@ -174,13 +175,19 @@ class _Converter:
         self.values.append(values)
         consts: Sequence[Any] = jaxprs.consts_of(closed) or [None] * len(jaxpr.constvars)
         consts = [*consts, *(top.trace.captured if top else ())]
+        avals = column([self._aval(variable.aval) for variable in variables])
+        # The jit's own shardings can put an input on the host, which its aval does not tell.
+        for binder, is_on_host in enumerate(top.inputs_on_host() if top else (), len(consts)):
+            if is_on_host:
+                aval = describe_aval(variables[binder].aval)
+                avals[binder] = self.avals[aval._replace(on_host=True)]
         return Body(
             const_previews=tuple(map(preview, consts)),
             const_contents=tuple(map(contents, consts)),
             input_names=top.names() if top else jaxprs.input_names(jaxpr),
             output_names=jaxprs.output_names(jaxpr),
             names=tuple(variables),  # Replaced once the whole program is known.
-            avals=column([self._aval(variable.aval) for variable in variables]),
+            avals=avals,
             tracers=column(map(self._tracers, variables)),
             operations=operations,
             stacks=stacks,

@@ -14,7 +14,7 @@ from jaxpr_tui.tracing import objects, places
 from jaxpr_tui.tracing.avals import aval_text, describe_aval
 from jaxpr_tui.tracing.failures import frame_at
 from jaxpr_tui.tracing.fingerprints import fingerprint
-from jaxpr_tui.tracing.internals import jaxprs, partial, refusals, tracebacks, tracers
+from jaxpr_tui.tracing.internals import errors, jaxprs, partial, refusals, tracebacks, tracers
 from jaxpr_tui.tracing.internals.calls import held_bodies
 from jaxpr_tui.tracing.internals.refusals import Mismatch
 
@@ -43,6 +43,8 @@ def diagnose(error: BaseException, frames: Sequence[FrameType]) -> tuple[Any, Di
     has_user_code_raised = any(map(_is_users, frames[-3:]))
     if (bad := refusals.bad_result_in(frames)) and not has_user_code_raised:
         return jaxpr, _of_rule(jaxpr, bad)
+    if errors.is_leak(error) and (tracer := refusals.leaked_tracer_in(frames)) is not None:
+        return jaxpr, _maker_of(jaxpr, tracer, "leaked tracer")
     return jaxpr, Diagnosis() if jaxpr is None else leaks(jaxpr)
 
 
@@ -193,12 +195,17 @@ def _of_rule(jaxpr: Any, bad: refusals.BadResult) -> Diagnosis:
         positions = (tracebacks.position(code, instruction.offset) for instruction in returns)
         lines = sorted({position[0] for position in positions if position})
         frames = [frame_at(code.co_filename, line, code.co_name) for line in lines]
-    variable = tracers.variable_of(bad.value)
+    maker = _maker_of(jaxpr, bad.value, "the rule returns this")
+    return maker._replace(frames=(*frames, *maker.frames))
+
+
+def _maker_of(jaxpr: Any, tracer: Any, remark: str) -> Diagnosis:
+    """The equation that a tracer comes from, if it lies in one of the levels that were open."""
+    variable = tracers.variable_of(tracer)
     while jaxpr is not None and type(variable) is core.Var:
         equations = jaxprs.opened(jaxpr).eqns
         if (index := _definer(jaxpr, variable)) is not None:
             made_at = _lines(equations[index].source_info.traceback)[-1:]
-            clue = Clue(jaxpr, "equation", index, "the rule returns this")
-            return Diagnosis((clue,), (*frames, *made_at))
+            return Diagnosis((Clue(jaxpr, "equation", index, remark),), tuple(made_at))
         jaxpr = equations[-1].params.get("jaxpr") if equations else None  # The next open level.
-    return Diagnosis((), tuple(frames))
+    return Diagnosis((), tuple(_lines(tracers.birthplace(tracer))[-1:]))

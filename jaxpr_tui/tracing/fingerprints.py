@@ -13,6 +13,7 @@ import jax
 import numpy as np
 
 from jaxpr_tui.program.nesting import Descent, descend
+from jaxpr_tui.program.table import Table
 from jaxpr_tui.tracing import avals, bytecode, objects, places
 from jaxpr_tui.tracing.internals import jaxprs, wrappers
 from jaxpr_tui.tracing.objects import is_a
@@ -86,7 +87,9 @@ class _Reader:
             return f"{type(value).__name__}.{value._name_}"
         if is_a(value, *objects.ATOMS):
             return objects.atom_text(value)
-        if jaxprs.is_jaxpr(value) or (in_function and wrappers.is_bookkeeping(value)):
+        if jaxprs.is_jaxpr(value):  # Outside a function it is a body, and is compared as one.
+            return None if in_function else ""
+        if in_function and wrappers.is_bookkeeping(value):
             return ""
         if is_a(value, np.ndarray) and not value.dtype.hasobject:
             return f"{value.dtype}{value.shape}{hashlib.sha256(value.tobytes()).hexdigest()}"
@@ -121,6 +124,8 @@ class _Reader:
         kind = type(value)
         if kind is FunctionType:
             yield from self._function(value)
+        elif jaxprs.is_jaxpr(value):
+            yield from self._jaxpr(value)
         elif kind is MethodType:
             yield self.value(value.__func__, True)
             yield from self._captured(value.__name__, "self", value.__self__)
@@ -141,13 +146,24 @@ class _Reader:
         else:
             yield from self._instance(value, in_function)
 
+    def _jaxpr(self, closed: Any) -> Descent:
+        """JAX turns some rules into jaxprs at once, as `custom_root` does its `tangent_solve`."""
+        jaxpr = jaxprs.opened(closed)
+        numbers: Table[int] = Table()
+
+        def atoms(found: Iterable[Any]) -> list[Any]:
+            return [a.val if hasattr(a, "val") else (numbers[id(a)], a.aval) for a in found]
+
+        parts = [jaxprs.consts_of(closed), atoms([*jaxpr.constvars, *jaxpr.invars])]
+        for equation in jaxpr.eqns:
+            wiring = atoms([*equation.invars, *equation.outvars])
+            parts.append([equation.primitive.name, equation.params, wiring])
+        yield from self._all("jaxpr", [*parts, atoms(jaxpr.outvars)], True)
+
     def _instance(self, value: Any, in_function: bool) -> Descent:
         kind = type(value)
-        call = next(
-            (vars(base)["__call__"] for base in kind.__mro__ if "__call__" in vars(base)), 0
-        )
-        if objects.is_users_function(call):
-            yield self.value(call, True)
+        if callable(value):  # It may call any of its methods.
+            yield from self._all("methods", objects.users_methods(kind), True)
         fields = objects.fields_of(value)
         is_record = hasattr(kind, "__dataclass_fields__") or objects.is_jax_own(value)
         is_written_in_c = not (fields or hasattr(kind, "__slots__") or kind.__dictoffset__)

@@ -22,6 +22,7 @@ from jaxpr_tui.tracing.internals import jaxprs, products
 from jaxpr_tui.tracing.objects import is_a
 
 _SEARCH_LIMIT = 20_000
+_DEVICE_ARRAYS = ("ArrayImpl", "PRNGKeyArray")
 
 
 class FreedArray:
@@ -55,7 +56,14 @@ class KeptBodies:
 
     def best(self) -> list[Any] | None:
         originals = [reference() for reference in self._references]
-        return self._copies if any(body is None for body in originals) else originals
+        if any(body is None for body in originals):
+            return self._copies
+        consts = (const for body in originals for const in jaxprs.consts_of(body))
+        return self._copies if any(map(_was_donated, consts)) else originals
+
+
+def _was_donated(const: Any) -> bool:
+    return type(const).__name__ in _DEVICE_ARRAYS and bool(const.is_deleted())
 
 
 def _freed(*_args: Any, **_kwargs: Any) -> NoReturn:
@@ -74,8 +82,8 @@ class _Copier:
 
     def _const(self, const: Any) -> FreedArray | None:
         """None for what has no elements to stand in for, and is lowered as an argument."""
-        if type(const).__name__ in ("ArrayImpl", "PRNGKeyArray"):
-            return None if const.is_deleted() else FreedArray(const)
+        if type(const).__name__ in _DEVICE_ARRAYS:
+            return None if _was_donated(const) else FreedArray(const)
         is_array = is_a(const, np.ndarray, np.generic) or type(const).__name__ == "TypedNdArray"
         return FreedArray(const) if is_array else None
 

@@ -55,6 +55,12 @@ def is_users_function(value: Any) -> bool:
     return type(value) is FunctionType and places.owner(value.__code__.co_filename) == "user"
 
 
+def users_methods(kind: type) -> list[Any]:
+    members = (member for base in kind.__mro__ for member in vars(base).values())
+    functions = (m.__func__ if is_a(m, staticmethod, classmethod) else m for m in members)
+    return list(filter(is_users_function, functions))
+
+
 def fields_of(value: Any) -> list[tuple[str, Any]]:
     """What an instance stores, without what it has merely cached."""
     kind, stored = type(value), {}

@@ -12,6 +12,7 @@ import numpy as np
 from jaxpr_tui.program.errors import short_path
 from jaxpr_tui.program.limits import MAX_PARAM_TEXT
 from jaxpr_tui.program.model import Call, Operation, Param
+from jaxpr_tui.tracing import objects
 from jaxpr_tui.tracing.avals import describe_aval, unknown
 from jaxpr_tui.tracing.fingerprints import fingerprint
 from jaxpr_tui.tracing.internals import jaxprs, products, wrappers
@@ -39,6 +40,10 @@ def describe_operation(
         key: describe_param(key, value, runs_later=name.endswith("callback"))
         for key, value in params.items()
     }
+    if "class" in described and (high_level := jaxprs.high_level(equation)) is not None:
+        # What a hijax primitive computes is in the methods of its class.
+        code = describe_param("class", objects.users_methods(type(high_level)))
+        described["class"] = code._replace(text=described["class"].text)
     operation = Operation(name, "", (), effects, writes, calls, context=context)
     try:
         operation = products.with_cost(operation, equation)

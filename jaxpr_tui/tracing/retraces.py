@@ -52,10 +52,9 @@ Signature = dict[str, Argument]
 
 def signature(call: JitCall) -> Signature:
     count, arguments = len(call.args), {}
-    static_positions = {p + count if p < 0 else p for p in call.statics.positions}
     named = named_arguments(call.function, call.args, call.kwargs)
     for position, (name, value) in enumerate(named):
-        if (position < count and position in static_positions) or name in call.statics.names:
+        if call.is_static(position, name):
             arguments[name] = Argument(None, {name: _static(value)}, position >= count)
         else:
             leaves = {path: _leaf(leaf, call) for path, leaf in named_leaves(name, value)}

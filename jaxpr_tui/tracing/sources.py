@@ -49,7 +49,7 @@ class Sources:
             if owner in ("user", "library"):
                 # Code objects from different files can compare equal.
                 frames += self._frame(code.co_filename, code, offset)
-            elif owner == "jax" and not frames and code.co_name not in tracebacks.SHIMS:
+            elif owner == "jax" and not frames and not tracebacks.is_shim(code):
                 api = _function_name(code)
         if not frames:
             return 0

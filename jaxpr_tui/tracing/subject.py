@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from jaxpr_tui.program.model import Failure, Param
 from jaxpr_tui.tracing import diagnosis
 from jaxpr_tui.tracing.avals import sharding_text
 from jaxpr_tui.tracing.failures import LEAK_HINT, failure_of
-from jaxpr_tui.tracing.internals import jaxprs
+from jaxpr_tui.tracing.internals import jaxprs, wrappers
 from jaxpr_tui.tracing.internals.jits import JitCall, JitTrace
 from jaxpr_tui.tracing.params import describe_param
 
@@ -27,6 +27,7 @@ class Subject(NamedTuple):
     input_names: tuple[str, ...] | None = None  # None leaves them to JAX.
     error: BaseException | None = None  # What ended a partial trace.
     cause: diagnosis.Diagnosis = diagnosis.Diagnosis()
+    structures: tuple[Param, ...] = ()
 
     def names(self) -> tuple[str, ...]:
         recorded = jaxprs.input_names(self.trace.jaxpr)[len(self.trace.captured) :]
@@ -55,6 +56,9 @@ class Subject(NamedTuple):
             words = ["donated" if is_donated else "", sharding_text(sharding)]
             notes.append(" · ".join(filter(None, words)))
         return tuple(notes) if any(notes) else ()
+
+    def inputs_on_host(self) -> list[bool]:
+        return ["_host" in sharding_text(sharding) for sharding in self._input_shardings()]
 
     def donated(self) -> tuple[int, ...]:
         flags = self.trace.donated[len(self.trace.captured) :]
@@ -106,11 +110,21 @@ def named_leaves(name: str, value: Any) -> list[tuple[str, Any]]:
     return [(name + jax.tree_util.keystr(path), leaf) for path, leaf in leaves]
 
 
+def structures_of(arguments: Iterable[tuple[str, Any]], result_tree: Any) -> tuple[Param, ...]:
+    """Paths do not tell a tuple from a list, or show a None or a static field."""
+    trees = [(f"input {name}", jax.tree.structure(value)) for name, value in arguments]
+    trees.append(("the result", result_tree))
+    described = [describe_param(name, tree) for name, tree in trees if wrappers.is_treedef(tree)]
+    return tuple(structure._replace(text=structure.text[:200]) for structure in described)
+
+
 def of_jit(call: JitCall, trace: JitTrace) -> Subject:
     """Flax and Equinox repack the arguments, so an input is found in the caller's by identity."""
     subject = Subject(trace.without_arrays()).checked_for_leaks()
     if not call.is_repacked:
-        return subject
+        arguments = enumerate(named_arguments(call.function, call.args, call.kwargs))
+        traced = [(name, value) for i, (name, value) in arguments if not call.is_static(i, name)]
+        return subject._replace(structures=structures_of(traced, trace.result_tree))
     subject = subject._replace(trace=subject.trace._replace(name=call.name))
     paths: dict[int, str] = {}
     for argument in named_arguments(call.function, call.args, call.kwargs):

@@ -15,7 +15,14 @@ from jaxpr_tui.tracing.internals import jaxprs, jits, partial
 from jaxpr_tui.tracing.internals.jits import Attempt, JitTrace
 from jaxpr_tui.tracing.internals.tracers import Recorder
 from jaxpr_tui.tracing.nnx_scopes import naming_modules
-from jaxpr_tui.tracing.subject import Subject, named_arguments, named_leaves, of_error, of_jit
+from jaxpr_tui.tracing.subject import (
+    Subject,
+    named_arguments,
+    named_leaves,
+    of_error,
+    of_jit,
+    structures_of,
+)
 
 Axes = Sequence[tuple[str, int]]
 
@@ -103,14 +110,17 @@ def _trace_plain(function: Any, args: Any, kwargs: Any, axes: Axes) -> Subject:
 
     try:
         with partial.before_filtering(keep_frames):
-            jaxpr = jax.make_jaxpr(function, axis_env=list(axes))(*args, **kwargs)
+            staged = jax.make_jaxpr(function, axis_env=list(axes), return_shape=True)
+            jaxpr, result = staged(*args, **kwargs)
     except Exception as error:
         frames = unfiltered.get(id(error)) or partial.frames_of(error)
         if (subject := of_error(error, frames, name)) is None:
             raise
         return subject._replace(input_names=names)
     found = JitTrace(jaxpr, name, leaves=leaves, axes=tuple(axes))
-    return Subject(found.without_arrays(), names).checked_for_leaks()
+    arguments = named_arguments(function, *statics.reveal((args, kwargs)))
+    structures = structures_of(arguments, jax.tree.structure(statics.reveal(result)))
+    return Subject(found.without_arrays(), names, structures=structures).checked_for_leaks()
 
 
 class _Leave(BaseException):

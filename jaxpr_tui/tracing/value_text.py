@@ -91,6 +91,8 @@ def _jax_text(value: Any, depth: int) -> str:
         return _tree_text(value, depth)
     if isinstance(value, jax.sharding.NamedSharding) and not value.mesh.empty:
         return avals.sharding_text(value)
+    if type(value).__name__ == "Exported":
+        return f"Exported({value.fun_name})"
     if (held := wrappers.contents(value)) is not None:
         return text_of(held[0], depth - 1)
     is_record = hasattr(type(value), "__dataclass_fields__")

@@ -61,6 +61,15 @@ def calling_changes(
         if not old.terms.has_digests:
             settings = [[setting._replace(digest="") for setting in side] for side in settings]
         yield from (Change("setting", text) for text in param_changes(*settings))
+    tops = before.top.body, after.top.body
+    has_same_paths = len({(top.input_names, top.output_names) for top in tops}) == 1
+    if old.terms.has_digests and has_same_paths:
+        names = [{tree.name for tree in side.program.structures} for side in (old, new)]
+        trees = [
+            [tree for tree in side.program.structures if tree.name in names[0] & names[1]]
+            for side in (old, new)
+        ]
+        yield from (Change("setting", f"pytree of {text}") for text in param_changes(*trees))
 
 
 def param_changes(before: Sequence[Param], after: Sequence[Param]) -> Iterator[str]:

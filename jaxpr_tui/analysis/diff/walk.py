@@ -48,10 +48,10 @@ class Walk:
             if old is not None and new is not None:
                 position, aspects = len(self.entries), self._aspects(old, new)
                 self.entries.append(Entry("same", old, new))
-                self.values.update(self._paired_results(old, new))
                 inner: list[str] = []
                 if old in old_lens.flat.held or new in new_lens.flat.held:
                     yield self._compare_bodies(old, new, aspects, inner)
+                self.values.update(self._paired_results(old, new))
                 if aspects:
                     distinct = tuple(dict.fromkeys(aspects))
                     self.entries[position] = Entry("changed", old, new, distinct, tuple(inner))
@@ -185,6 +185,12 @@ class Walk:
 
     def _paired_results(self, old: int, new: int) -> alignment.Pairs:
         olds, news = self._old.lens.results(old), self._new.lens.results(new)
+        if len(olds) != len(news):  # The outputs of their bodies have paths, and are paired by now.
+            outputs = [flow.yielding_outputs(self._old.flat, value)[:1] for value in olds]
+            partners = {o: v for v in news for o in flow.yielding_outputs(self._new.flat, v)}
+            if all(outputs) and partners:
+                found = [partners.get(self.outputs.get(output, -1)) for (output,) in outputs]
+                return [(a, b) for a, b in zip(olds, found, strict=True) if b is not None]
         return self._paired(olds, news, lambda side, value: side.flat.aval(value).text)
 
     def _paired(

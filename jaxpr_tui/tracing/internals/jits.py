@@ -38,6 +38,11 @@ class JitCall(NamedTuple):
     is_repacked: bool = False
     only_arrays_are_traced: bool = False
 
+    def is_static(self, position: int, name: str) -> bool:
+        count = len(self.args)
+        by_position = position < count and {position, position - count} & {*self.statics.positions}
+        return bool(by_position) or name in self.statics.names
+
 
 class JitTrace(NamedTuple):
     jaxpr: Any
@@ -52,12 +57,14 @@ class JitTrace(NamedTuple):
     options: tuple[tuple[str, Any], ...] = ()  # The rest of what the jit was told, by name.
     axes: tuple[tuple[Any, int], ...] = ()  # Named axes that are bound outside the jaxpr.
     shards: int = 1
+    result_tree: Any = None
     config: tuple[tuple[str, Any], ...] = ()  # JAX's settings when it was traced.
 
     def without_arrays(self) -> JitTrace:
         """Keeps only where the arguments lie, so that a program holds none of their memory."""
         placements = tuple(map(placement_of, self.leaves))
-        return self._replace(leaves=(), placements=placements, config=settings.in_force())
+        config = settings.in_force()
+        return self._replace(leaves=(), result_tree=None, placements=placements, config=config)
 
 
 def placement_of(leaf: Any) -> Any:
@@ -189,7 +196,8 @@ def _jit_attempt(caller: FrameType, fun: Any, *rest: Any) -> Attempt:
             if len(rest) != 3:
                 raise TypeError("it takes other arguments")
             found, leaves = result
-            return _of_params(found.params, found.consts, leaves[len(found.consts) :])
+            trace = _of_params(found.params, found.consts, leaves[len(found.consts) :])
+            return trace._replace(result_tree=found.out_tree)
         return None
 
     return Attempt(lambda: _is_jax_own(fun), lambda: _describe(caller, fun, *rest), read)

@@ -63,10 +63,26 @@ class BadResult(NamedTuple):
     value: Any  # The part of its result that JAX was looking at, or None.
 
 
+def _type_of(value: Any) -> tuple[Any, Any]:
+    return getattr(value, "shape", None), getattr(value, "dtype", None)
+
+
+def leaked_tracer_in(frames: Sequence[FrameType]) -> Any:
+    """The one that JAX has just refused, or None."""
+    for local in list(frames[-1].f_locals.values()) if frames else ():
+        for value in local if type(local) in (tuple, list) else (local,):
+            if issubclass(type(value), jax.core.Tracer) and not value._trace.is_valid():
+                return value
+    return None
+
+
 def bad_result_in(frames: Sequence[FrameType]) -> BadResult | None:
     """Set when the rule has returned, so that it is in no traceback."""
     for position in range(max(0, len(frames) - 3), len(frames)):
         names = frames[position].f_locals
         if rules.calls_a_rule(frames[position].f_code) and "f" in names:
-            return BadResult(names["f"], names.get("ct"))
+            # A jvp rule is refused for the first tangent that is unlike its primal.
+            pairs = zip(names.get("primals_out", ()), names.get("tangents_out", ()), strict=False)
+            tangents = [t for primal, t in pairs if _type_of(primal) != _type_of(t)]
+            return BadResult(names["f"], names.get("ct", next(iter(tangents), None)))
     return None

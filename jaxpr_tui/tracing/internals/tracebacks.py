@@ -14,10 +14,14 @@ BOUNDARIES = {
     *("trace_to_jaxpr", "trace_to_jaxpr_nocache"),
     *("trace_to_jaxpr_dynamic", "trace_to_jaxpr_dynamic2"),
 }
-# What stands between a user's `x.astype(...)` or `x + y` and the function that does the work.
-SHIMS = {"meth", "op", "deferring_binary_op", "reraise_with_filtered_traceback", "recording_bind"}
+_SHIMS = {"meth", "op", "deferring_binary_op", "reraise_with_filtered_traceback"}
 
 RawFrame = tuple[CodeType, int]
+
+
+def is_shim(code: CodeType) -> bool:
+    """Whether it only stands between a user's `x + y` or `tree.map` and what does the work."""
+    return code.co_name in _SHIMS or code.co_filename.endswith(("/tree_util.py", "/tree.py"))
 
 
 def all_frames(traceback: Any) -> list[RawFrame]:

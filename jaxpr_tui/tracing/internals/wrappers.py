@@ -2,29 +2,35 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import jax
 
 from jaxpr_tui.tracing import objects
-from jaxpr_tui.tracing.internals import jaxprs
 
 # What a wrapper knows of the trace that made it, and remembers of its calls.
 _STATE = {"Store", "EqualStore", "DebugInfo", "Traceback", "SourceInfo", "NameStack"}
-# `fun` is the function that a rule belongs to, whose jaxpr is compared as a body.
-_UNRELATED = {"cells", "sentinel", "self", "fun", "debug_info", "dbg"}
+_UNRELATED = {"cells", "sentinel", "debug_info", "dbg"}
+# In a rule's thunk these are the function that the rule belongs to, which is compared as a body.
+_PRIMAL = {"self", "fun"}
+_LOCATIONS = re.compile(
+    r"^#loc.*|\s*loc\((?:\"(?:\\.|[^\"\\])*\"|[^()])*\)|^module @\S+", re.MULTILINE
+)
 
 
 def is_bookkeeping(value: Any) -> bool:
     name = type(value).__name__
     if not objects.is_jax_own(value):
         return False
-    return name in _STATE or name.endswith(("Trace", "Tracer")) or jaxprs.is_jaxpr(value)
+    return name in _STATE or name.endswith(("Trace", "Tracer"))
 
 
 def closed_over(function: Any) -> list[Any]:
     """What decides the behaviour of a closure that JAX has made."""
-    return [part for name, part in objects.closure_of(function).items() if name not in _UNRELATED]
+    is_thunk = re.search(r"process_custom_|defjvps", function.__qualname__)
+    skipped = _UNRELATED | _PRIMAL if is_thunk else _UNRELATED
+    return [part for name, part in objects.closure_of(function).items() if name not in skipped]
 
 
 def contents(value: Any) -> list[Any] | None:
@@ -44,6 +50,8 @@ def contents(value: Any) -> list[Any] | None:
         return [value.f, getattr(value, "args", ()), getattr(value, "kwargs", {})]
     if name in ("Unhashable", "WrapHashably", "HashableArray", "HashableDict", "_HashableByValue"):
         return [value.val]
+    if name == "Exported":
+        return [" ".join(_LOCATIONS.sub("", value.mlir_module()).split())]
     if name == "FrozenDict":
         return [dict(value)]
     return None
