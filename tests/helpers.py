@@ -133,7 +133,15 @@ class Driver:
 
     def click(self, text, offset=0):
         y, line = next((y, line) for y, line in enumerate(self.lines) if text in line)
-        self.screen.click(self.session, line.index(text) + offset, y)
+        return self.click_at(line.index(text) + offset, y)
+
+    def wheel(self, x, y, by):
+        self.screen.scroll(self.session, x, y, by)
+        self.draw()
+        return self
+
+    def click_at(self, x, y):
+        self.screen.click(self.session, x, y)
         self.draw()
         return self
 

@@ -298,10 +298,18 @@ def test_the_mouse(driver, long):
     assert long.explorer.tree.top == 30
 
 
-def test_the_palette_lists_and_runs_every_command(driver):
-    assert driver.press(":").session.page.size == len(COMMANDS)
-    assert "sin" not in driver.press("text:dce enter").shown
-    assert (driver.session.page, driver.session.prompt) == (None, None)
+def test_the_palette_finds_a_command_by_name(driver):
+    assert "sin" not in driver.press(": text:dce enter").shown
+    assert "commands" not in driver.lines[2]
+
+
+@pytest.mark.parametrize("position", range(len(COMMANDS)), ids=[c.label for c in COMMANDS])
+def test_each_command_of_the_palette_does_what_its_key_does(program, position):
+    by_key, by_palette = (Driver.of(program).press("1G w 4G") for _ in range(2))
+    by_key.press(COMMANDS[position].keys.split()[0])
+    by_palette.press(": " + "down " * position + "enter")
+    assert by_palette.lines[1:] == by_key.lines[1:]
+    assert by_palette.session.effects == by_key.session.effects
 
 
 def test_help_lists_every_key_and_explains_the_marks(program):
