@@ -13,8 +13,8 @@ from jaxpr_tui.analysis.diff import Diff
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.program import snapshot
-from jaxpr_tui.view.diff_page import DiffPage
-from jaxpr_tui.view.report_page import ReportTable
+from jaxpr_tui.view.pages.diff import DiffPage
+from jaxpr_tui.view.pages.report import ReportTable
 from tests.terminal import COMMAND, Terminal
 
 ROOT = Path(__file__).resolve().parent.parent

@@ -7,24 +7,24 @@ import signal
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
-from jaxpr_tui.analysis.choosing import choose_program, find_program, labels
 from jaxpr_tui.analysis.diff import Diff
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.matching import narrowed
+from jaxpr_tui.analysis.program_names import choose_program, find_program, labels
 from jaxpr_tui.control.controller import Controller
 from jaxpr_tui.control.options import Options
 from jaxpr_tui.control.talk import Talk
 from jaxpr_tui.output import as_json, as_text
 from jaxpr_tui.output.streams import WAITING, complain, relay, remark, write, write_lines
 from jaxpr_tui.program import snapshot
-from jaxpr_tui.program.errors import UserError, failed, misused
+from jaxpr_tui.program.errors import UserError, usage_error, user_error
 from jaxpr_tui.program.model import Failure, Program, Recording, emptied
-from jaxpr_tui.program.text import counted, harmless
-from jaxpr_tui.view.explorer import Explorer
-from jaxpr_tui.view.picker import NOTHING_CAUGHT, left_out
-from jaxpr_tui.view.report_page import ReportPage
-from jaxpr_tui.view.screen import Screen
-from jaxpr_tui.view.spans import plain
+from jaxpr_tui.program.text import counted, escape_controls
+from jaxpr_tui.render.spans import plain
+from jaxpr_tui.view.layout.screen import Screen
+from jaxpr_tui.view.pages.picker import NOTHING_CAUGHT, left_out
+from jaxpr_tui.view.pages.report import ReportPage
+from jaxpr_tui.view.tree.explorer import Explorer
 
 _DIFFERENT = 3
 _PAGE = 100, 36
@@ -120,7 +120,7 @@ def _chosen(options: Options, recording: Recording, is_report: bool) -> list[int
         return [len(programs) - 1]
     if is_report and len(programs) > 1:
         hint = f"Choose one with --program: {', '.join(labels(programs))}."
-        raise misused(f"A report is of one program, and there are {len(programs)}.", hint)
+        raise usage_error(f"A report is of one program, and there are {len(programs)}.", hint)
     return list(range(len(programs)))
 
 
@@ -161,7 +161,7 @@ def _stablehlo(programs: Sequence[Program], names: Sequence[str], is_printed: bo
             code = 1
         elif is_printed:
             heading = [f"// {name}"] * (len(programs) > 1)
-            write_lines(map(harmless, heading + program.lowering.text.split("\n")))
+            write_lines(map(escape_controls, heading + program.lowering.text.split("\n")))
     return code
 
 
@@ -181,7 +181,7 @@ def _saving(path: str) -> Iterator[None]:
         yield
     except OSError as error:
         message = f"Cannot write {path}: {error.strerror or error}."
-        raise failed(message, "Any file that was there is unchanged.") from None
+        raise user_error(message, "Any file that was there is unchanged.") from None
 
 
 def _diff(options: Options, old: Recording, new: Recording) -> int:

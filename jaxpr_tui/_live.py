@@ -11,14 +11,14 @@ from typing import Any
 from jaxpr_tui.output import as_text
 from jaxpr_tui.output.streams import has_terminal, write_lines
 from jaxpr_tui.program import snapshot
-from jaxpr_tui.program.messages import Caught, Job
 from jaxpr_tui.program.model import Failure, Program, Recording
-from jaxpr_tui.tracing import trace
-from jaxpr_tui.tracing.convert import convert
+from jaxpr_tui.protocol.messages import Caught, Job
+from jaxpr_tui.tracing.convert.converter import convert
 from jaxpr_tui.tracing.internals.tracers import Recorder
 from jaxpr_tui.tracing.server import Server
-from jaxpr_tui.tracing.subject import Subject
-from jaxpr_tui.view.explorer import Explorer
+from jaxpr_tui.tracing.target import trace
+from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr
+from jaxpr_tui.view.tree.explorer import Explorer
 
 # The UI gets a process of its own: the caller may be in an event loop, a thread or a trace.
 _START_UI = (
@@ -27,7 +27,9 @@ _START_UI = (
 )
 
 
-def _trace(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Subject, Recorder]:
+def _trace(
+    target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[TracedJaxpr, Recorder]:
     recorder = Recorder()
     if subject := trace.already_traced(target):
         if args or kwargs:
@@ -67,7 +69,7 @@ class _CallerServer(Server):
         return self.program.failure
 
 
-def _show(subject: Subject, recorder: Recorder) -> None:
+def _show(subject: TracedJaxpr, recorder: Recorder) -> None:
     (requests, their_requests), (their_events, events) = os.pipe(), os.pipe()
     theirs, name = (their_requests, their_events), subject.trace.name
     # The directory of the caller's script could hold a file named like a module that the UI needs.

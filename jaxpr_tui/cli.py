@@ -19,11 +19,11 @@ from jaxpr_tui.output.streams import (
     remark,
     write_lines,
 )
-from jaxpr_tui.program.errors import UserError, crash_report, misused
+from jaxpr_tui.program.errors import UserError, crash_report, usage_error
 from jaxpr_tui.program.model import Failure
 
 if TYPE_CHECKING:
-    from jaxpr_tui.control.controller import Show
+    from jaxpr_tui.control.controller import SessionSource
 
 __all__ = ["main"]
 
@@ -56,7 +56,7 @@ def _run(words: Sequence[str]) -> int:
         return _talk(options)
     if options.form or options.output is not None or options.exit_code or not has_terminal():
         if options.watch:
-            raise misused("--watch needs a terminal.", "Leave it out to print once.")
+            raise usage_error("--watch needs a terminal.", "Leave it out to print once.")
         from jaxpr_tui import _batch
 
         return _batch.run(options)
@@ -89,7 +89,7 @@ def _talk(options: Options) -> int:
         return _show(talk, options)
 
 
-def _show(show: Show, options: Options) -> int:
+def _show(show: SessionSource, options: Options) -> int:
     from jaxpr_tui.ui import app, themes
 
     code, failure = app.run(show, themes.palette(options.theme or "dark"), options.show_keys)
@@ -108,7 +108,7 @@ def _serve_caller(requests: str, events: str, name: str) -> int:
     """The UI of `explore`, whose tracing process is the one that called it."""
     from jaxpr_tui.control.controller import Controller
     from jaxpr_tui.loading.loader import Loader
-    from jaxpr_tui.program.messages import Job
+    from jaxpr_tui.protocol.messages import Job
 
     options = Options("", Job(name))
     with closing(Controller(options, loader=Loader((int(requests), int(events))))) as controller:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from jaxpr_tui.view.commands import SECTIONS
-from jaxpr_tui.view.legend import MARKS
+from jaxpr_tui.render.legend import MARKS
+from jaxpr_tui.view.input.commands import SECTIONS
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "keys.md"
 START = """\

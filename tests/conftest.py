@@ -5,7 +5,7 @@ from jaxpr_tui.control.controller import Controller
 from jaxpr_tui.control.options import parse
 from jaxpr_tui.loading.loader import Loader
 from jaxpr_tui.program.errors import UserError
-from jaxpr_tui.program.messages import Caught, Finished
+from jaxpr_tui.protocol.messages import Caught, Finished
 from tests.helpers import ROOT, Driver
 
 _PATIENT = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}

@@ -13,9 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxpr_tui
-from jaxpr_tui.program.messages import Job
+from jaxpr_tui.protocol.messages import Job
 from jaxpr_tui.tracing.outbox import Outbox
-from jaxpr_tui.tracing.running import Run
+from jaxpr_tui.tracing.scripts.running import Run
 
 PACKAGE = os.path.dirname(jaxpr_tui.__file__)
 # These stand in for JAX's own functions, and their guards are what is being tested.

@@ -13,15 +13,16 @@ import pytest
 
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.output import as_json
-from jaxpr_tui.program.messages import Caught, Finished, Job
-from jaxpr_tui.tracing import lowering, trace
-from jaxpr_tui.tracing.convert import convert
+from jaxpr_tui.protocol.messages import Caught, Finished, Job
+from jaxpr_tui.render.spans import plain, width_of
+from jaxpr_tui.tracing.answers import stablehlo
+from jaxpr_tui.tracing.convert.converter import convert
 from jaxpr_tui.tracing.internals.tracers import Recorder
-from jaxpr_tui.view import keyboard, keys
-from jaxpr_tui.view.opening import Opening
-from jaxpr_tui.view.screen import Screen
+from jaxpr_tui.tracing.target import trace
+from jaxpr_tui.view.input import keyboard, keys
+from jaxpr_tui.view.layout.screen import Screen
 from jaxpr_tui.view.session import Session
-from jaxpr_tui.view.spans import plain, width_of
+from jaxpr_tui.view.startup import StartupOptions
 from tests.terminal import COMMAND
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -45,7 +46,7 @@ def traced(function, *args, lowered=False, **kwargs):
     program, bodies = convert(subject, recorder)
     if not lowered:
         return program
-    return program._replace(lowering=lowering.Lowerable(subject, bodies, True).lower())
+    return program._replace(lowering=stablehlo.Lowerable(subject, bodies, True).lower())
 
 
 def as_data(program, dce=False):
@@ -113,7 +114,7 @@ class Driver:
 
     @classmethod
     def of(cls, *programs, size=(120, 36), job=None, **opening):
-        session = Session(job or Job("model.py:f"), Opening(**opening))
+        session = Session(job or Job("model.py:f"), StartupOptions(**opening))
         for event in (*map(Caught, programs), Finished()):
             session.receive(event)
         return cls(session, size)

@@ -7,11 +7,11 @@ import pytest
 from textual import events
 
 from jaxpr_tui.program.errors import UserError
+from jaxpr_tui.render.spans import plain
 from jaxpr_tui.ui import editor
 from jaxpr_tui.ui.app import ExplorerApp
 from jaxpr_tui.ui.themes import palette
 from jaxpr_tui.view.effects import Quit
-from jaxpr_tui.view.spans import plain
 from tests.helpers import write
 
 

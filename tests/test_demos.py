@@ -198,6 +198,6 @@ def test_captions_are_true(name):
         talk.close()
     if name == "transformer":
         plain, with_remat = drivers[-2:]
-        assert plain.explorer.flat.size > 2000
+        assert plain.explorer.flat.equation_count > 2000
         assert total(with_remat, "residuals") < total(plain, "residuals") / 10
         assert total(with_remat, "flops") > total(plain, "flops")

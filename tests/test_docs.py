@@ -94,7 +94,7 @@ def test_a_source_beyond_the_limit_is_not_embedded_and_one_within_it_is(tmp_path
     path = write(tmp_path, "m.py", "f = lambda x: -x\n" + "#" * 5_000_000)
     function = runpy.run_path(str(path))["f"]
     assert traced_text(traced(function, 1.0).files[0]) == (path.read_text(), "")
-    monkeypatch.setattr("jaxpr_tui.tracing.sources.MAX_SOURCE_BYTES", 1000)
+    monkeypatch.setattr("jaxpr_tui.tracing.convert.sources.MAX_SOURCE_BYTES", 1000)
     assert traced(function, 1.0).files[0].text is None
 
 

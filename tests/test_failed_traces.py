@@ -130,7 +130,7 @@ def test_the_equations_of_a_rule_show_its_line_and_then_the_forward_call(wrap, f
     flat = Driver.of(traced(jax.grad(wrap(lambda x: second(first(x)))), f32())).explorer.flat
     stacks = [
         [frame.function for frame in flat.provenance.frames(flat.stacks[equation])[:2]]
-        for equation in range(flat.size)
+        for equation in range(flat.equation_count)
         if flat.operation(equation).primitive == "atan"
     ]
     assert {tuple(stack) for stack in stacks} == {(rule, "first"), (rule, "second")}
@@ -190,8 +190,8 @@ def test_a_hint_fits_its_error(tmp_path, text, hint):
 
 def test_running_out_of_memory_in_our_own_code_is_no_bug(tmp_path):
     text = """
-        from jaxpr_tui.tracing import convert
-        convert.check_expansion = lambda *_: bytes(1 << 60)
+        from jaxpr_tui.tracing.convert import converter
+        converter.check_expansion = lambda *_: bytes(1 << 60)
         f = lambda x: x
     """
     write(tmp_path, "m.py", text)

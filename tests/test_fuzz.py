@@ -15,8 +15,8 @@ from jaxpr_tui.control.talk import Talk
 from jaxpr_tui.loading import deck
 from jaxpr_tui.program import snapshot, transforms
 from jaxpr_tui.program.errors import UserError
-from jaxpr_tui.tracing.expressions import Evaluator
-from jaxpr_tui.view import keys
+from jaxpr_tui.tracing.target.expressions import Evaluator
+from jaxpr_tui.view.input import keys
 from tests.helpers import Driver, as_data
 from tests.test_snapshots import FIXTURE, members, repacked
 

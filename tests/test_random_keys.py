@@ -5,9 +5,9 @@ import random
 import jax
 import pytest
 
-from jaxpr_tui.program.messages import Job
-from jaxpr_tui.view import keyboard
-from jaxpr_tui.view.commands import BINDINGS
+from jaxpr_tui.protocol.messages import Job
+from jaxpr_tui.view.input import keyboard
+from jaxpr_tui.view.input.commands import BINDINGS
 from tests.helpers import Driver, f32, traced
 from tests.random_programs import WIDTH, random_function
 

@@ -318,10 +318,10 @@ def test_a_program_that_cannot_be_converted_is_skipped_with_a_notice(tmp_path, l
     script(
         tmp_path,
         """
-        from jaxpr_tui.tracing import convert
-        check, convert.check_expansion = convert.check_expansion, lambda *_: 1 / 0
+        from jaxpr_tui.tracing.convert import converter
+        check, converter.check_expansion = converter.check_expansion, lambda *_: 1 / 0
         print(jax.jit(lambda x: x + 1)(1))
-        convert.check_expansion = check
+        converter.check_expansion = check
         print(jax.jit(lambda x: x * 3)(1))
         """,
     )

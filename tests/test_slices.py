@@ -18,8 +18,12 @@ def needs(function, *args):
     flat = Flat(traced(function, *args))
     graph = Dependencies(flat)
     outputs = [flat.outputs[output] for output in flat.top.outputs]
-    backward = [[graph.backward(o).items[flat.size + i] for i in flat.top.inputs] for o in outputs]
-    forward = [[graph.forward(i).items[flat.size + o] for i in flat.top.inputs] for o in outputs]
+    backward = [
+        [graph.backward(o).items[flat.equation_count + i] for i in flat.top.inputs] for o in outputs
+    ]
+    forward = [
+        [graph.forward(i).items[flat.equation_count + o] for i in flat.top.inputs] for o in outputs
+    ]
     assert forward == backward
     return backward
 

@@ -5,8 +5,8 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxpr_tui.analysis.stablehlo import definition_and_uses, mentions
+from jaxpr_tui.render.spans import plain
 from jaxpr_tui.ui.highlighting import highlight
-from jaxpr_tui.view.spans import plain
 from tests.helpers import Driver, cli, f32, traced
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from jaxpr_tui.control.talk import MAX_TRACING_SLIDES, Talk
 from jaxpr_tui.loading import deck
-from jaxpr_tui.view import keyboard
+from jaxpr_tui.view.input import keyboard
 from tests.helpers import Driver, cli, eventually, write
 
 DECK = """\

@@ -5,8 +5,8 @@ import jax.numpy as jnp
 import pytest
 from jax import lax
 
-from jaxpr_tui.view.commands import COMMANDS
 from jaxpr_tui.view.effects import Copy, Edit, Quit
+from jaxpr_tui.view.input.commands import COMMANDS
 from tests.helpers import Driver, f32, traced
 
 

@@ -11,7 +11,7 @@ class DeadCode:
         self.live = bytearray(b"\1") * flat.item_count
         self.dropped_slots: set[int] = set()  # Operands that surviving equations lose.
         self.operations: dict[int, int] = {}  # Of the surviving equations whose params change.
-        live, size = self.live, flat.size
+        live, size = self.live, flat.equation_count
         pending = [(flat.top, flat.program.pruning)]
         while pending:
             site, number = pending.pop()
@@ -31,7 +31,7 @@ class DeadCode:
                 self.dropped_slots.update(slots[position] for position in edit.dropped_operands)
                 for position in edit.dropped_results:
                     live[size + results[position]] = 0
-                pending += zip(flat.held.get(equation, ()), edit.prunings, strict=True)
+                pending += zip(flat.bodies_of.get(equation, ()), edit.prunings, strict=True)
         self.count = live.count(0, 0, size)
 
     def _remove(self, flat: Flat, holder: int) -> None:
@@ -39,9 +39,9 @@ class DeadCode:
         for equation in range(holder, flat.end(holder)):
             live[equation] = 0
             for value in flat.results_of(equation):
-                live[flat.size + value] = 0
-            for site in flat.held.get(equation, ()):
+                live[flat.equation_count + value] = 0
+            for site in flat.bodies_of.get(equation, ()):
                 for value in site.binders:
-                    live[flat.size + value] = 0
+                    live[flat.equation_count + value] = 0
                 for output in site.outputs:
                     live[flat.first_output_item + output] = 0

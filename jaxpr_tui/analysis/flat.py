@@ -56,7 +56,7 @@ class Flat:
         self.program = program
         self.provenance = Provenance(program)
         self.sites: list[Site] = []
-        self.held: dict[int, list[Site]] = {}  # By holder, in reading order.
+        self.bodies_of: dict[int, list[Site]] = {}  # By holder, in reading order.
         self.site_numbers, self.operations = column(), column()
         self.stacks, self.scopes = column(), column()  # Joined with those of the holders.
         self.operand_starts, self.operands = column([0]), column()
@@ -66,8 +66,8 @@ class Flat:
         self._holds = bytes(bool(operation.calls) for operation in program.operations)
         descend(self._expand(len(program.bodies) - 1, None, -1))
         self.top = self.sites[0]
-        self.size = len(self.operations)
-        self.first_output_item = self.size + len(self.avals)
+        self.equation_count = len(self.operations)
+        self.first_output_item = self.equation_count + len(self.avals)
         self.item_count = self.first_output_item + len(self.outputs)
 
     def _expand(self, number: int, call: Call | None, holder: int) -> Descent:
@@ -86,7 +86,7 @@ class Flat:
         )
         self.sites.append(site)
         if call:
-            self.held[holder].append(site)
+            self.bodies_of[holder].append(site)
         self._first_values.append(first)
         self._first_outputs.append(site.first_output)
         self.avals.extend(body.avals)
@@ -95,7 +95,7 @@ class Flat:
         for index in compress(count(), map(self._holds.__getitem__, body.operations)):
             self._append(site, done, index + 1)
             done, equation = index + 1, len(self.operations) - 1
-            self.held[equation] = []
+            self.bodies_of[equation] = []
             for inner in self.program.operations[body.operations[index]].calls:
                 yield self._expand(inner.body, inner, equation)
         self._append(site, done, len(body.operations))
@@ -137,7 +137,7 @@ class Flat:
 
     def end(self, equation: int) -> int:
         """One past the last equation inside it."""
-        sites = self.held.get(equation)
+        sites = self.bodies_of.get(equation)
         return sites[-1].end if sites else equation + 1
 
     def slots(self, equation: int) -> range:
@@ -196,7 +196,7 @@ class Flat:
             if suspect.kind == "equation":
                 item = site.equations[suspect.position]
             elif suspect.kind == "binder":
-                item = self.size + site.first_value + suspect.position
+                item = self.equation_count + site.first_value + suspect.position
             else:
                 item = self.first_output_item + site.first_output + suspect.position
             found.setdefault(item, suspect.remark)
@@ -217,7 +217,7 @@ class Flat:
     def definition(self, value: int) -> int | None:
         """The item whose row binds it. None only in a corrupt jaxpr."""
         if self.is_binder(value):
-            return self.size + value
+            return self.equation_count + value
         return self.definers[value] if self.definers[value] >= 0 else None
 
     @cached_property

@@ -47,24 +47,28 @@ def carried_outputs(flat: Flat, binder: int) -> list[int]:
     """The outputs that feed a loop's carry on later trips."""
     site = flat.site_of_value(binder)
     carries = _links(site).carries.get(binder - site.first_value, ())
-    return [flat.held[site.holder][sibling].first_output + output for sibling, output in carries]
+    return [
+        flat.bodies_of[site.holder][sibling].first_output + output for sibling, output in carries
+    ]
 
 
 def fed_binders(flat: Flat, slot: int) -> list[int]:
     equation = flat.readers[slot]
     operand = slot - flat.operand_starts[equation]
-    sites = flat.held.get(equation, ())
+    sites = flat.bodies_of.get(equation, ())
     return [s.first_value + binder for s in sites for binder in _links(s).binders.get(operand, ())]
 
 
 def yielding_outputs(flat: Flat, value: int) -> list[int]:
     """The outputs of bodies that become this result of their holder."""
     holder = flat.definers[value]
-    if holder not in flat.held:
+    if holder not in flat.bodies_of:
         return []
     result = flat.results_of(holder).index(value)
     return [
-        s.first_output + o for s in flat.held[holder] for o in _links(s).outputs.get(result, ())
+        s.first_output + o
+        for s in flat.bodies_of[holder]
+        for o in _links(s).outputs.get(result, ())
     ]
 
 
@@ -73,7 +77,7 @@ def destinations(flat: Flat, output: int) -> tuple[list[int], list[int]]:
     site = flat.site_of_output(output)
     if site.call is None:
         return [], []
-    position, siblings = output - site.first_output, flat.held[site.holder]
+    position, siblings = output - site.first_output, flat.bodies_of[site.holder]
     carries = [b for s, o, b in site.call.carries if o == position and siblings[s] is site]
     results = flat.results_of(site.holder)
     yielded = _links(site).results.get(position, ())
@@ -104,7 +108,7 @@ def may_run_no_trip(site: Site) -> bool:
 def origins(flat: Flat, value: int) -> list[Origin]:
     """Where a value is really computed, or enters the program, in reading order of discovery."""
     found: list[Origin] = []
-    pending, seen = [Origin(flat.size + value, value)], set()
+    pending, seen = [Origin(flat.equation_count + value, value)], set()
     while pending:
         place = pending.pop()
         if place.atom < 0:
@@ -133,5 +137,5 @@ def _one_step_back(flat: Flat, value: int) -> list[Origin]:
             return []  # The holder itself does the computing.
         earlier += of_outputs([output])
         if may_run_no_trip(site):
-            earlier += [Origin(flat.size + b, b) for b in destinations(flat, output)[0]]
+            earlier += [Origin(flat.equation_count + b, b) for b in destinations(flat, output)[0]]
     return earlier

@@ -35,7 +35,7 @@ class Lens:
 
     def _with_holders(self, only: Mask) -> Mask:
         flat, shown = self.flat, bytearray(masks.both(only, self.present))
-        values, outputs = flat.size, flat.first_output_item
+        values, outputs = flat.equation_count, flat.first_output_item
         for site in reversed(flat.sites[1:]):
             binders, returned = site.binders, site.outputs
             shown[site.holder] |= (
@@ -50,12 +50,12 @@ class Lens:
         _ = self.flat.readers, self.flat.definers, self.flat.use_chains, self._running_bytes
 
     def count(self, start: int = 0, end: int | None = None) -> int:
-        return self.shown.count(1, start, self.flat.size if end is None else end)
+        return self.shown.count(1, start, self.flat.equation_count if end is None else end)
 
     def equations(self, site: Site | None = None) -> list[int]:
         """Those that are shown, of one body alone or of the whole program."""
         if site is None:
-            return list(masks.members(self.shown[: self.flat.size]))
+            return list(masks.members(self.shown[: self.flat.equation_count]))
         return list(compress(site.equations, map(self.shown.__getitem__, site.equations)))
 
     def operation(self, equation: int) -> Operation:
@@ -79,7 +79,7 @@ class Lens:
         return self.values(results) if self.dce and equation in self.dead.operations else results
 
     def values(self, candidates: Sequence[int]) -> list[int]:
-        return [value for value in candidates if self.present[self.flat.size + value]]
+        return [value for value in candidates if self.present[self.flat.equation_count + value]]
 
     def outputs(self, site: Site) -> list[int]:
         return [o for o in site.outputs if self.present[self.flat.first_output_item + o]]
@@ -119,11 +119,11 @@ class Lens:
 
     @cached_property
     def _running_bytes(self) -> tuple[list[int], list[int]]:
-        flat, counted = self.flat, list(self.shown[: self.flat.size])
+        flat, counted = self.flat, list(self.shown[: self.flat.equation_count])
         for site in flat.sites if flat.is_sharded else ():
             for equation in site.equations:
                 counted[equation] *= site.shards or 1
-        for holder in flat.held:
+        for holder in flat.bodies_of:
             counted[holder] = 0
         kinds = list(map(flat.avals.__getitem__, flat.results))
 
@@ -135,5 +135,5 @@ class Lens:
             return list(accumulate(map(mul, map(sub, edges[1:], edges), counted), initial=0))
 
         avals = flat.program.avals
-        sizes = running([aval.nbytes or 0 for aval in avals]) or [0] * (flat.size + 1)
+        sizes = running([aval.nbytes or 0 for aval in avals]) or [0] * (flat.equation_count + 1)
         return sizes, running([aval.nbytes is None for aval in avals])

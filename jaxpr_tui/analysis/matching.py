@@ -34,7 +34,7 @@ def matches(flat: Flat, dead: DeadCode, terms: Sequence[Term]) -> Mask:
     for term in terms:
         mask = _text(flat, term.text) if term.kind == "text" else _equations(flat, dead, term)
         if term.negated:
-            mask = masks.inverse(mask[: flat.size])
+            mask = masks.inverse(mask[: flat.equation_count])
         found.append(mask.ljust(flat.item_count, b"\0"))
     return reduce(masks.both, found)
 
@@ -63,9 +63,9 @@ def with_frame(flat: Flat, holds: Callable[[Frame], bool]) -> bytearray:
 def _with_result(flat: Flat, holds: Callable[[Aval], object]) -> bytearray:
     flags = bytes(bool(holds(aval)) for aval in flat.program.avals)
     if not any(flags):
-        return bytearray(flat.size)
+        return bytearray(flat.equation_count)
     slots = map(flags.__getitem__, map(flat.avals.__getitem__, flat.results))
-    return masks.of(compress(flat.writers, slots), flat.size)
+    return masks.of(compress(flat.writers, slots), flat.equation_count)
 
 
 def _contains(text: str) -> Callable[[str], object]:
@@ -81,7 +81,7 @@ def _glob(pattern: str, text: str) -> bool:
 def _equations(flat: Flat, dead: DeadCode, term: Term) -> Mask:
     program, text = flat.program, term.text
     if term.kind == "dead":
-        return masks.inverse(dead.live[: flat.size])
+        return masks.inverse(dead.live[: flat.equation_count])
     if term.kind == "prim":
         return _spread((_glob(text, o.primitive) for o in program.operations), flat.operations)
     if term.kind == "scope":

@@ -6,7 +6,7 @@ import re
 from decimal import Decimal
 from typing import NamedTuple
 
-from jaxpr_tui.program.errors import UserError, misused, suggestion
+from jaxpr_tui.program.errors import UserError, suggestion, usage_error
 
 TERMS = (
     "tanh  prim:reduce_*  dtype:bf16  shape:8,*,768  bytes>1MB  file:model.py:12  scope:mlp  dead"
@@ -42,7 +42,7 @@ def parse(query: str) -> tuple[Term, ...]:
 
 
 def _malformed(message: str) -> UserError:
-    return misused(message, f"Terms: {TERMS}. A - negates one.")
+    return usage_error(message, f"Terms: {TERMS}. A - negates one.")
 
 
 def _term(prefix: str, text: str, quoted: bool) -> Term:

@@ -24,10 +24,10 @@ class Dependencies:
         self._needed_by: defaultdict[int, list[int]] = defaultdict(list)
         self._unlinked: list[int] = []
         # Whether all the results of an equation depend on all its operands.
-        self._plain = bytearray(b"\1") * flat.size
+        self._plain = bytearray(b"\1") * flat.equation_count
         for output, value in enumerate(flat.outputs):
             self._link_atom(flat.first_output_item + output, value)
-        for holder, sites in flat.held.items():
+        for holder, sites in flat.bodies_of.items():
             self._link_holder(holder, sites)
         if any(operation.writes for operation in flat.program.operations):
             self._link_refs()
@@ -38,19 +38,19 @@ class Dependencies:
 
     def _link_atom(self, item: int, atom: int) -> None:
         if atom >= 0:
-            self._link(item, self.flat.size + atom)
+            self._link(item, self.flat.equation_count + atom)
 
     def _link_holder(self, holder: int, sites: list[Site]) -> None:
         flat = self.flat
         operands = flat.operands_of(holder)
-        results = [flat.size + value for value in flat.results_of(holder)]
+        results = [flat.equation_count + value for value in flat.results_of(holder)]
         kinds = {site.call.kind for site in sites if site.call}
         self._plain[holder] = bool(kinds & {"combiner", "unlinked"})
         for site in sites:
             call = site.call
             assert call is not None
             binders, outputs = (
-                flat.size + site.first_value,
+                flat.equation_count + site.first_value,
                 flat.first_output_item + site.first_output,
             )
             for operand, binder in call.feeds:
@@ -80,13 +80,13 @@ class Dependencies:
     def _controls(self, holder: int) -> list[int]:
         """The items that decide whether, how often or on which blocks a holder's bodies run."""
         flat, controls = self.flat, set()
-        sites = flat.held[holder]
+        sites = flat.bodies_of[holder]
         has_blocks = any(site.call and site.call.ref_results for site in sites)
         # An operand that no body gets is a branch's index, or the bound of a grid.
         fed = {operand for site in sites if site.call for operand, _ in site.call.feeds}
         for position, operand in enumerate(flat.operands_of(holder)):
             if position not in fed and operand >= 0:
-                controls.add(flat.size + operand)
+                controls.add(flat.equation_count + operand)
         for site in sites:
             kind = site.call.kind if site.call else ""
             if kind == "predicate" or (kind == "aside" and has_blocks):
@@ -117,7 +117,7 @@ class Dependencies:
         for site in flat.sites:
             for binder, result in site.call.ref_results if site.call else ():
                 for write in last_writes.get(roots.get(site.first_value + binder, -1), ()):
-                    self._link(flat.size + flat.results_of(site.holder)[result], write)
+                    self._link(flat.equation_count + flat.results_of(site.holder)[result], write)
 
     def _link_access(self, equation: int, writes: bool, writers: list[int], home: Site) -> None:
         limits = {equation}
@@ -135,7 +135,7 @@ class Dependencies:
     def backward(self, value: int) -> Slice:
         flat, plain, needs = self.flat, self._plain, self._needs
         size, starts, operands, definers = (
-            flat.size,
+            flat.equation_count,
             flat.operand_starts,
             flat.operands,
             flat.definers,
@@ -164,7 +164,12 @@ class Dependencies:
 
     def forward(self, value: int) -> Slice:
         flat, plain, needed_by = self.flat, self._plain, self._needed_by
-        size, starts, results, readers = flat.size, flat.result_starts, flat.results, flat.readers
+        size, starts, results, readers = (
+            flat.equation_count,
+            flat.result_starts,
+            flat.results,
+            flat.readers,
+        )
         first, following = flat.use_chains
         seen, pending = bytearray(flat.item_count), [size + value]
         while pending:
@@ -192,7 +197,7 @@ class Dependencies:
                     slot = following[slot]
         if flat.definers[value] >= 0:
             seen[flat.definers[value]] = 1
-        for holder in flat.held:  # A result can depend on the value through its control alone.
+        for holder in flat.bodies_of:  # A result can depend on the value through its control alone.
             seen[holder] |= any(seen[size + result] for result in flat.results_of(holder))
         return self._slice(seen)
 

@@ -11,16 +11,16 @@ from jaxpr_tui.control.options import Options
 from jaxpr_tui.loading.loader import Loader
 from jaxpr_tui.loading.watch import Watcher
 from jaxpr_tui.program.captions import Caption
-from jaxpr_tui.program.messages import Caught, Event, Finished, Lower, Output, Uses
 from jaxpr_tui.program.model import Failure
-from jaxpr_tui.view import keyboard
+from jaxpr_tui.protocol.messages import Caught, Event, Finished, Lower, Output, Uses
 from jaxpr_tui.view.effects import Effect, Interrupt, Load
+from jaxpr_tui.view.input import keyboard
 from jaxpr_tui.view.session import Session
 
 _PATIENCE = 2.0  # Seconds for the process of a script that has ended to exit.
 
 
-class Show(Protocol):
+class SessionSource(Protocol):
     """What the UI plays: one session, or the slides of a talk."""
 
     @property

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from jaxpr_tui.control.talk import Talk
 from jaxpr_tui.loading import deck
-from jaxpr_tui.program.errors import misused, suggestion
+from jaxpr_tui.program.errors import suggestion, usage_error
 
 TOUR = "tour"
 _PACKAGE = Path(__file__).resolve().parent.parent
@@ -45,5 +45,5 @@ def play(name: str | None) -> Talk:
         choose(name)
     else:
         message = f"There is no demo {name}.{suggestion(name, known)}"
-        raise misused(message, f"The demos are: {' '.join(known)}.")
+        raise usage_error(message, f"The demos are: {' '.join(known)}.")
     return talk

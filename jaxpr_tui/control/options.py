@@ -14,10 +14,10 @@ from jaxpr_tui.analysis import query
 from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.program import snapshot, transforms
 from jaxpr_tui.program.arguments import rejoined
-from jaxpr_tui.program.errors import failed, misused, suggestion
-from jaxpr_tui.program.messages import Job
-from jaxpr_tui.view import keys
-from jaxpr_tui.view.opening import Opening
+from jaxpr_tui.program.errors import suggestion, usage_error, user_error
+from jaxpr_tui.protocol.messages import Job
+from jaxpr_tui.view.input import keys
+from jaxpr_tui.view.startup import StartupOptions
 
 Form = Literal["print", "json", "stablehlo"]
 USAGE = """\
@@ -47,7 +47,7 @@ class Options:
     job: Job | None = None
     old_job: Job | None = None
     name: str | None = None  # Of a demo or a deck.
-    opening: Opening = field(default_factory=Opening)
+    opening: StartupOptions = field(default_factory=StartupOptions)
     form: Form | None = None
     output: str | None = None
     no_source: bool = False
@@ -66,7 +66,7 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         unknown = re.match(r"unrecognized arguments: (--[\w-]+)", message)
         near = suggestion(unknown[1], self._option_string_actions) if unknown else ""
-        raise misused(f"{message[:1].upper()}{message[1:]}.{near}", f"See: {self.prog} --help")
+        raise usage_error(f"{message[:1].upper()}{message[1:]}.{near}", f"See: {self.prog} --help")
 
     def takes_value(self, option: str) -> bool:
         action = self._option_string_actions.get(option)
@@ -195,15 +195,15 @@ def _parse_run(parser: _Parser, words: Sequence[str]) -> dict[str, Any]:
 def parse(words: Sequence[str], directory: str | None = None) -> Options:
     """Paths are relative to `directory`, or else to the working directory."""
     if not words:
-        raise misused(
+        raise usage_error(
             f"usage: {USAGE}", "\nNew here? Try: jaxpr-tui demo\nEvery option: jaxpr-tui --help"
         )
     if any("\0" in word for word in words):
-        raise misused("The command holds a NUL character.", "Remove it.")
+        raise usage_error("The command holds a NUL character.", "Remove it.")
     command = words[0] if words[0] in _USAGES else ""
     near = "" if command else suggestion(words[0], _USAGES)
     if near and words[0].isalpha() and not os.path.exists(f"{words[0]}.py") and len(words[0]) < 9:
-        raise misused(f"There is no command {words[0]}.{near}", "A TARGET is written mymod:f.")
+        raise usage_error(f"There is no command {words[0]}.{near}", "A TARGET is written mymod:f.")
     parser, words = _parser(command), words[bool(command) :]
     if command == "run":
         given = _parse_run(parser, words)
@@ -215,7 +215,7 @@ def parse(words: Sequence[str], directory: str | None = None) -> Options:
     positional, given["directory"] = given["words"], directory
     least, most = {"diff": (2, None), "demo": (0, 1), "present": (1, 1)}.get(command, (1, None))
     if len(positional) < least or (most and len(positional) > most):
-        raise misused(f"usage: {_USAGES.get(command, USAGE)}", f"See: {parser.prog} --help")
+        raise usage_error(f"usage: {_USAGES.get(command, USAGE)}", f"See: {parser.prog} --help")
     forms = [form for form in get_args(Form) if given.get(form)]
     switches = ("no_source", "watch", "show_keys", "exit_code", "check")
     options = Options(
@@ -238,13 +238,15 @@ def _job(given: dict[str, Any], target: str, arguments: Sequence[str], command: 
     job = Job(target, x64=given["x64"], devices=given["devices"], python=given["python"])
     job = job._replace(directory=given["directory"])
     if notebook := re.fullmatch(r"(.*\.ipynb)(:.*)?", target, re.DOTALL | re.IGNORECASE):
-        raise failed(
+        raise user_error(
             f"{notebook[1]} is a notebook, which Python cannot import or run.",
             "Call jaxpr_tui.explore(f, x) in a cell, or export it: jupyter nbconvert --to script",
         )
     if command == "run":
         if not re.fullmatch(r"[^#]+(#[1-9][0-9]{0,5})?", given["stop_at"] or "none"):
-            raise misused(f"Cannot read --stop-at {given['stop_at']}.", "Write NAME, or NAME#2.")
+            raise usage_error(
+                f"Cannot read --stop-at {given['stop_at']}.", "Write NAME, or NAME#2."
+            )
         return job._replace(
             arguments=tuple(arguments),
             is_script=True,
@@ -261,34 +263,38 @@ def _job(given: dict[str, Any], target: str, arguments: Sequence[str], command: 
     if not snapshot.looks_like_one(path):
         return job
     if job != Job(target, directory=job.directory) and command != "diff":
-        raise misused(
+        raise usage_error(
             f"{target} is a snapshot, which is traced already.",
             "Leave out the ARGs and the options for tracing.",
         )
     return Job(path, is_snapshot=True)
 
 
-def _opening(given: dict[str, Any]) -> Opening:
+def _opening(given: dict[str, Any]) -> StartupOptions:
     query.parse(given["filter"] or "")
     if (report := given.get("report")) not in (None, *REPORTS):
         message = f"There is no report {report}.{suggestion(str(report), REPORTS)}"
-        raise misused(message, f"The reports are: {' '.join(REPORTS)}.")
+        raise usage_error(message, f"The reports are: {' '.join(REPORTS)}.")
     pressed = keys.parse(given["keys"] or "")
-    return Opening(given["dce"], given["filter"] or "", report, given["program"], pressed)
+    return StartupOptions(given["dce"], given["filter"] or "", report, given["program"], pressed)
 
 
 def _check(options: Options, forms: list[str]) -> None:
     job = options.job
     assert job is not None
     if len(forms) > 1:
-        raise misused(f"--{forms[0]} and --{forms[1]} exclude each other.", "Choose one.")
+        raise usage_error(f"--{forms[0]} and --{forms[1]} exclude each other.", "Choose one.")
     if options.form == "stablehlo" and options.opening.report:
-        raise misused("--stablehlo and --report exclude each other.", "Choose one.")
+        raise usage_error("--stablehlo and --report exclude each other.", "Choose one.")
     if options.no_source and not options.output:
-        raise misused("--no-source applies to a snapshot.", "Add -o FILE.jaxprz.")
+        raise usage_error("--no-source applies to a snapshot.", "Add -o FILE.jaxprz.")
     if options.output is not None and options.output.endswith(".py"):
-        raise misused(f"-o would write a snapshot over {options.output}.", "Name a FILE.jaxprz.")
+        raise usage_error(
+            f"-o would write a snapshot over {options.output}.", "Name a FILE.jaxprz."
+        )
     if options.watch and (forms or options.output):
-        raise misused("--watch needs the UI.", "Leave out --print, --json, --stablehlo and -o.")
+        raise usage_error("--watch needs the UI.", "Leave out --print, --json, --stablehlo and -o.")
     if options.watch and job.is_script and not job.stop_at:
-        raise misused("--watch would run the whole script on every save.", "Add --stop-at NAME.")
+        raise usage_error(
+            "--watch would run the whole script on every save.", "Add --stop-at NAME."
+        )

@@ -11,13 +11,13 @@ from jaxpr_tui.control import options as command_line
 from jaxpr_tui.control.controller import Controller
 from jaxpr_tui.control.options import Answered, Options
 from jaxpr_tui.loading.deck import Slide
-from jaxpr_tui.program.errors import UserError, describe, misused
+from jaxpr_tui.program.errors import UserError, describe, usage_error
 from jaxpr_tui.program.limits import MAX_TRACING_SLIDES
 from jaxpr_tui.program.model import Failure
+from jaxpr_tui.render.spans import Span
 from jaxpr_tui.view.effects import Effect, ListSlides, TurnSlide
-from jaxpr_tui.view.pages import Menu, choice
+from jaxpr_tui.view.pages.base import Menu, choice
 from jaxpr_tui.view.session import Session
-from jaxpr_tui.view.spans import Span
 
 _SLOW = 10.0  # Seconds after which a slide no longer holds up the ones behind it.
 _PASSING = 0.3  # Seconds between turns that come from a key being held down.
@@ -25,7 +25,7 @@ _PASSING = 0.3  # Seconds between turns that come from a key being held down.
 
 def slide_options(slide: Slide, directory: str) -> Options:
     if slide.fault:
-        raise misused(slide.fault)
+        raise usage_error(slide.fault)
     if slide.words is None:
         return Options("")
     try:
@@ -33,7 +33,7 @@ def slide_options(slide: Slide, directory: str) -> Options:
     except Answered:
         options = Options("help")
     if options.job is None or options.form or options.output:
-        raise misused("A slide must open a program.", "It can hold a TARGET, run or diff.")
+        raise usage_error("A slide must open a program.", "It can hold a TARGET, run or diff.")
     return options
 
 

@@ -14,10 +14,10 @@ import threading
 from collections.abc import Callable
 from typing import IO, Any
 
-from jaxpr_tui.program import messages
-from jaxpr_tui.program.errors import failed
-from jaxpr_tui.program.messages import Event, Finished, Job, Output, Request
+from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.program.model import Failure
+from jaxpr_tui.protocol import messages
+from jaxpr_tui.protocol.messages import Event, Finished, Job, Output, Request
 
 _BOOT = os.path.join(os.path.dirname(os.path.dirname(__file__)), "tracing", "boot.py")
 _PIPE_BYTES = 1 << 16
@@ -92,7 +92,9 @@ class Child(Channel):
         except OSError as error:
             for pipe in (requests, events, self._lifeline):
                 os.close(pipe)
-            raise failed(f"Cannot start {python}: {error.strerror}.", "Check --python.") from None
+            raise user_error(
+                f"Cannot start {python}: {error.strerror}.", "Check --python."
+            ) from None
         finally:
             for pipe in theirs:
                 os.close(pipe)
@@ -190,7 +192,7 @@ def _interpreter(job: Job) -> str:
         path = os.path.join(path, "bin", "python")
     found = shutil.which(path) or shutil.which(job.python) or shutil.which(os.path.abspath(path))
     if found is None:
-        raise failed(
+        raise user_error(
             f"There is no Python at {job.python}.", "Name one as in: --python .venv/bin/python"
         )
     return os.path.abspath(found)

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from jaxpr_tui.program.captions import Caption, Phrase
-from jaxpr_tui.program.errors import failed
+from jaxpr_tui.program.errors import user_error
 
 _HINT = "Start each slide with a '## Heading', and put its command in a fenced jaxpr-tui block."
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n.*?^(\1|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -31,12 +31,14 @@ def read(path: str) -> list[Slide]:
             data = file.read()
         text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     except OSError as error:
-        raise failed(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
+        raise user_error(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
     except UnicodeDecodeError as error:
-        raise failed(f"{path} is not UTF-8 text: {error.reason}.", "Save it as UTF-8.") from None
+        raise user_error(
+            f"{path} is not UTF-8 text: {error.reason}.", "Save it as UTF-8."
+        ) from None
     slides = parse(text)
     if not slides:
-        raise failed(f"{path} has no slides.", _HINT)
+        raise user_error(f"{path} has no slides.", _HINT)
     return slides
 
 

@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterator
 from jaxpr_tui.loading.child import Channel, Child
 from jaxpr_tui.program import snapshot
 from jaxpr_tui.program.errors import UserError, crash_report
-from jaxpr_tui.program.messages import (
+from jaxpr_tui.program.model import Failure, Lowering, column
+from jaxpr_tui.protocol.messages import (
     Caught,
     Event,
     Finished,
@@ -25,7 +26,6 @@ from jaxpr_tui.program.messages import (
     Skipped,
     Uses,
 )
-from jaxpr_tui.program.model import Failure, Lowering, column
 
 _BACKLOG = 256  # Chunks of output. Beyond this the target waits, as it would for a slow terminal.
 

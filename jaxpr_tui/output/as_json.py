@@ -10,7 +10,7 @@ from jaxpr_tui.analysis.diff import Diff, Entry
 from jaxpr_tui.analysis.flat import Site
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.reports import REPORTS
-from jaxpr_tui.view.notation import layers
+from jaxpr_tui.render.notation import layers
 
 FORMAT = 1
 
@@ -57,7 +57,7 @@ class _Writer:
         yield _opened(fields, "equations")
         for index, equation in enumerate(lens.equations(site)):
             yield ", " * bool(index) + _opened(self.equation(equation), "bodies")
-            for position, inner in enumerate(flat.held.get(equation, ())):
+            for position, inner in enumerate(flat.bodies_of.get(equation, ())):
                 yield ", " * bool(position)
                 yield inner
             yield "]}"

@@ -7,24 +7,24 @@ from collections.abc import Iterator
 from jaxpr_tui.analysis import masks
 from jaxpr_tui.analysis.diff import Diff
 from jaxpr_tui.analysis.lens import Lens
-from jaxpr_tui.program.text import harmless
-from jaxpr_tui.view import chrome
-from jaxpr_tui.view.diff_page import DiffPage
-from jaxpr_tui.view.explorer import Explorer
-from jaxpr_tui.view.notation import UNLIMITED
-from jaxpr_tui.view.report_page import ReportTable
-from jaxpr_tui.view.rows import Rows
-from jaxpr_tui.view.spans import plain
+from jaxpr_tui.program.text import escape_controls
+from jaxpr_tui.render.notation import UNLIMITED
+from jaxpr_tui.render.spans import plain
+from jaxpr_tui.view.layout import chrome
+from jaxpr_tui.view.pages.diff import DiffPage
+from jaxpr_tui.view.pages.report import ReportTable
+from jaxpr_tui.view.tree.explorer import Explorer
+from jaxpr_tui.view.tree.rows import Rows
 
 
 def program(explorer: Explorer, label: str) -> Iterator[str]:
     traced = explorer.program
     facts = [label, plain(chrome.counts(explorer)), plain(chrome.state(explorer))]
-    yield harmless(
+    yield escape_controls(
         " · ".join(filter(None, [*facts, traced.call_site, f"JAX {traced.jax_version}"]))
     )
     yield from map(
-        harmless,
+        escape_controls,
         filter(None, [traced.retrace and f"traced again: {traced.retrace}", traced.remark]),
     )
     rows = Rows(explorer)
@@ -34,7 +34,7 @@ def program(explorer: Explorer, label: str) -> Iterator[str]:
 
 def report(kind: str, lens: Lens) -> Iterator[str]:
     table = ReportTable(kind, lens, full_paths=True)
-    yield from map(harmless, (table.title, *table.explanation(), ""))
+    yield from map(escape_controls, (table.title, *table.explanation(), ""))
     for row in table.rows:
         yield plain(table.line(row))
     if uncounted := table.uncounted_rows():
@@ -44,7 +44,7 @@ def report(kind: str, lens: Lens) -> Iterator[str]:
 
 def diff(difference: Diff, label: str) -> Iterator[str]:
     page = DiffPage(label, difference, lambda _: None, is_printed=True)
-    yield from map(harmless, (page.title, *difference.interface))
+    yield from map(escape_controls, (page.title, *difference.interface))
     for index in range(page.size):
         yield from map(plain, page.entry(index, UNLIMITED))
-    yield from map(harmless, page.left_out())
+    yield from map(escape_controls, page.left_out())

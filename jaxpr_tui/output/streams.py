@@ -7,9 +7,9 @@ import os
 import sys
 from collections.abc import Iterable
 
-from jaxpr_tui.program.errors import describe, failed
+from jaxpr_tui.program.errors import describe, user_error
 from jaxpr_tui.program.model import Failure
-from jaxpr_tui.program.text import harmless, without_colours
+from jaxpr_tui.program.text import escape_controls, without_colours
 
 WAITING = "jaxpr-tui: Waiting for the script to clean up. Another ctrl+c kills it."
 
@@ -41,7 +41,7 @@ def write(pieces: Iterable[str]) -> None:
         abandon(stdout)
         if isinstance(error, BrokenPipeError):
             raise
-        raise failed(f"Cannot write the output: {error.strerror}.") from None
+        raise user_error(f"Cannot write the output: {error.strerror}.") from None
 
 
 def write_lines(lines: Iterable[str]) -> None:
@@ -50,7 +50,7 @@ def write_lines(lines: Iterable[str]) -> None:
 
 def remark(text: str) -> None:
     if sys.stderr is not None:
-        print(harmless(text), file=sys.stderr)
+        print(escape_controls(text), file=sys.stderr)
 
 
 def complain(failure: Failure) -> None:
@@ -63,5 +63,7 @@ def relay(output: str) -> None:
     """Pass on what a target prints, without letting it act on the terminal."""
     lines = without_colours(output).replace("\r\n", "\n").replace("\r", "\n").split("\n")
     if sys.stderr is not None:
-        sys.stderr.write("\n".join("\t".join(map(harmless, line.split("\t"))) for line in lines))
+        sys.stderr.write(
+            "\n".join("\t".join(map(escape_controls, line.split("\t"))) for line in lines)
+        )
         sys.stderr.flush()

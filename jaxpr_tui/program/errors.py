@@ -18,11 +18,11 @@ class UserError(Exception):
         self.failure = failure
 
 
-def failed(message: str, hint: str = "") -> UserError:
+def user_error(message: str, hint: str = "") -> UserError:
     return UserError(Failure(message, hint))
 
 
-def misused(message: str, hint: str = "") -> UserError:
+def usage_error(message: str, hint: str = "") -> UserError:
     return UserError(Failure(message, hint, usage=True))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from jaxpr_tui.program.errors import failed
+from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.program.model import Body, Operation
 
 MAX_EQUATIONS = 5_000_000
@@ -40,7 +40,7 @@ def expanded_size(bodies: Sequence[Body], operations: Sequence[Operation]) -> tu
 def check_expansion(bodies: Sequence[Body], operations: Sequence[Operation]) -> None:
     equations, sites, operands = expanded_size(bodies, operations)
     if equations > MAX_EQUATIONS or sites > MAX_CALL_SITES or operands > MAX_OPERANDS:
-        raise failed(
+        raise user_error(
             f"This program expands to {_figure(equations)} equations at {_figure(sites)} call "
             f"sites, with {_figure(operands)} values and operands. The limits are "
             f"{MAX_EQUATIONS:,}, {MAX_CALL_SITES:,} and {MAX_OPERANDS:,}.",

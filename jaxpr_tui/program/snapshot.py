@@ -12,7 +12,7 @@ import zipfile
 import zlib
 
 from jaxpr_tui.program import codec
-from jaxpr_tui.program.errors import UserError, failed
+from jaxpr_tui.program.errors import UserError, user_error
 from jaxpr_tui.program.limits import MAX_SNAPSHOT_BYTES
 from jaxpr_tui.program.model import Failure, Recording
 from jaxpr_tui.program.upgrade import upgraded
@@ -91,7 +91,7 @@ def read(path: str) -> Recording:
         with open(path, "rb") as file:
             start = file.read(4)
     except OSError as error:
-        raise failed(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
+        raise user_error(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
     if not b"PK\x03\x04".startswith(start):
         raise _foreign(path)
     try:
@@ -102,16 +102,18 @@ def read(path: str) -> Recording:
             if program.first_trace is not None and not 0 <= program.first_trace < index:
                 raise codec.Malformed("dangling or cyclic program reference")
     except codec.Malformed as error:
-        raise failed(f"{path} is a damaged snapshot: {error}.", _SAVE_AGAIN) from None
+        raise user_error(f"{path} is a damaged snapshot: {error}.", _SAVE_AGAIN) from None
     # zipfile has no one exception for damage: a flipped bit can look like encryption, an unknown
     # method, a bad name or a bad offset.
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, ValueError):
-        raise failed(f"{path} is truncated or damaged.", _SAVE_AGAIN) from None
+        raise user_error(f"{path} is truncated or damaged.", _SAVE_AGAIN) from None
     return recording._replace(programs=tuple(map(upgraded, recording.programs)))
 
 
 def _foreign(path: str) -> UserError:
-    return failed(f"{path} is not a jaxpr-tui snapshot.", "Save one with: jaxpr-tui TARGET -o FILE")
+    return user_error(
+        f"{path} is not a jaxpr-tui snapshot.", "Save one with: jaxpr-tui TARGET -o FILE"
+    )
 
 
 def _unpack(path: str, archive: zipfile.ZipFile) -> Recording:
@@ -119,7 +121,7 @@ def _unpack(path: str, archive: zipfile.ZipFile) -> Recording:
         raise _foreign(path)
     size = sum(member.file_size for member in archive.infolist())
     if size > MAX_SNAPSHOT_BYTES:
-        raise failed(
+        raise user_error(
             f"{path} would unpack to {size:,} bytes, and the limit is {MAX_SNAPSHOT_BYTES:,}.",
             "Save one program at a time with --program.",
         )
@@ -139,7 +141,7 @@ def _unpack(path: str, archive: zipfile.ZipFile) -> Recording:
     if type(version) is not int or version < 1:
         raise codec.Malformed("no format version")
     if version > FORMAT:
-        raise failed(
+        raise user_error(
             f"{path} was saved by a newer jaxpr-tui, in format {version}; this one reads {FORMAT}.",
             "Upgrade jaxpr-tui to open it.",
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 
-def harmless(text: str) -> str:
+def escape_controls(text: str) -> str:
     """One line that cannot act on a terminal: whatever is not printable is spelt out."""
     if text.isprintable():
         return text

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from jaxpr_tui.program.errors import UserError, misused, suggestion
+from jaxpr_tui.program.errors import UserError, suggestion, usage_error
 
 NAMES = (
     *("jit", "vmap", "grad", "value_and_grad", "jvp", "vjp"),
@@ -34,7 +34,7 @@ def parse(text: str) -> tuple[Transform, ...]:
 
 
 def _unreadable(text: str) -> UserError:
-    return misused(f"Cannot read the transforms {text!r}.", _HINT)
+    return usage_error(f"Cannot read the transforms {text!r}.", _HINT)
 
 
 def _split(text: str) -> list[str]:
@@ -58,7 +58,7 @@ def _name(node: ast.expr) -> str:
 def _unnest(node: ast.expr) -> Iterator[Transform]:
     name = _name(node)
     if name not in NAMES:
-        raise misused(f"There is no transform {name!r}.{suggestion(name, NAMES)}", _HINT)
+        raise usage_error(f"There is no transform {name!r}.{suggestion(name, NAMES)}", _HINT)
     if not isinstance(node, ast.Call):
         yield Transform(name)
         return

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 from jaxpr_tui.program.errors import OUT_OF_MEMORY, UserError, suggestion
 from jaxpr_tui.program.model import Failure, FailureFrame
-from jaxpr_tui.tracing import places, used_files
+from jaxpr_tui.tracing import code_owners, used_files
 from jaxpr_tui.tracing.internals import errors
 
 LEAK_HINT = "Return the value from the transformed function, and do not store it outside."
@@ -73,12 +73,15 @@ def _user_frames(error: BaseException) -> list[FailureFrame]:
     outer: list[FailureFrame] = []
     backward: list[FailureFrame] = []
     for frame, line in traceback.walk_tb(error.__traceback__):
-        if places.is_users_line(frame.f_code.co_filename):
+        if code_owners.is_users_line(frame.f_code.co_filename):
             found = frame_at(frame.f_code.co_filename, line, frame.f_code.co_name)
             (backward if errors.is_in_backward_pass(frame) else outer).append(found)
     known = {*outer, *backward}
     for path, line, function in errors.forward_stack(error):
-        if places.is_users_line(path) and (found := frame_at(path, line, function)) not in known:
+        if (
+            code_owners.is_users_line(path)
+            and (found := frame_at(path, line, function)) not in known
+        ):
             outer.append(found)
     return outer + backward
 
@@ -147,7 +150,7 @@ def _import_hint(error: ImportError, text: str) -> str:
         return "Two modules import each other, or a file of yours has the name of a library."
     module = sys.modules.get(error.name or "")
     near = suggestion(name[1], vars(module) if module else ())
-    if error.path and places.owner(error.path) == "user":
+    if error.path and code_owners.owner(error.path) == "user":
         return f"{error.name} defines no {name[1]}.{near or ' Check its spelling.'}"
     return (
         f"The installed {error.name} has no {name[1]}.{near} The code may be written for another "

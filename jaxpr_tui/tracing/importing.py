@@ -19,9 +19,9 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
-from jaxpr_tui.program.errors import failed, misused, suggestion
+from jaxpr_tui.program.errors import suggestion, usage_error, user_error
 from jaxpr_tui.program.source_text import read_source
-from jaxpr_tui.tracing import places, used_files
+from jaxpr_tui.tracing import code_owners, used_files
 from jaxpr_tui.tracing.failures import environment_hint, running_user_code
 from jaxpr_tui.tracing.internals.hooks import drop_own_frames
 
@@ -38,7 +38,7 @@ def add_directory(directory: str) -> None:
 
 def keep_text(path: str) -> None:
     path = os.path.abspath(path)
-    places.loaded_text[path] = read_source(path) or ""
+    code_owners.loaded_text[path] = read_source(path) or ""
     used_files.note(path)
 
 
@@ -58,7 +58,7 @@ def watch_imports() -> None:
         is_recent = False
         try:
             with suppress(Exception):  # At worst the source is read later, and may have changed.
-                if name.partition(".")[0] != "jax" and places.owner(self.path) == "user":
+                if name.partition(".")[0] != "jax" and code_owners.owner(self.path) == "user":
                     keep_text(self.path)
                     is_recent = time.time() - os.path.getmtime(self.path) < _BYTECODE_RESOLUTION
             # Cached bytecode is checked to the second, and would hide a quick second edit.
@@ -92,7 +92,7 @@ def _executing_jax(exec_module: Callable[[ModuleType], None]) -> Callable[[Modul
             sys.path[:] = path
             if collects:
                 gc.enable()
-        places.owner.cache_clear()
+        code_owners.owner.cache_clear()
         while _after_jax:
             _after_jax.pop()()
 
@@ -128,7 +128,9 @@ def _has_submodule(package: ModuleType, name: str) -> bool:
 
 def _load_module(name: str) -> ModuleType:
     if not re.fullmatch(r"[\w-]+(\.[\w-]+)*", name):
-        raise misused(f"{name!r} is no module or file.", "A TARGET is mymod:f or path/file.py:f.")
+        raise usage_error(
+            f"{name!r} is no module or file.", "A TARGET is mymod:f or path/file.py:f."
+        )
     if os.path.isfile(f"{name}.py") and "." not in name:
         return _load_file(f"{name}.py")
     with running_user_code(f"Importing {name}"):
@@ -142,10 +144,10 @@ def _load_module(name: str) -> ModuleType:
             path = getattr(sys.modules.get(parent), "__path__", []) if parent else None
             near = suggestion(missing, (found.name for found in pkgutil.iter_modules(path)))
             hint = environment_hint() or "Run this from its directory, or write path/file.py:NAME."
-            raise failed(f"There is no module {error.name}.{near}", hint) from None
+            raise user_error(f"There is no module {error.name}.{near}", hint) from None
     top = sys.modules.get(name.partition(".")[0])
     for place in getattr(top, "__path__", None) or [getattr(module, "__file__", None) or ""]:
-        places.claim(place)
+        code_owners.claim(place)
     return module
 
 
@@ -156,7 +158,7 @@ def existing_file(path: str) -> str:
         directory, name = os.path.split(absolute)
         siblings = os.listdir(directory) if os.access(directory + os.sep, os.R_OK) else []
         near = suggestion(name, (sibling for sibling in siblings if sibling.endswith(".py")))
-        raise failed(f"There is no file {path}.{near}", "Check the path.")
+        raise user_error(f"There is no file {path}.{near}", "Check the path.")
     return absolute
 
 
@@ -164,7 +166,7 @@ def _load_file(written: str) -> ModuleType:
     has_no_suffix = not os.path.isfile(written) and os.path.isfile(f"{written}.py")
     path = existing_file(f"{written}.py" if has_no_suffix else written)
     if path not in _by_path:
-        places.claim(path)
+        code_owners.claim(path)
         with running_user_code(f"Importing {written}"):
             _by_path[path] = _execute(path)
     return _by_path[path]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from types import FunctionType, MemberDescriptorType
 from typing import Any
 
-from jaxpr_tui.tracing import places
+from jaxpr_tui.tracing import code_owners
 
 ATOMS = (bool, int, float, complex, str, bytes, type(None), type(...))
 _PRINTABLE = {"numpy", "ml_dtypes", "fractions", "decimal", "datetime", "pathlib", "uuid", "re"}
@@ -48,11 +48,11 @@ def is_users_class(kind: type) -> bool:
     if kind.__module__ == "__main__":
         return True
     path = getattr(sys.modules.get(kind.__module__), "__file__", None)
-    return path is not None and places.owner(path) == "user"
+    return path is not None and code_owners.owner(path) == "user"
 
 
 def is_users_function(value: Any) -> bool:
-    return type(value) is FunctionType and places.owner(value.__code__.co_filename) == "user"
+    return type(value) is FunctionType and code_owners.owner(value.__code__.co_filename) == "user"
 
 
 def users_methods(kind: type) -> list[Any]:

@@ -8,7 +8,7 @@ import queue
 from contextlib import suppress
 from typing import IO
 
-from jaxpr_tui.program import messages
+from jaxpr_tui.protocol import messages
 
 
 class Outbox:

@@ -8,20 +8,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, TYPE_CHECKING, NoReturn
 
-from jaxpr_tui.program import messages
 from jaxpr_tui.program.errors import UserError, crash_report
-from jaxpr_tui.program.messages import Caught, Finished, Job, Lower, Lowered, Prepare, Stage, Uses
 from jaxpr_tui.program.model import Failure, Program
+from jaxpr_tui.protocol import messages
+from jaxpr_tui.protocol.messages import Caught, Finished, Job, Lower, Lowered, Prepare, Stage, Uses
 from jaxpr_tui.tracing import importing, used_files
 from jaxpr_tui.tracing.failures import running_user_code
 from jaxpr_tui.tracing.internals import hooks
 from jaxpr_tui.tracing.outbox import Outbox
-from jaxpr_tui.tracing.running import Run
+from jaxpr_tui.tracing.scripts.running import Run
 
 if TYPE_CHECKING:
+    from jaxpr_tui.tracing.answers.stablehlo import Lowerable
     from jaxpr_tui.tracing.internals.tracers import Recorder
-    from jaxpr_tui.tracing.lowering import Lowerable
-    from jaxpr_tui.tracing.subject import Subject
+    from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr
 
 _KEPT_JOBS = 32
 
@@ -63,10 +63,10 @@ class Server:
             failure = failure._replace(hint="\n".join([failure.hint, *hooks.notices()]).strip())
         self.send(Finished(failure))
 
-    def keep(self, job: Job, subject: Subject, recorder: Recorder) -> Program:
+    def keep(self, job: Job, subject: TracedJaxpr, recorder: Recorder) -> Program:
         """Convert a subject, and keep its jaxprs for a later request to lower them."""
-        from jaxpr_tui.tracing.convert import convert
-        from jaxpr_tui.tracing.lowering import Lowerable
+        from jaxpr_tui.tracing.answers.stablehlo import Lowerable
+        from jaxpr_tui.tracing.convert.converter import convert
 
         program, bodies = convert(subject, recorder)
         self._traced.pop(job, None)
@@ -86,7 +86,7 @@ class Server:
             with running_user_code("Importing JAX"):
                 import jax  # noqa: F401
             from jaxpr_tui.tracing.internals.tracers import Recorder
-            from jaxpr_tui.tracing.target import trace_target, with_next_step
+            from jaxpr_tui.tracing.target.resolving import trace_target, with_next_step
 
             recorder = Recorder()
             subject, assumed = trace_target(job, module, expression, recorder, stage)
@@ -115,13 +115,13 @@ class Server:
     def _lower(self, request: Lower) -> None:
         if request.job not in self._traced and not request.job.is_script:
             self._trace(request.job, quiet=True)
-        from jaxpr_tui.tracing import lowering
+        from jaxpr_tui.tracing.answers import stablehlo
 
         traced = self._traced.get(request.job, [])
         if request.program < len(traced):
             result = traced[request.program].lower()
         else:
-            result = lowering.unavailable("The process that traced this program has ended.")
+            result = stablehlo.unavailable("The process that traced this program has ended.")
         self.send(Lowered(request.program, result))
         self.send(Finished())
 

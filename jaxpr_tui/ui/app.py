@@ -17,16 +17,16 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from jaxpr_tui.control.controller import Show
-from jaxpr_tui.program.errors import crash_report, failed
+from jaxpr_tui.control.controller import SessionSource
+from jaxpr_tui.program.errors import crash_report, user_error
 from jaxpr_tui.program.model import Failure
+from jaxpr_tui.render.spans import Line
 from jaxpr_tui.ui import editor
 from jaxpr_tui.ui.highlighting import highlight
 from jaxpr_tui.ui.themes import Palette, Theme
-from jaxpr_tui.view import keyboard, keys
 from jaxpr_tui.view.effects import Copy, Edit, Quit, Suspend
-from jaxpr_tui.view.screen import Screen
-from jaxpr_tui.view.spans import Line
+from jaxpr_tui.view.input import keyboard, keys
+from jaxpr_tui.view.layout.screen import Screen
 
 _TICK = 0.25  # Seconds between looks at the clock and at watched files.
 _EVENT_PAUSE = 0.03  # At least this between repaints for events, so that output cannot starve keys.
@@ -66,7 +66,7 @@ class Canvas(Widget):
 class ExplorerApp(App[Quit], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
 
-    def __init__(self, show: Show, colours: Palette, shows_keys: bool = False) -> None:
+    def __init__(self, show: SessionSource, colours: Palette, shows_keys: bool = False) -> None:
         super().__init__()
         self._show, self._screen_model = show, Screen(highlight, shows_keys)
         self.canvas = Canvas(Theme(colours, None if self.no_color else self.console.color_system))
@@ -138,7 +138,7 @@ class ExplorerApp(App[Quit], inherit_bindings=False):
         except SuspendNotSupported:
             problem = "this terminal cannot be handed over"
         if problem:
-            raise failed(f"Cannot start {editor.setting()}: {problem}.", editor.HINT)
+            raise user_error(f"Cannot start {editor.setting()}: {problem}.", editor.HINT)
 
     async def on_event(self, event: events.Event) -> None:
         """Input goes straight to the session, without Textual's focus and bindings."""
@@ -159,5 +159,5 @@ class ExplorerApp(App[Quit], inherit_bindings=False):
                 self._step()
 
 
-def run(show: Show, colours: Palette, shows_keys: bool) -> Quit:
+def run(show: SessionSource, colours: Palette, shows_keys: bool) -> Quit:
     return ExplorerApp(show, colours, shows_keys).run() or Quit(1)

@@ -7,7 +7,7 @@ import re
 import shlex
 import shutil
 
-from jaxpr_tui.program.errors import failed
+from jaxpr_tui.program.errors import user_error
 
 _GOTO = {"code", "code-insiders", "codium", "cursor", "windsurf"}
 _COLON = {"subl", "zed", "hx", "helix"}
@@ -23,15 +23,15 @@ def command(path: str, line: int) -> list[str]:
     """As for git, the setting is shell code. The path is an argument, which no shell reads."""
     written = setting()
     if not written:
-        raise failed("No editor is set.", HINT)
+        raise user_error("No editor is set.", HINT)
     if shutil.which(written):  # Even with a space in its path.
         return [written, *_arguments({os.path.basename(written)}, path, line)]
     if re.fullmatch(r"[\w./-]+", written):
-        raise failed(f"There is no editor {written}.", HINT)
+        raise user_error(f"There is no editor {written}.", HINT)
     try:
         names = set(map(os.path.basename, shlex.split(written)))
     except ValueError as error:
-        raise failed(f"Cannot read the editor's command {written}: {error}.", HINT) from None
+        raise user_error(f"Cannot read the editor's command {written}: {error}.", HINT) from None
     return ["/bin/sh", "-c", f'{written} "$@"', "sh", *_arguments(names, path, line)]
 
 

@@ -9,7 +9,7 @@ from pygments import token
 from pygments.lexer import Lexer, RegexLexer, bygroups
 from pygments.lexers.python import PythonLexer
 
-from jaxpr_tui.view.spans import Line, Span
+from jaxpr_tui.render.spans import Line, Span
 
 _ROLES = {
     token.Comment: "comment",

@@ -9,7 +9,7 @@ from rich.style import Style
 from textual.color import Color
 from textual.theme import BUILTIN_THEMES
 
-from jaxpr_tui.program.errors import misused, suggestion
+from jaxpr_tui.program.errors import suggestion, usage_error
 
 
 class Palette(NamedTuple):
@@ -56,7 +56,7 @@ def palette(name: str) -> Palette:
         return PALETTES[name]
     if name not in BUILTIN_THEMES:
         names = [*PALETTES, *BUILTIN_THEMES]
-        raise misused(
+        raise usage_error(
             f"There is no theme {name}.{suggestion(name, names)}",
             f"The themes are: {' '.join(names)}.",
         )

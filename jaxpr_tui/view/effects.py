@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from jaxpr_tui.program.messages import Job, Lower
 from jaxpr_tui.program.model import Failure
+from jaxpr_tui.protocol.messages import Job, Lower
 
 
 class Load(NamedTuple):

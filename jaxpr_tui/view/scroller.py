@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cache
 
-from jaxpr_tui.view.spans import Line
+from jaxpr_tui.render.spans import Line
 
 _MARGIN = 2
 

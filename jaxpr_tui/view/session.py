@@ -6,28 +6,28 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
-from jaxpr_tui.analysis.choosing import choose_program, find_program
 from jaxpr_tui.analysis.diff import Diff
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.matching import narrowed
+from jaxpr_tui.analysis.program_names import choose_program, find_program
 from jaxpr_tui.program.captions import Caption
-from jaxpr_tui.program.errors import UserError, failed
-from jaxpr_tui.program.messages import Event, Finished, Job, Lower
+from jaxpr_tui.program.errors import UserError, user_error
 from jaxpr_tui.program.model import Failure, Lowering, Program
-from jaxpr_tui.view.detail import DetailPane
-from jaxpr_tui.view.diff_page import DiffPage
+from jaxpr_tui.protocol.messages import Event, Finished, Job, Lower
+from jaxpr_tui.render.outline import Key
 from jaxpr_tui.view.effects import Effect, Interrupt, Load, Quit
-from jaxpr_tui.view.explorer import Explorer, Found
-from jaxpr_tui.view.opening import Opening
-from jaxpr_tui.view.outline import Key
-from jaxpr_tui.view.pages import Page, Text
-from jaxpr_tui.view.picker import Picker
-from jaxpr_tui.view.prompt import Prompt
-from jaxpr_tui.view.report_page import ReportPage
+from jaxpr_tui.view.input.prompt import Prompt
+from jaxpr_tui.view.loaded import LoadedPrograms
+from jaxpr_tui.view.pages.base import Page, Text
+from jaxpr_tui.view.pages.diff import DiffPage
+from jaxpr_tui.view.pages.picker import Picker
+from jaxpr_tui.view.pages.report import ReportPage
+from jaxpr_tui.view.panes.detail import DetailPane
+from jaxpr_tui.view.panes.source import SourcePane
+from jaxpr_tui.view.panes.stablehlo import StableHloPane
 from jaxpr_tui.view.scroller import Scroller
-from jaxpr_tui.view.shelf import Shelf
-from jaxpr_tui.view.source_pane import SourcePane
-from jaxpr_tui.view.stablehlo_pane import StableHloPane
+from jaxpr_tui.view.startup import StartupOptions
+from jaxpr_tui.view.tree.explorer import Explorer, Matches
 
 PaneName = Literal["tree", "source", "detail", "stablehlo"]
 
@@ -36,13 +36,15 @@ class _Place(NamedTuple):
     cursor: Key | None
     zooms: tuple[Key, ...]
     selected: int | None
-    slice: Found | None
+    slice: Matches | None
     page: Page | None
 
 
 class Session:
-    def __init__(self, job: Job | None, opening: Opening, caption: Caption | None = None) -> None:
-        self.shelf = Shelf(job)
+    def __init__(
+        self, job: Job | None, opening: StartupOptions, caption: Caption | None = None
+    ) -> None:
+        self.shelf = LoadedPrograms(job)
         self.opening, self.caption = opening, caption
         self.slide: tuple[int, int] | None = None  # Its number, and how many there are.
         self.cannot_retrace = ""
@@ -85,7 +87,7 @@ class Session:
     @property
     def explorer(self) -> Explorer:
         if (explorer := self.shelf.explorer) is None:
-            raise failed("No program is open" + (" yet." if self.shelf.pending else "."))
+            raise user_error("No program is open" + (" yet." if self.shelf.pending else "."))
         return explorer
 
     @property
@@ -281,7 +283,7 @@ class Session:
     def travel(self, forward: bool) -> None:
         source, target = self._history[forward], self._history[not forward]
         if not source:
-            raise failed(f"There is no {'later' if forward else 'earlier'} place.")
+            raise user_error(f"There is no {'later' if forward else 'earlier'} place.")
         target.append(self._here())
         place, explorer = source.pop(), self.explorer
         if place.slice is not explorer.slice:
@@ -295,7 +297,7 @@ class Session:
     def can_go_back(self) -> bool:
         return bool(self._history[0])
 
-    def go_to_found(self, found: Found, first: int) -> None:
+    def go_to_found(self, found: Matches, first: int) -> None:
         with self.jumping() as explorer:
             explorer.go_to(first)
             explorer.highlight(found)

@@ -49,7 +49,7 @@ class Walk:
                 position, aspects = len(self.entries), self._aspects(old, new)
                 self.entries.append(Entry("same", old, new))
                 inner: list[str] = []
-                if old in old_lens.flat.held or new in new_lens.flat.held:
+                if old in old_lens.flat.bodies_of or new in new_lens.flat.bodies_of:
                     yield self._compare_bodies(old, new, aspects, inner)
                 self.values.update(self._paired_results(old, new))
                 if aspects:
@@ -70,7 +70,7 @@ class Walk:
     def _compare_bodies(
         self, old: int, new: int, aspects: list[Aspect], texts: list[str]
     ) -> Descent:
-        before, after = self._old.flat.held.get(old, []), self._new.flat.held.get(new, [])
+        before, after = self._old.flat.bodies_of.get(old, []), self._new.flat.bodies_of.get(new, [])
         for left, right in zip(before, after, strict=False):
             changes: list[Change] = []
             yield self._compare(left, right, changes)

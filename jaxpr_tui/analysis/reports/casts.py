@@ -170,7 +170,7 @@ def _culprit(flat: Flat, value: int) -> int | None:
     dtype = flat.aval(value).dtype
     for _ in range(3):
         slot = next(flat.reading_slots(value), None)
-        if slot is None or (consumer := flat.readers[slot]) in flat.held:
+        if slot is None or (consumer := flat.readers[slot]) in flat.bodies_of:
             return None
         if flat.operation(consumer).primitive not in _RESHAPES or not flat.results_of(consumer):
             operands = flat.operands_of(consumer)

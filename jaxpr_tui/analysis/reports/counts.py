@@ -60,7 +60,7 @@ def ssa(lens: Lens) -> Report:
     bound: Counter[int] = Counter()
     rebound: Counter[int] = Counter()
     early: Counter[int] = Counter()
-    for equation in range(flat.size):
+    for equation in range(flat.equation_count):
         results = lens.results(equation)
         if lens.shown[equation]:
             bound[equation] = len(results)

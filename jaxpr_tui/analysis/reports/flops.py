@@ -83,7 +83,9 @@ def _flops(flat: Flat, equation: int) -> int | None:
 
 
 def _is_while(flat: Flat, site: Site) -> bool:
-    return any(other.call and other.call.kind == "predicate" for other in flat.held[site.holder])
+    return any(
+        other.call and other.call.kind == "predicate" for other in flat.bodies_of[site.holder]
+    )
 
 
 def _own_runs(flat: Flat, site: Site) -> int | None:
@@ -99,7 +101,7 @@ def _runs(flat: Flat, once: dict[int, int | None]) -> list[int | None]:
     for equation, cost in once.items():
         site_costs[flat.site_numbers[equation]] += 1 if cost is None else cost
     own: dict[int, int | None] = {}
-    for holder, sites in reversed(flat.held.items()):
+    for holder, sites in reversed(flat.bodies_of.items()):
         dearest = max(sites, key=lambda site: site_costs[site.number])
         for site in sites:
             is_cheaper = site.call and site.call.kind == "branch" and site is not dearest

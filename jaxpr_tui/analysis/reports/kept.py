@@ -16,7 +16,9 @@ def consts(lens: Lens) -> Report:
             if flow.feeding_slots(flat, const):
                 continue  # An operand of the holder, in a const's place.
             reader = _first_reader(lens, const)
-            is_shown = lens.shown[flat.size + const] and (not lens.dce or lens.is_used(const))
+            is_shown = lens.shown[flat.equation_count + const] and (
+                not lens.dce or lens.is_used(const)
+            )
             if reader is not None or is_shown:
                 readers[const] = reader
 
@@ -28,7 +30,7 @@ def consts(lens: Lens) -> Report:
     rows = []
     for (source, aval, size), group in grouped(readers, key).items():
         reader = readers[group[0]]
-        items = [flat.size + c if readers[c] is None else readers[c] or 0 for c in group]
+        items = [flat.equation_count + c if readers[c] is None else readers[c] or 0 for c in group]
         weight = None if size is None else size * len(group)
         stack = None if reader is None else flat.stacks[reader]
         rows.append(
@@ -42,7 +44,7 @@ def _first_reader(lens: Lens, const: int) -> int | None:
     values = [const, *flow.inner_forms(lens, const)]
     readers = {flat.readers[slot] for value in values for slot in lens.reading_slots(value)}
     shown = [reader for reader in readers if lens.shown[reader]]
-    return min(shown, key=lambda reader: (reader in flat.held, reader), default=None)
+    return min(shown, key=lambda reader: (reader in flat.bodies_of, reader), default=None)
 
 
 def _of_bytes(meaning: str, rows: list[Row]) -> Report:
@@ -91,7 +93,7 @@ def _outside(flat: Flat, value: int) -> int:
 def _maker(flat: Flat, value: int) -> int | None:
     """The equation that computes it, inside any body. None if it only passes an input on."""
     definer = flat.definers[value]
-    if definer not in flat.held:
+    if definer not in flat.bodies_of:
         return definer
     found = flow.origins(flat, value)
     inside = [o.item for o in found if definer <= o.item < flat.end(definer) and o.atom >= 0]

@@ -22,7 +22,7 @@ class _Buffers:
         self.born = list(flat.definers)
         for site in flat.sites[1:]:
             self._enter(site)
-        for holder, sites in flat.held.items():
+        for holder, sites in flat.bodies_of.items():
             self._leave(holder, sites)
         self.last = list(self.born)
         for slot, (equation, value) in enumerate(zip(flat.readers, flat.operands, strict=True)):
@@ -81,7 +81,7 @@ class _Buffers:
 
     def _hold(self, site: Site) -> None:
         flat = self.flat
-        end = max(site.start, site.end - 1) if site.call else flat.size
+        end = max(site.start, site.end - 1) if site.call else flat.equation_count
         for output in self.lens.outputs(site):
             self._extend(flat.outputs[output], end)
         if site.call is None:
@@ -102,7 +102,7 @@ class _Buffers:
         """Their live bytes at each equation and after the last, and whether all sizes are known."""
         flat, born, last = self.flat, self.born, self.last
         sizes = [aval.nbytes for aval in flat.program.avals]
-        steps, is_complete, is_sharded = [0] * (flat.size + 2), True, flat.is_sharded
+        steps, is_complete, is_sharded = [0] * (flat.equation_count + 2), True, flat.is_sharded
         for value in values:
             size = flat.nbytes(value) if is_sharded else sizes[flat.avals[value]]
             if size is None:
@@ -113,7 +113,7 @@ class _Buffers:
         return list(accumulate(steps[:-1])), is_complete
 
     def counted(self) -> list[int]:
-        lens, size, definers = self.lens, self.flat.size, self.flat.definers
+        lens, size, definers = self.lens, self.flat.equation_count, self.flat.definers
         return [
             value
             for value, definer in enumerate(definers)
@@ -155,7 +155,11 @@ def memory(lens: Lens) -> Report:
         peak,
         size_text,
         is_complete,
-        {"peak_equation": min(timeline.index(peak), flat.size - 1) if flat.size else None},
+        {
+            "peak_equation": min(timeline.index(peak), flat.equation_count - 1)
+            if flat.equation_count
+            else None
+        },
         " ".join(remarks),
         timeline,
         live_at,
@@ -183,7 +187,7 @@ def _rows(lens: Lens, values: Iterable[int]) -> list[Row]:
             notes.append(
                 f"input {flat.path(first)}" if flat.path(first) and not group[1:] else argument
             )
-        items = [flat.size + value if argument else definers[value] for value in group]
+        items = [flat.equation_count + value if argument else definers[value] for value in group]
         stack = None if argument else flat.stacks[items[0]]
         fields: dict[str, Figure] = {"aval": aval, "bytes": size}
         rows.append(Row(source, items, len(group), size, fields, "  ".join(notes), stack))

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from jaxpr_tui.program.model import Call, CallKind
-from jaxpr_tui.tracing.avals import describe_aval
+from jaxpr_tui.tracing.convert.avals import describe_aval
 from jaxpr_tui.tracing.internals import jaxprs
 
 Held = list[tuple[Any, Call]]  # Each jaxpr with its call, whose `body` is yet to be numbered.

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol
 
 import jax
 
-from jaxpr_tui.tracing.avals import sharding_text
+from jaxpr_tui.tracing.convert.avals import sharding_text
 from jaxpr_tui.tracing.internals import hooks, jaxprs, settings
 from jaxpr_tui.tracing.objects import closure_of, is_a
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from jax.extend import core
 
-from jaxpr_tui.tracing.avals import sharding_text
+from jaxpr_tui.tracing.convert.avals import sharding_text
 from jaxpr_tui.tracing.internals import jaxprs
 from jaxpr_tui.tracing.internals.jits import placement_of
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from types import CodeType, FrameType
 from typing import Any
 
-from jaxpr_tui.tracing import places
+from jaxpr_tui.tracing import code_owners
 from jaxpr_tui.tracing.internals import hooks, tracebacks
 from jaxpr_tui.tracing.internals.tracebacks import RawFrame
 
@@ -35,7 +35,7 @@ class RuleLines:
         has_left_jax = is_in_inner_body = False
         while frame is not None and not (has_left_jax and calls_a_rule(frame.f_code)):
             code = frame.f_code
-            if places.owner(code.co_filename) in ("user", "library"):
+            if code_owners.owner(code.co_filename) in ("user", "library"):
                 has_left_jax = True
             elif code.co_name in _REPLAYS:
                 return None

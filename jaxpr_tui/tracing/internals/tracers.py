@@ -14,7 +14,7 @@ import jax
 from jax.extend import source_info_util
 
 from jaxpr_tui.program.model import Layer
-from jaxpr_tui.tracing.avals import aval_text
+from jaxpr_tui.tracing.convert.avals import aval_text
 from jaxpr_tui.tracing.internals import hooks, jaxprs
 from jaxpr_tui.tracing.internals.rules import RuleLines
 

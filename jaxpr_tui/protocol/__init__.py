@@ -1,0 +1,1 @@
+"""What crosses the pipe between the UI and the tracing process: jobs, questions and answers."""

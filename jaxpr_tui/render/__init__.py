@@ -1,0 +1,1 @@
+"""Equations, reports and diffs as styled spans. Nothing here has state."""

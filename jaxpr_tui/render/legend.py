@@ -1,0 +1,50 @@
+"""The notation and the marks, for someone who has never read a jaxpr."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from jaxpr_tui.render.spans import Line, Span, fit, wrap
+
+_INTRODUCTION = (
+    "A jaxpr is the list of array operations that JAX recorded while it ran your function on "
+    "stand-ins, called tracers. Each row is one equation: it applies a primitive to operands, and "
+    "binds each result to a new variable. No variable is ever bound twice. The keys follow below."
+)
+_EXAMPLE = [
+    Span("  c", "variable"),
+    Span(":f32[2,3]", "aval"),
+    Span(" = ", "dim"),
+    Span("dot_general", "primitive"),
+    Span("[sum=1·0]", "param"),
+    Span(" a b", "variable"),
+]
+MARKS = [
+    (Span("f32[2,3]", "aval"), "An aval: dtype and shape, and no data. ~ marks a weak type"),
+    (Span("[sum=1·0]", "param"), "The main params: here axis 1 of a is summed with axis 0 of b"),
+    (
+        Span("in const out", "keyword"),
+        "A body's arguments, its captured arrays, and what it returns",
+    ),
+    (Span("▸ ▾", "keyword"), "An equation that holds bodies, such as a loop: folded, unfolded"),
+    (
+        Span("● ○ ·", "uses"),
+        "The selected variable's definition, a use, and its form inside a body",
+    ),
+    (Span("← →", "dim"), "The operand that feeds an argument; what an output becomes"),
+    (Span("φ(a, b)", "dim"), "A loop carry: a on the first trip, b on the later ones"),
+    (Span("•", "match"), "A match. A folded row counts its marks, and the scrollbar shows them"),
+    (Span("dead", "warning"), "Nothing needs it, so dead code elimination (DCE) removes it"),
+    (Span("✗", "error"), "It has a part in the error that ended the trace"),
+    (Span("bwd", "backward"), "Part of the backward pass of the source line shown"),
+    (Span("…3", "dim"), "Three more results or operands, which the detail pane lists"),
+    (Span("_", "variable"), "A result that nothing reads"),
+]
+
+
+def lines(width: int) -> Iterator[Line]:
+    yield from wrap([Span(_INTRODUCTION)], width)
+    yield from ([], _EXAMPLE, [])
+    for mark, meaning in MARKS:
+        yield from wrap([*fit([Span("  "), mark], 16), Span(meaning)], width, 16)
+    yield []

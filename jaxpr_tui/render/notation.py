@@ -1,0 +1,161 @@
+"""Equations, inputs and outputs, each on one line and in JAX's notation."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain, filterfalse
+
+from jaxpr_tui.analysis import flow
+from jaxpr_tui.analysis.flat import Flat
+from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.program.model import Layer
+from jaxpr_tui.render.selection import Selection
+from jaxpr_tui.render.spans import SPACE, Line, Span, cut, joined, width_of
+
+UNLIMITED = sys.maxsize
+_COMMA = Span(", ", "dim")
+_LEAST_ROOM = 9  # For a cut summary, and for a cut list of operands.
+
+
+def layers(flat: Flat, value: int) -> tuple[Layer, ...]:
+    site = flat.site_of_value(value)
+    return flat.program.tracer_stacks[site.body.tracers[value - site.first_value]]
+
+
+def path_end(path: str, room: int) -> Span:
+    """The end of a path is what tells it from its neighbours."""
+    room = max(room, _LEAST_ROOM)
+    return Span(path if len(path) <= room else f"…{path[1 - room :]}", "path")
+
+
+def _summary(text: str, room: int) -> Line:
+    if not text or room < min(len(text) + 2, _LEAST_ROOM):
+        return []
+    return [Span("[", "param"), *cut([Span(text, "param")], room - 2), Span("]", "param")]
+
+
+class Notation:
+    def __init__(
+        self,
+        lens: Lens,
+        selection: Selection | None = None,
+        unwrapped: Mapping[int, int] | None = None,
+    ) -> None:
+        self.lens, self.flat = lens, lens.flat
+        self._selected = selection.value if selection else None
+        self._echoes = selection.echoes if selection else ()
+        self._unwrapped = unwrapped or {}
+
+    def name(self, atom: int, when_selected: str = "use") -> Span:
+        if atom < 0:
+            return Span(self.flat.name(atom), "literal")
+        role = when_selected if atom == self._selected else "echo" if atom in self._echoes else ""
+        return Span(self.flat.name(atom), role or "variable", ("select", atom))
+
+    def binding(self, value: int) -> Line:
+        name = self.name(value, "definition")
+        if depth := self._unwrapped.get(value):
+            layer = layers(self.flat, value)[depth]
+            return [
+                name,
+                Span(f":{layer.aval}‹{layer.type.removesuffix('Tracer')}›", "tracer", name.click),
+            ]
+        return [name, Span(f":{self.flat.aval(value).marked}", "aval", name.click)]
+
+    def item(self, item: int, room: int = UNLIMITED) -> Line:
+        if item < self.flat.equation_count:
+            return self._equation(item, room)
+        if item < self.flat.first_output_item:
+            return self._binder(item - self.flat.equation_count, room)
+        return self._output(item - self.flat.first_output_item)
+
+    def variables(self, item: int) -> list[int]:
+        """Those that `item` shows, in order."""
+        flat = self.flat
+        if item < flat.equation_count:
+            atoms = [*self.lens.results(item), *self.lens.operands(item)]
+        elif item < flat.first_output_item:
+            first, later = self.feeders(item - flat.equation_count)
+            atoms = [item - flat.equation_count, *first, *later]
+        else:
+            output = item - flat.first_output_item
+            atoms = [flat.outputs[output], *self.destinations(output)]
+        return [atom for atom in dict.fromkeys(atoms) if atom >= 0]
+
+    def feeders(self, binder: int) -> tuple[list[int], list[int]]:
+        """What a body's argument is on entry, and on later trips."""
+        flat = self.flat
+        first = [flat.operands[slot] for slot in flow.feeding_slots(flat, binder)]
+        return first, [flat.outputs[output] for output in flow.carried_outputs(flat, binder)]
+
+    def destinations(self, output: int) -> list[int]:
+        carries, results = flow.destinations(self.flat, output)
+        return self.lens.values([*carries, *results])
+
+    def _mentions(self, atoms: Sequence[int]) -> Line:
+        return joined(([self.name(atom, "echo")] for atom in atoms), _COMMA)
+
+    def _equation(self, equation: int, room: int) -> Line:
+        operation = self.lens.operation(equation)
+        results, operands = self.lens.results(equation), self.lens.operands(equation)
+        head = [Span(" = " if results else "", "dim"), Span(operation.primitive, "primitive")]
+        summary = _summary(operation.summary, room)
+        if len(results) + len(operands) < room:
+            left = joined(map(self.binding, results), SPACE)
+            right = [span for atom in operands for span in (SPACE, self.name(atom))]
+            spare = room - width_of([*left, *head, *right])
+            # A holder's summary is its name, which matters more than its operands.
+            if spare >= (width_of(summary) if operation.calls else 0):
+                return [*left, *head, *_summary(operation.summary, spare), *right]
+        if operation.calls:
+            first = [*(self.binding(results[0]) if results else ()), *head]
+            head += _summary(operation.summary, room - width_of(first) - _LEAST_ROOM)
+        room -= width_of(head)
+        left = self._some(results, self.binding, room * 2 // 3 if operands else room)
+        right = self._some(operands, lambda atom: [self.name(atom)], room - width_of(left) - 1)
+        return [*left, *head, SPACE, *right]
+
+    def _some(self, atoms: Sequence[int], show: Callable[[int], Line], room: int) -> Line:
+        """As many as fit, with the selected one among them, and a count of the rest."""
+
+        def is_named(atom: int) -> bool:
+            return self.flat.name(atom) != "_"
+
+        kept: list[int] = []
+        for atom in chain(filter(is_named, atoms), filterfalse(is_named, atoms)):
+            room -= width_of(show(atom)) + 1
+            if kept and room < (len(f" …{len(atoms):,}") if len(kept) + 1 < len(atoms) else -1):
+                break
+            kept.append(atom)
+        if self._selected is not None and self._selected not in kept and self._selected in atoms:
+            kept[-1] = self._selected
+        rest = len(atoms) - len(kept)
+        return joined(map(show, kept), SPACE) + [Span(f" …{rest:,}", "dim")] * (rest > 0)
+
+    def _binder(self, value: int, room: int) -> Line:
+        flat, site = self.flat, self.flat.site_of_value(value)
+        is_const = value not in site.inputs
+        line = [Span("const " if is_const else "in  ", "keyword"), *self.binding(value)]
+        first, later = self.feeders(value)
+        if role := flow.role(flat, value):
+            line.append(Span(f" {role}", "param"))
+        if later:
+            line += [Span(" = φ(", "dim"), *self._mentions(first + later), Span(")", "dim")]
+        elif first:
+            line += [Span(" ← ", "dim"), *self._mentions(first)]
+        if is_const and (preview := site.body.const_previews[value - site.first_value]):
+            line += [Span(" = ", "dim"), Span(preview, "literal")]
+        if path := flat.path(value):
+            line += [Span("  "), path_end(path, room - width_of(line) - 2)]
+        return line
+
+    def _output(self, output: int) -> Line:
+        site = self.flat.site_of_output(output)
+        line = [Span("out ", "keyword"), self.name(self.flat.outputs[output])]
+        if destinations := self.destinations(output):
+            line += [Span(" → ", "dim"), *self._mentions(destinations)]
+        path = site.body.output_names[output - site.first_output]
+        return line + [Span(f"  {path}", "path")] * (
+            site.call is None and path not in ("", "result")
+        )

@@ -1,0 +1,1 @@
+"""JAX's objects as the plain data of a `Program`."""

@@ -1,0 +1,250 @@
+"""A jaxpr and everything below it as a `Program`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+from jax.extend import core
+
+from jaxpr_tui.program.limits import check_expansion
+from jaxpr_tui.program.model import (
+    UNKNOWN,
+    Aval,
+    Body,
+    Layer,
+    Literal,
+    Operation,
+    Param,
+    Program,
+    Suspect,
+    column,
+)
+from jaxpr_tui.program.nesting import Descent, descend
+from jaxpr_tui.program.table import Table
+from jaxpr_tui.program.text import counted
+from jaxpr_tui.tracing.convert.avals import contents, describe_aval, literal_text, preview
+from jaxpr_tui.tracing.convert.dce import Pruner
+from jaxpr_tui.tracing.convert.params import describe_context, describe_operation
+from jaxpr_tui.tracing.convert.sources import Sources
+from jaxpr_tui.tracing.internals import hooks, jaxprs, products
+from jaxpr_tui.tracing.internals.calls import held_bodies
+from jaxpr_tui.tracing.internals.printer import variable_names
+from jaxpr_tui.tracing.internals.tracers import Recorder
+from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr
+
+# A conversion can also lie in a jitted function of JAX's, whose equations have no frames.
+_MAY_CONVERT = {"convert_element_type", "dot_general", "jit", "pjit"}
+
+
+def convert(subject: TracedJaxpr, recorder: Recorder) -> tuple[Program, list[Any]]:
+    """The program, and the jaxpr behind each of its bodies."""
+    converter = _Converter(recorder)
+    descend(converter.add_body(subject.trace.jaxpr, subject))
+    # Naming and DCE walk every call site, so a program that is too large must not reach them.
+    check_expansion(converter.bodies, list(converter.operations))
+    bodies = converter.named_bodies(is_partial=subject.error is not None)
+    pruner = Pruner(converter.jaxprs, bodies, converter.values, converter.operations)
+    failure = subject.failure()
+    pruning = None if failure else pruner.prune_top_level()
+    notices = [*hooks.notices(), *recorder.notices(), *converter.notices, *pruner.notices]
+    sources = converter.sources
+    program = Program(
+        name=subject.trace.name,
+        jax_version=jax.__version__,
+        bodies=bodies,
+        operations=tuple(converter.operations),
+        avals=tuple(converter.avals),
+        literals=tuple(converter.literals),
+        files=sources.files(),
+        frames=tuple(sources.frames),
+        stacks=tuple(sources.stacks),
+        scopes=tuple(sources.scopes),
+        tracer_stacks=tuple(converter.tracer_stacks),
+        prunings=tuple(pruner.prunings),
+        pruning=pruning,
+        input_notes=subject.notes(),
+        donated=subject.donated(),
+        failure=failure,
+        python_version="{}.{}".format(*sys.version_info),
+        settings=subject.settings(),
+        structures=subject.structures,
+        shards=subject.trace.shards,
+        suspects=converter.suspects(subject),
+    )
+    return program._replace(notices=(*notices, *_unknowns(program))), converter.jaxprs
+
+
+def _unknowns(program: Program) -> list[str]:
+    texts = {
+        "aval": [aval.text for aval in program.avals],
+        "sharding": [*(aval.sharding for aval in program.avals), *program.input_notes],
+        "param": [param.text for operation in program.operations for param in operation.params],
+    }
+    notices = []
+    for noun, found in texts.items():
+        if unknown := [text[text.index(UNKNOWN) :] for text in found if UNKNOWN in text]:
+            what = counted(len(unknown), noun)
+            notices.append(f"{what} could not be described: look for {unknown[0]}.")
+    return notices
+
+
+class _Converter:
+    """Caches are keyed by `id`, which is safe while the jaxpr keeps every object alive."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+        self.sources = Sources(recorder.rules)
+        self.notices: list[str] = []
+        self.bodies: list[Body] = []
+        self.jaxprs: list[Any] = []
+        self.values: list[dict[Any, int]] = []  # For each body, the number of each variable.
+        self.operations: Table[Operation] = Table()
+        self.avals: Table[Aval] = Table()
+        self.literals: Table[Literal] = Table()
+        self.tracer_stacks: Table[tuple[Layer, ...]] = Table({(): 0})
+        self._holders: set[Any] = set()
+        self._body_numbers: dict[int, int] = {}
+        self._operation_numbers: dict[tuple[Any, ...], int] = {}
+        self._contexts: dict[tuple[int, ...], tuple[Param, ...]] = {}
+        self._by_shape: set[tuple[Any, ...]] = set()  # Products, whose cost is part of them.
+        self._aval_numbers: dict[Any, int] = {}
+        self._tracer_numbers: dict[Any, int] = {}
+
+    def add_body(self, jaxpr: Any, top: TracedJaxpr | None = None) -> Descent:
+        operations = column()
+        known, by_shape = self._operation_numbers, self._by_shape
+        context = None
+        context_key: tuple[int, ...] = ()
+        for equation in jaxprs.opened(jaxpr).eqns:
+            if equation.ctx is not context:
+                context, context_key = equation.ctx, jaxprs.context_key(equation)
+            params = equation.params
+            key = (id(equation.primitive), context_key, *params, *map(id, params.values()))
+            if equation.effects or key not in known or key in by_shape:
+                if products.depends_on_shapes(equation):
+                    self._by_shape.add(key)
+                if context_key not in self._contexts:
+                    self._contexts[context_key] = describe_context(equation)
+                held = held_bodies(equation)
+                for inner, _ in held:
+                    self._holders.add(equation.primitive)
+                    if _identity(inner) not in self._body_numbers:
+                        yield self.add_body(inner)
+                calls = tuple(
+                    call._replace(body=self._body_numbers[_identity(inner)]) for inner, call in held
+                )
+                operation = describe_operation(equation, calls, self._contexts[context_key])
+                known[key] = self.operations[operation]
+            operations.append(known[key])
+        self._body_numbers[_identity(jaxpr)] = len(self.bodies)
+        self.bodies.append(self._body(jaxpr, operations, top))
+        self.jaxprs.append(jaxpr)
+
+    def _body(self, closed: Any, operations: Any, top: TracedJaxpr | None) -> Body:
+        jaxpr = jaxprs.opened(closed)
+        binders = [*jaxpr.constvars, *jaxpr.invars]
+        variables = list(binders)
+        values = {variable: number for number, variable in enumerate(binders)}
+
+        def value(atom: Any) -> int:
+            if type(atom) is core.Literal:
+                text = literal_text(atom.val)
+                exact = contents(atom.val) if text == "[...]" else ""
+                return ~self.literals[Literal(text, self._aval(atom.aval), exact)]
+            # A corrupt jaxpr can bind a variable twice, or read one that nothing has bound.
+            number = values.setdefault(atom, len(variables))
+            if number == len(variables):
+                variables.append(atom)
+            return number
+
+        operands, operand_starts = column(), column([0])
+        results, result_starts = column(), column([0])
+        stacks, scopes, nested = column(), column(), top is None
+        for equation in jaxpr.eqns:
+            operands.extend(map(value, equation.invars))
+            operand_starts.append(len(operands))
+            results.extend(map(value, equation.outvars))
+            result_starts.append(len(results))
+            may_convert = equation.primitive.name in _MAY_CONVERT
+            stacks.append(self.sources.stack(equation.source_info.traceback, nested, may_convert))
+            scopes.append(self.sources.scope(equation.source_info.name_stack))
+        outputs = column(map(value, jaxpr.outvars))
+        self.values.append(values)
+        consts: Sequence[Any] = jaxprs.consts_of(closed) or [None] * len(jaxpr.constvars)
+        consts = [*consts, *(top.trace.captured if top else ())]
+        avals = column([self._aval(variable.aval) for variable in variables])
+        # The jit's own shardings can put an input on the host, which its aval does not tell.
+        for binder, is_on_host in enumerate(top.inputs_on_host() if top else (), len(consts)):
+            if is_on_host:
+                aval = describe_aval(variables[binder].aval)
+                avals[binder] = self.avals[aval._replace(on_host=True)]
+        return Body(
+            const_previews=tuple(map(preview, consts)),
+            const_contents=tuple(map(contents, consts)),
+            input_names=top.names() if top else jaxprs.input_names(jaxpr),
+            output_names=jaxprs.output_names(jaxpr),
+            names=tuple(variables),  # Replaced once the whole program is known.
+            avals=avals,
+            tracers=column(map(self._tracers, variables)),
+            operations=operations,
+            stacks=stacks,
+            scopes=scopes,
+            operand_starts=operand_starts,
+            operands=operands,
+            result_starts=result_starts,
+            results=results,
+            outputs=outputs,
+        )
+
+    def _aval(self, aval: Any) -> int:
+        number = self._aval_numbers.get(id(aval))
+        if number is None:
+            # Older versions make a new but equal aval for each variable.
+            key = aval if type(aval) is jax.core.ShapedArray else id(aval)
+            if key not in self._aval_numbers:
+                self._aval_numbers[key] = self.avals[describe_aval(aval)]
+            number = self._aval_numbers[id(aval)] = self._aval_numbers[key]
+        return number
+
+    def _tracers(self, variable: Any) -> int:
+        key = self._aval(variable.aval), self.recorder.key(variable)
+        try:
+            number = self._tracer_numbers.get(key)
+        except Exception:  # A user-defined type need not have a working hash.
+            return self.tracer_stacks[self.recorder.stack(variable)]
+        if number is None:
+            number = self._tracer_numbers[key] = self.tracer_stacks[self.recorder.stack(variable)]
+        return number
+
+    def named_bodies(self, is_partial: bool) -> tuple[Body, ...]:
+        callers_first = [jaxprs.opened(jaxpr) for jaxpr in reversed(self.jaxprs)]
+        try:
+            names = variable_names(callers_first, self._holders, is_partial)
+        except Exception as error:  # The printer asks avals and params for their text.
+            names = None
+            self.notices.append(
+                f"Variables are numbered, since JAX's printer raised {type(error).__name__}."
+            )
+        if names is None:
+            numbers: Table[Any] = Table()
+            names = {v: f"v{numbers[v]}" for values in reversed(self.values) for v in values}
+        return tuple(
+            body._replace(names=tuple([names.get(variable, "_") for variable in body.names]))
+            for body in self.bodies
+        )
+
+    def suspects(self, subject: TracedJaxpr) -> tuple[Suspect, ...]:
+        numbers = self._body_numbers
+        return tuple(
+            Suspect(numbers[_identity(clue.jaxpr)], *clue[1:])
+            for clue in subject.cause.clues
+            if _identity(clue.jaxpr) in numbers
+        )
+
+
+def _identity(jaxpr: Any) -> int:
+    """Closed jaxprs without consts are often fresh wrappers around one shared body."""
+    return id(jaxpr if jaxprs.consts_of(jaxpr) else jaxprs.opened(jaxpr))

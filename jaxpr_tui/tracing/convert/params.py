@@ -1,0 +1,121 @@
+"""An equation's primitive and params, in a form that a person can read and a diff can compare."""
+
+from __future__ import annotations
+
+import enum
+import keyword
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxpr_tui.program.errors import short_path
+from jaxpr_tui.program.limits import MAX_PARAM_TEXT
+from jaxpr_tui.program.model import Call, Operation, Param
+from jaxpr_tui.tracing import objects
+from jaxpr_tui.tracing.convert.avals import describe_aval, unknown
+from jaxpr_tui.tracing.convert.fingerprints import fingerprint
+from jaxpr_tui.tracing.convert.value_text import function_of, text_of
+from jaxpr_tui.tracing.internals import jaxprs, products, wrappers
+from jaxpr_tui.tracing.objects import is_a
+
+_INLINE = (
+    *("length", "axes", "axis", "axis_name", "dimension", "dimensions", "permutation", "y", "k"),
+    *("broadcast_dimensions", "sizes", "slice_sizes", "window_dimensions", "window_strides", "fmt"),
+)
+_SHORTER = {"broadcast_dimensions": "dims", "dimensions": "dims", "window_dimensions": "window"}
+
+
+def describe_operation(
+    equation: Any, calls: tuple[Call, ...], context: tuple[Param, ...]
+) -> Operation:
+    name = str(equation.primitive.name)
+    try:
+        params = jaxprs.params_of(equation)
+        effects, writes = jaxprs.effects_of(equation)
+    except Exception as error:  # A library defines its own primitives and effects.
+        lost = Param("params", unknown(error), unread=("its value",))
+        return Operation(name, params=(lost,), calls=calls, arithmetic="uncounted")
+    described = {
+        key: describe_param(key, value, runs_later=name.endswith("callback"))
+        for key, value in params.items()
+    }
+    if "class" in described and (high_level := jaxprs.high_level(equation)) is not None:
+        # What a hijax primitive computes is in the methods of its class.
+        code = describe_param("class", objects.users_methods(type(high_level)))
+        described["class"] = code._replace(text=described["class"].text)
+    operation = Operation(name, "", (), effects, writes, calls, context=context)
+    try:
+        operation = products.with_cost(operation, equation)
+        if name == "dot_general":
+            contracted, batched = params["dimension_numbers"]
+            note = f"contracts {_axis_pairs(*contracted)}; batches {_axis_pairs(*batched)}"
+            described["dimension_numbers"] = described["dimension_numbers"]._replace(note=note)
+        summary = _summary(name, params, described, calls)
+    except (AttributeError, LookupError, TypeError, ValueError):
+        # It has the name of one of JAX's primitives, with other params than we know of.
+        operation, summary = operation._replace(contraction=None, arithmetic="uncounted"), ""
+    return operation._replace(summary=summary, params=tuple(described.values()))
+
+
+def describe_param(name: str, value: Any, runs_later: bool = False) -> Param:
+    try:
+        if wrappers.is_tree_of_counts(name, value):
+            return Param(name, wrappers.counts_text(name, value), digest=fingerprint(value).digest)
+        function = function_of(value)
+        text = function[0] if function else text_of(value)
+        if len(text) <= MAX_PARAM_TEXT and _is_exact(value):
+            return Param(name, text)
+        place = f"at {short_path(function[1])}" if function and function[1] else ""
+        found = fingerprint(value, runs_later)
+        return Param(name, text[:MAX_PARAM_TEXT], place, found.digest, found.unread)
+    except Exception as error:  # A param can be any object at all.
+        return Param(name, unknown(error), unread=("its value",))
+
+
+def describe_context(equation: Any) -> tuple[Param, ...]:
+    return tuple(describe_param(*setting) for setting in jaxprs.context_of(equation).items())
+
+
+def _is_exact(value: Any, depth: int = 4) -> bool:
+    """Whether no other value that matters to JAX has the same text."""
+    if type(value) is str:
+        return value.isidentifier() and not keyword.iskeyword(value) and value not in ("nan", "inf")
+    if is_a(value, tuple):
+        return depth > 0 and all(_is_exact(part, depth - 1) for part in value)
+    is_number = type(value) in (int, float, bool, type(None))
+    return is_number or is_a(value, np.dtype, np.integer, enum.Enum) or jaxprs.is_jaxpr(value)
+
+
+def _axis_pairs(left: Any, right: Any) -> str:
+    pairs = [f"lhs axis {a} with rhs axis {b}" for a, b in zip(left, right, strict=True)]
+    return ", ".join(pairs) or "no axes"
+
+
+def _summary(
+    name: str, params: dict[str, Any], described: dict[str, Param], calls: tuple[Call, ...]
+) -> str:
+    if name == "dot_general":
+        pairs = zip(("sum", "batch"), params["dimension_numbers"], strict=True)
+        return " ".join(
+            f"{label}={','.join(map(str, left))}·{','.join(map(str, right))}"
+            for label, (left, right) in pairs
+            if len(left)
+        )
+    if name == "slice" and {"start_indices", "limit_indices"} <= params.keys():
+        strides = params.get("strides") or [1] * len(params["start_indices"])
+        bounds = zip(params["start_indices"], params["limit_indices"], strides, strict=True)
+        return ",".join(f"{a}:{b}" + (f":{step}" if step != 1 else "") for a, b, step in bounds)
+    if name == "convert_element_type" and "new_dtype" in params:
+        return str(describe_aval(jax.core.ShapedArray((), params["new_dtype"])).dtype)
+    words = [described[key].text for key in ("class", "name") if is_a(params.get(key), str)]
+    if not words and len(calls) == 1 and calls[0].kind == "call" and calls[0].label != "body":
+        words = [calls[0].label]
+    for key in filter(params.__contains__, _INLINE):
+        text = described[key].text
+        if text not in ("None", "()"):
+            compact = text if is_a(params[key], str) else text.replace(" ", "")
+            words.append(f"{_SHORTER.get(key, key)}={compact}")
+    if params.get("reverse") is True:
+        words.append("reverse")
+    return " ".join(words)[:200]

@@ -1,0 +1,123 @@
+"""Each equation's call stack and name stack, as entries in a program's tables."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+import os
+import re
+from functools import cache
+from types import CodeType
+from typing import Any
+
+from jaxpr_tui.program.limits import MAX_SOURCE_BYTES
+from jaxpr_tui.program.model import Frame, Scope, SourceFile, Stack
+from jaxpr_tui.program.source_text import digest, lines_of, read_source
+from jaxpr_tui.program.table import Table
+from jaxpr_tui.tracing import code_owners
+from jaxpr_tui.tracing.internals import jaxprs, tracebacks
+from jaxpr_tui.tracing.internals.rules import RuleLines
+
+_DTYPE_KEYWORDS = ("dtype", "preferred_element_type")
+_DTYPE_NAME = re.compile(r"(b?float|u?int|complex)\d+\w*|\w*dtype", re.IGNORECASE)
+
+
+class Sources:
+    def __init__(self, rules: RuleLines) -> None:
+        self.paths: Table[str] = Table()
+        self.frames: Table[Frame] = Table()
+        self.stacks: Table[Stack] = Table({Stack(): 0})
+        self.scopes: Table[Scope] = Table({Scope(): 0})
+        self._frame_list: list[Frame] = []
+        self._rules = rules
+        # Tracebacks and name stacks compare by value, and a loop repeats a few of them.
+        self._known_stack = cache(self._stack)
+        self.scope = cache(self._scope)
+        self._frame = cache(self._new_frame)
+        self._text = cache(_text_of)
+        self._names_dtype = cache(self._call_names_dtype)
+
+    def stack(self, traceback: Any, nested: bool, is_conversion: bool) -> int:
+        find = self._stack if self._rules.has(traceback) else self._known_stack
+        return find(traceback, nested, is_conversion)
+
+    def _stack(self, traceback: Any, nested: bool, is_conversion: bool) -> int:
+        frames: list[int] = []
+        api = ""
+        for code, offset in self._rules.frames(traceback, nested):
+            owner = code_owners.owner(code.co_filename)
+            if owner in ("user", "library"):
+                # Code objects from different files can compare equal.
+                frames += self._frame(code.co_filename, code, offset)
+            elif owner == "jax" and not frames and not tracebacks.is_shim(code):
+                api = _function_name(code)
+        if not frames:
+            return 0
+        names_dtype = is_conversion and self._names_dtype(frames[0])
+        return self.stacks[Stack(tuple(frames), api, names_dtype)]
+
+    def _call_names_dtype(self, number: int) -> bool:
+        """JAX records `sum(x, dtype=f32)` just as it does the upcast inside a plain `sum(x)`."""
+        frame = self._frame_list[number]
+        lines = lines_of(self._text(list(self.paths)[frame.file]))[frame.line - 1 : frame.end_line]
+        code = [line.encode(errors="replace") for line in lines]
+        try:
+            code[-1] = code[-1][: frame.end_column]
+            # A method on a line of its own begins at its name, which is still a call.
+            call = ast.parse(b"(" + b"\n".join(code)[frame.column :] + b")", mode="eval").body
+        except (IndexError, SyntaxError, ValueError):
+            return False
+        if not isinstance(call, ast.Call):
+            return False
+        by_keyword = [ast.unparse(k.value) for k in call.keywords if k.arg in _DTYPE_KEYWORDS]
+        by_position = [getattr(part, "attr", getattr(part, "id", "")) for part in call.args[1:]]
+        return by_keyword not in ([], ["None"]) or any(map(_DTYPE_NAME.fullmatch, by_position))
+
+    def _new_frame(self, path: str, code: CodeType, offset: int) -> tuple[int, ...]:
+        position = tracebacks.position(code, offset)
+        if position is None:
+            return ()
+        path = path if path.startswith("<") else os.path.abspath(path)
+        frame = Frame(self.paths[path], _function_name(code), *position)
+        if frame not in self.frames:
+            self._frame_list.append(frame)
+        return (self.frames[frame],)
+
+    def _scope(self, name_stack: Any) -> int:
+        return self.scopes[Scope(str(name_stack), *jaxprs.scope_parts(name_stack))]
+
+    def files(self) -> tuple[SourceFile, ...]:
+        return tuple(_source_file(path, self._text(path)) for path in self.paths)
+
+
+def _function_name(code: CodeType) -> str:
+    return str(getattr(code, "co_qualname", code.co_name)).rpartition("<locals>.")[2]
+
+
+def _text_of(path: str) -> str:
+    # linecache holds the cells of a notebook, and the files of a zip.
+    text = (
+        code_owners.loaded_text.get(path) or read_source(path) or "".join(linecache.getlines(path))
+    )
+    return text if len(text) <= MAX_SOURCE_BYTES else ""
+
+
+def _source_file(path: str, text: str) -> SourceFile:
+    library = code_owners.owner(path) == "library"
+    return SourceFile(path, library, text and digest(text), None if library else text or None)
+
+
+def has_user_frame(jaxpr: Any) -> bool:
+    """Whether the user's code made any equation, in this body or below it."""
+    pending, seen = [jaxpr], set()
+    while pending:
+        body = pending.pop()
+        for equation in jaxprs.opened(body).eqns:
+            frames = tracebacks.raw_frames(equation.source_info.traceback, body is not jaxpr)
+            if any(code_owners.owner(code.co_filename) == "user" for code, _ in frames):
+                return True
+            for _, inner in jaxprs.search(tuple(equation.params.values()), ""):
+                if id(inner) not in seen:
+                    seen.add(id(inner))
+                    pending.append(inner)
+    return False

@@ -1,0 +1,1 @@
+"""Running a script as Python would, and catching what it traces."""

@@ -1,0 +1,212 @@
+"""Choosing, among all that a running script traces, the programs worth listing."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any, Protocol
+
+from jaxpr_tui.program.errors import UserError, crash_report, describe, short_path
+from jaxpr_tui.program.limits import MAX_PROGRAMS, MAX_TRACES_PER_FUNCTION
+from jaxpr_tui.tracing import code_owners
+from jaxpr_tui.tracing.convert.sources import has_user_frame
+from jaxpr_tui.tracing.internals import hooks, jaxprs, jits, partial, refusals, tracebacks
+from jaxpr_tui.tracing.internals.jits import Attempt, JitCall, Statics
+from jaxpr_tui.tracing.internals.nnx_scopes import naming_modules
+from jaxpr_tui.tracing.internals.tracers import Recorder
+from jaxpr_tui.tracing.scripts import retraces
+from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr, of_error, of_jit
+
+_TRANSFORMS = {"JVPTrace": "grad or jvp", "LinearizeTrace": "grad", "BatchTrace": "vmap"}
+_UNKNOWN_REASON = "the reason is not known, since its arguments could not be described"
+
+
+class Listener(Protocol):
+    def on_program(self, subject: TracedJaxpr, fields: dict[str, Any]) -> None:
+        """`fields` are for its `Program`. It raises if the program cannot be listed."""
+
+    def on_skip(self, hidden: int, omitted: int) -> None: ...
+
+    def on_notice(self, text: str) -> None: ...
+
+
+@dataclass
+class _Function:
+    first: int
+    instance: Callable[[], Any]
+    traces: int = 0
+    signatures: list[retraces.Signature] = field(default_factory=list)
+
+
+class _Watch(threading.local):
+    """The outermost trace that a thread is making."""
+
+    hooks: ExitStack | None = None
+
+
+class Catcher:
+    """It observes a script's traces. Whatever goes wrong here becomes a notice."""
+
+    def __init__(self, recorder: Recorder, listener: Listener, wanted: str | None) -> None:
+        self.hidden = self.omitted = self.listed = 0
+        self._recorder, self._listener, self._wanted = recorder, listener, wanted
+        self._functions: dict[tuple[str, ...], _Function] = {}
+        self._seen: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._watch = _Watch()
+        self._lock = threading.RLock()
+        self._process = os.getpid()
+
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        with self._recorder.recording(), jits.observing(self), partial.before_filtering(self._look):
+            yield
+
+    def _is_outermost(self) -> bool:
+        if self._watch.hooks is not None or os.getpid() != self._process:
+            return False  # A script's forked workers inherit the hooks.
+        return "DynamicJaxprTrace" not in _traces_around()
+
+    def begin(self, attempt: Attempt) -> bool:
+        if not self._is_outermost():
+            return False
+        with ExitStack() as stack:
+            stack.enter_context(tracebacks.without_borrowed_stack())
+            if not attempt.is_jax_own():
+                stack.enter_context(naming_modules(self.report))
+            self._watch.hooks = stack.pop_all()
+        return True
+
+    def end(self, attempt: Attempt, result: Any, error: BaseException | None) -> None:
+        try:
+            assert self._watch.hooks is not None
+            self._watch.hooks.close()
+            if error is None:
+                self._finished(attempt, result)
+            elif not attempt.is_jax_own():
+                call = attempt.describe()
+                if subject := of_error(error, partial.frames_of(error), call.name):
+                    self._consider(call, subject)
+        finally:
+            self._watch.hooks = None
+
+    def report(self, fault: Exception, what: str = "A trace was not caught") -> None:
+        with suppress(Exception):  # Nobody is left to tell.
+            cause = (
+                describe(fault.failure) if isinstance(fault, UserError) else [crash_report(fault)]
+            )
+            self._listener.on_notice("\n".join([f"{what}, and the script goes on.", *cause]))
+
+    def _look(self, error: BaseException) -> None:
+        """A loop or a branch outside any jit fails before it comes to be traced as a whole."""
+        try:
+            frames = partial.frames_of(error)
+            if (mismatch := refusals.mismatch_in(frames)) and self._is_outermost():
+                # An error that has passed through a jit is listed already.
+                is_new = not any(f.f_code.co_name in tracebacks.BOUNDARIES for f in frames)
+                name = mismatch.construct
+                if is_new and (subject := of_error(error, frames, name)):
+                    self._consider(JitCall(None, (), {}, Statics(), name, ()), subject, True)
+        except Exception as fault:
+            self.report(fault)
+
+    def _finished(self, attempt: Attempt, result: Any) -> None:
+        found = attempt.read(result)
+        # A call that hits the cache gives the same jaxpr object again.
+        if found is None or (jaxpr := jaxprs.opened(found.jaxpr)) in self._seen:
+            return
+        self._seen.add(jaxpr)
+        is_jax_own, frame = attempt.is_jax_own(), sys._getframe()
+        is_eager = is_jax_own and not (
+            jits.is_control_flow(found.name, frame) or has_user_frame(jaxpr)
+        )
+        if is_eager or jits.is_rehearsal(frame):
+            self._skip(hidden=1)
+        else:
+            call = attempt.describe()
+            self._consider(call, of_jit(call, found), is_jax_own)
+
+    def _skip(self, hidden: int = 0, omitted: int = 0) -> None:
+        with self._lock:
+            self.hidden += hidden
+            self.omitted += omitted
+            self._listener.on_skip(self.hidden, self.omitted)
+            self._recorder.trim()
+
+    def _consider(self, call: JitCall, subject: TracedJaxpr, is_jax_own: bool = False) -> None:
+        call_site, by_user = _caller(sys._getframe(), call.is_repacked)
+        name, around = subject.trace.name, _traces_around()
+        if not (by_user or name == self._wanted or has_user_frame(subject.trace.jaxpr)):
+            self._skip(hidden=1)
+            return
+        # Every eager `scan` goes through one function of JAX's, so its place tells them apart.
+        identity = (name, call_site, *around) if is_jax_own else call.identity
+        with self._lock:
+            function = self._functions.get(identity)
+            is_full = self.listed >= MAX_PROGRAMS and (function or name != self._wanted)
+            if is_full or (function and function.traces >= MAX_TRACES_PER_FUNCTION):
+                self._skip(omitted=1)
+                return
+            fields: dict[str, Any] = {"call_site": call_site, "remark": _remark(around)}
+            if function:
+                fields["first_trace"] = function.first
+            function = function or _Function(self.listed, _reference(call.function))
+            fields["retrace"] = self._reason(function, call, is_jax_own)
+            try:
+                self._listener.on_program(subject, fields)
+            except Exception as fault:
+                self.report(fault, f"{name} was skipped")
+                return
+            self._functions[identity] = function
+            function.traces += 1
+            self.listed += 1
+            self._recorder.trim()
+
+    def _reason(self, function: _Function, call: JitCall, is_jax_own: bool) -> str | None:
+        """Why it was traced again, or None for a first trace."""
+        earlier = list(function.signatures)
+        try:
+            function.signatures.append(retraces.signature(call))
+            if earlier and function.traces:
+                is_new = is_jax_own or function.instance() is not call.function
+                return retraces.reason(earlier, function.signatures[-1], is_new)
+        except Exception as fault:  # Flattening an argument runs the script's own code.
+            self.report(fault, f"The arguments of {call.name} were not recorded")
+        return _UNKNOWN_REASON if function.traces else None
+
+
+def _traces_around() -> list[str]:
+    return [type(trace).__name__ for trace in hooks.active_traces()]
+
+
+def _reference(function: Any) -> Callable[[], Any]:
+    try:
+        return weakref.ref(function)
+    except TypeError:
+        return lambda: None
+
+
+def _remark(around: list[str]) -> str:
+    names = [_TRANSFORMS[name] for name in reversed(around) if name in _TRANSFORMS]
+    if not names:
+        return ""
+    return f"called under {' of '.join(names)}: this is its own body, untransformed"
+
+
+def _caller(frame: FrameType | None, through_library: bool) -> tuple[str, bool]:
+    """The user's line that led to this call, and whether it made the call itself."""
+    direct = True
+    while frame is not None:
+        path = frame.f_code.co_filename
+        owner = code_owners.owner(path)
+        if owner == "user":
+            return f"{short_path(path)}:{frame.f_lineno}", direct
+        if owner == "library" and not (through_library and jits.is_wrapper_frame(frame)):
+            direct = False
+        frame = frame.f_back
+    return "", False

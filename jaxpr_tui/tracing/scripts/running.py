@@ -1,0 +1,163 @@
+"""One run of a script: its programs as they are caught, and its end."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from jaxpr_tui.program.errors import UserError, crash_report
+from jaxpr_tui.program.model import Failure
+from jaxpr_tui.protocol.messages import Caught, Job, Notice, Skipped, Stage
+from jaxpr_tui.tracing import importing
+from jaxpr_tui.tracing.failures import failure_of
+from jaxpr_tui.tracing.internals import hooks
+from jaxpr_tui.tracing.outbox import Outbox
+from jaxpr_tui.tracing.scripts import shutdown
+from jaxpr_tui.tracing.scripts.starting import run_script
+
+if TYPE_CHECKING:
+    from jaxpr_tui.tracing.answers.stablehlo import Lowerable
+    from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr
+
+_MOST_NOTICES = 20
+
+
+class Run:
+    """`stop` takes over the thread that reaches the function of --stop-at, and never returns."""
+
+    def __init__(
+        self, job: Job, outbox: Outbox, stop: Callable[[Failure | None], NoReturn]
+    ) -> None:
+        self.kept: list[Lowerable] = []
+        self._job, self._outbox, self._stop = job, outbox, stop
+        self._wanted, _, occurrence = (job.stop_at or "").partition("#")
+        self._occurrence = int(occurrence or 1)
+        self._names: list[str] = []
+        self._notices: set[str] = set()
+        self._last_failure: Failure | None = None
+        self._hooks = ExitStack()
+
+    def run(self) -> Failure | None:
+        importing.after_jax(self._start_catching)
+        # A command that is started in the background passes on that it ignores interrupts.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        with self._hooks:
+            failure = self._run_to_its_end()
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        return failure or self._nothing_caught()
+
+    def _run_to_its_end(self) -> Failure | None:
+        failure, process = None, os.getpid()
+        try:
+            self._outbox.send(Stage("Running the script"))
+            run_script(self._job)
+        except BaseException as error:
+            hooks.drop_own_frames(error)
+            shutdown.leave_if_forked(process, error)
+            failure = self._failure_of(error)
+        shutdown.leave_if_forked(process, None)
+        for step in (
+            shutdown.wait_for_threads,
+            shutdown.run_exit_handlers,
+            shutdown.halt_other_threads,
+            self._hold_bodies,
+            shutdown.release_objects,
+        ):
+            with suppress(KeyboardInterrupt):  # As in Python, it only cuts that step short.
+                step()
+        return failure
+
+    def _failure_of(self, error: BaseException) -> Failure | None:
+        if isinstance(error, SystemExit) and error.code in (None, 0):
+            return None
+        failure = failure_of(error, "The script")
+        if sys.excepthook is not sys.__excepthook__ and not isinstance(
+            error, (SystemExit, UserError)
+        ):
+            with suppress(BaseException):  # The script's own hook, whose failure changes nothing.
+                sys.excepthook(type(error), error, error.__traceback__)
+        # The trace that failed knows lines that the traceback has lost.
+        last = self._last_failure
+        if last and _is_same_fault(last, failure):
+            failure = failure_of(error, "The script", last.frames)
+        return failure
+
+    def _hold_bodies(self) -> None:
+        for kept in self.kept:
+            kept.hold()
+
+    def _nothing_caught(self) -> Failure | None:
+        names = ", ".join(dict.fromkeys(self._names))
+        if self._job.stop_at:
+            traced = f"It traced: {names}." if names else "It traced nothing."
+            return Failure(f"The script ended before it traced {self._job.stop_at}.", traced)
+        if not names and (hooks.notices() or self._notices):
+            return Failure("No program was caught.")
+        return None
+
+    def _start_catching(self) -> None:
+        try:
+            from jaxpr_tui.tracing.internals.tracers import Recorder
+            from jaxpr_tui.tracing.scripts.catching import Catcher
+
+            self._recorder = Recorder()
+            self._hooks.enter_context(Catcher(self._recorder, self, self._wanted).catching())
+        except Exception as fault:  # This is inside the script's `import jax`.
+            self.on_notice(
+                f"Nothing will be caught, and the script goes on.\n{crash_report(fault)}"
+            )
+
+    # What the catcher tells
+
+    def on_program(self, subject: TracedJaxpr, fields: dict[str, Any]) -> None:
+        name = subject.trace.name
+        is_wanted = name == self._wanted and self._names.count(name) + 1 == self._occurrence
+        try:
+            failure = self._list(subject, fields, is_last=is_wanted)
+        except Exception as fault:
+            if not is_wanted:
+                raise
+            reason = fault.failure if isinstance(fault, UserError) else Failure(crash_report(fault))
+            failure = reason._replace(message=f"{name} cannot be opened. {reason.message}")
+        if is_wanted:
+            # Never returning is the one way to stop that the script cannot catch.
+            if threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGINT, signal.SIG_IGN)
+            shutdown.halt_other_threads()
+            self._hold_bodies()
+            self._stop(failure)
+
+    def _list(self, subject: TracedJaxpr, fields: dict[str, Any], is_last: bool) -> Failure | None:
+        from jaxpr_tui.tracing.answers.stablehlo import Lowerable
+        from jaxpr_tui.tracing.convert.converter import convert
+
+        program, bodies = convert(subject, self._recorder)
+        kept = Lowerable(subject, bodies, may_hold_arrays=is_last)
+        event = Caught(program._replace(title=self._job.title, **fields))
+        self.kept.append(kept)
+        try:
+            self._outbox.send(event)
+        except Exception:
+            self.kept.pop()
+            raise
+        self._names.append(program.name)
+        self._last_failure = program.failure
+        return program.failure
+
+    def on_skip(self, hidden: int, omitted: int) -> None:
+        self._outbox.send(Skipped(hidden, omitted))
+
+    def on_notice(self, text: str) -> None:
+        if text not in self._notices and len(self._notices) < _MOST_NOTICES:
+            self._notices.add(text)
+            self._outbox.send(Notice(text))
+
+
+def _is_same_fault(of_trace: Failure, of_script: Failure) -> bool:
+    causes = [f.message.partition(" failed: ")[2].partition("\n")[0] for f in (of_trace, of_script)]
+    return causes[0] == causes[1] or (of_trace.hint != "" and of_trace.hint == of_script.hint)

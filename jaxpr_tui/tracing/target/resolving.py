@@ -1,0 +1,151 @@
+"""From a TARGET and its ARGs, as typed, to a traced subject."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import shlex
+from collections.abc import Callable
+from types import FunctionType, ModuleType
+from typing import Any
+
+import jax
+
+from jaxpr_tui.program import transforms as syntax
+from jaxpr_tui.program.errors import UserError, usage_error, user_error
+from jaxpr_tui.program.model import Failure
+from jaxpr_tui.protocol.messages import Job
+from jaxpr_tui.tracing.failures import running_user_code
+from jaxpr_tui.tracing.internals.tracers import Recorder
+from jaxpr_tui.tracing.target import binding, trace
+from jaxpr_tui.tracing.target.expressions import Evaluator, abstractly
+from jaxpr_tui.tracing.target.transforms import Step
+from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr
+
+Given = list[tuple[str | None, Any]]
+_OFFERED = 20
+
+
+def trace_target(
+    job: Job, module: ModuleType, expression: str, recorder: Recorder, stage: Callable[[str], None]
+) -> tuple[TracedJaxpr, tuple[str, ...]]:
+    """The subject, and the parameters whose shapes were assumed."""
+    if not expression:
+        raise _offer_functions(job, module)
+    evaluator = Evaluator(module)
+    stage("Building the arguments")
+    with recorder.recording():
+        value = evaluator.value(expression, is_argument=False)
+    if subject := trace.already_traced(value):
+        if job.arguments or job.transforms:
+            raise usage_error(f"{expression} is already traced.", "Leave out the ARGs and -t.")
+        return subject, ()
+    function, given = _function_and_arguments(job, expression, value, evaluator)
+    function = _with_instance(function, expression, given or [], evaluator)
+    name = trace.function_name(function)
+    bound = binding.bind(function, name, given or [], evaluator.types, may_assume=given is None)
+    steps = [
+        Step(step.name, *evaluator.value(f"(lambda *a, **k: (a, k))({step.options})"))
+        for step in syntax.parse(job.transforms)
+    ]
+    stage(f"Tracing {name}")
+    jax.clear_caches()  # A body that is found in a cache would have no tracers recorded.
+    try:
+        with running_user_code("Tracing"):
+            subject = trace.trace(function, bound.args, bound.kwargs, recorder, steps, job.axes)
+    except UserError as error:
+        raise UserError(with_next_step(error.failure, job, bound.assumed)) from None
+    return subject, bound.assumed
+
+
+def with_next_step(failure: Failure, job: Job, assumed: tuple[str, ...]) -> Failure:
+    """Add the command line that is likely to mend it."""
+    steps = syntax.parse(job.transforms)
+    if "Gradient only defined for scalar-output" in failure.message and steps:
+        words = []
+        for step, following in zip(steps, [*steps[1:], None], strict=True):
+            words.append(f"{step.name}({step.options})" if step.options else step.name)
+            words += ["sum"] * (step.name.endswith("grad") and following != ("sum", ""))
+        advice = f"-t {shlex.quote(','.join(words))}"
+        return failure._replace(
+            hint=f"Put sum after grad, to reduce its output to a scalar: {advice}"
+        )
+    if not assumed or failure.hint:
+        return failure
+    examples = (f"{name}={'key' if re.search('key|rng', name) else 'f32[8,8]'}" for name in assumed)
+    command = shlex.join(job._replace(arguments=tuple(examples)).words())
+    return failure._replace(
+        hint=f"f32[3] was assumed for {', '.join(assumed)}. Give the real types, pytrees or "
+        f"expressions, as in:\n  jaxpr-tui {command}"
+    )
+
+
+def _function_and_arguments(
+    job: Job, expression: str, value: Any, evaluator: Evaluator
+) -> tuple[Any, Given | None]:
+    supplied = None
+    if isinstance(value, (tuple, list)) and len(value) == 2 and callable(value[0]):
+        value, supplied = value
+    if not callable(value):
+        raise user_error(
+            f"{expression} is of type {type(value).__name__}, which cannot be traced.",
+            "A TARGET is a function, a (function, args) pair, a jaxpr or a Traced.",
+        )
+    if job.arguments:
+        return value, list(map(evaluator.argument, job.arguments))
+    if supplied is None and (supplied := evaluator.names.get(f"{expression}_args")) is None:
+        return value, None
+    if callable(supplied):
+        with running_user_code(f"Calling {expression}_args"):
+            supplied = abstractly(lambda _, make=supplied: make(), [])
+    if not isinstance(supplied, (tuple, list)):
+        raise user_error(
+            f"The arguments supplied for {expression} are of type {type(supplied).__name__}.",
+            "Make them a tuple. A single argument needs a comma: (x,)",
+        )
+    return value, [(None, argument) for argument in supplied]
+
+
+def _with_instance(function: Any, expression: str, given: Given, evaluator: Evaluator) -> Any:
+    """`Class.method` is called on `Class()`, unless the first ARG is an instance."""
+    path, _, method = expression.rpartition(".")
+    if not (path and all(map(str.isidentifier, expression.split(".")))):
+        return function
+    owner = evaluator.value(path, is_argument=False)
+    if not isinstance(owner, type) or not isinstance(inspect.unwrap(function), FunctionType):
+        return function
+    is_unbound = not isinstance(
+        inspect.getattr_static(owner, method, None), (staticmethod, classmethod)
+    )
+    has_self = "self" in inspect.signature(function).parameters
+    if not (is_unbound and has_self) or any(isinstance(value, owner) for _, value in given):
+        return function
+    try:
+        inspect.signature(owner).bind()
+    except (TypeError, ValueError):
+        raise usage_error(
+            f"{expression} needs an instance.", f"Build one in the TARGET: '{path}(...).{method}'"
+        ) from None
+    return evaluator.value(f"{path}().{method}", is_argument=False)
+
+
+def _offer_functions(job: Job, module: ModuleType) -> UserError:
+    place = job.target.rstrip(":")
+    names = [
+        name
+        for name, value in vars(module).items()
+        if callable(value)
+        and not (name.startswith("_") or name.endswith("_args") or isinstance(value, type))
+        and getattr(value, "__module__", None) == module.__name__
+    ]
+    lines = [f"  jaxpr-tui {shlex.quote(f'{place}:{name}')}" for name in names[:_OFFERED]]
+    lines += [f"  … and {len(names) - _OFFERED} more"] * (len(names) > _OFFERED)
+    return usage_error(
+        f"Which function of {place}?" if names else f"{place} defines no function.",
+        "\n".join([*lines, run_hint(place)]),
+    )
+
+
+def run_hint(place: str) -> str:
+    script = shlex.quote(place) if place.endswith(".py") else f"-m {shlex.quote(place)}"
+    return f"To run it as a script and catch what it traces: jaxpr-tui run {script}"

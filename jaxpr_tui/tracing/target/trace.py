@@ -1,0 +1,190 @@
+"""Tracing a function on its arguments, abstractly."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Callable, Sequence
+from types import FrameType
+from typing import Any
+
+import jax
+
+from jaxpr_tui.tracing.internals import jaxprs, jits, partial
+from jaxpr_tui.tracing.internals.jits import Attempt, JitTrace
+from jaxpr_tui.tracing.internals.nnx_scopes import naming_modules
+from jaxpr_tui.tracing.internals.tracers import Recorder
+from jaxpr_tui.tracing.target import statics, transforms
+from jaxpr_tui.tracing.traced_jaxpr import (
+    TracedJaxpr,
+    named_arguments,
+    named_leaves,
+    of_error,
+    of_jit,
+    structures_of,
+)
+
+Axes = Sequence[tuple[str, int]]
+
+
+def already_traced(value: Any) -> TracedJaxpr | None:
+    if jaxprs.is_jaxpr(value):
+        function = jaxprs.function_of(jaxprs.opened(value))
+        return TracedJaxpr(JitTrace(value, function[0] if function else "jaxpr"))
+    trace = jits.of_traced(value)
+    return trace and TracedJaxpr(trace)
+
+
+def function_name(function: Any) -> str:
+    function = jits.unbind(function)[0]
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def trace(
+    function: Any,
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    recorder: Recorder,
+    steps: Sequence[transforms.Step] = (),
+    axes: Axes = (),
+) -> TracedJaxpr:
+    """A failed trace gives a partial subject if JAX kept anything, and raises otherwise."""
+    if steps and steps[0] == transforms.Step("jit", (), {}):
+        steps = steps[1:]
+    with recorder.recording(), naming_modules(recorder.give_up):
+        if not steps and jits.is_jitted(jits.unbind(function)[0]):
+            return _trace_jitted(function, args, kwargs, axes)
+        if steps:
+            function, args, kwargs = _beneath_jit(function, args, kwargs)
+        transformed = _taking_statics(function, recorder)
+        for step in reversed(steps):
+            transformed = transforms.apply(step, transformed)
+        args, kwargs = statics.hide_static((tuple(args), kwargs))
+        if steps and steps[0].name == "jit":
+            return _trace_jitted(transformed, args, kwargs, axes, keep_hidden=True)
+        return _trace_plain(transformed, args, kwargs, axes)
+
+
+def _taking_statics(function: Any, recorder: Recorder) -> Callable[..., Any]:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        recorder.note(jax.tree.leaves((args, kwargs)))
+        args, kwargs = statics.reveal((args, kwargs))
+        return statics.hide_untraceable(function(*args, **kwargs))
+
+    functools.update_wrapper(call, function, updated=())
+    call.__name__ = function_name(function)
+    return call
+
+
+def _beneath_jit(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """A jit would hide the outer tracers from the function, so the transforms go inside it."""
+    jitted, bound, keywords = jits.unbind(function)
+    own = jits.statics_of(jitted)
+    count = len(bound) + len(args)
+    positions = {position % count for position in own.positions if -count <= position < count}
+    args = [
+        statics.Static(statics.reveal(value)) if position in positions else value
+        for position, value in enumerate(args, len(bound))
+    ]
+    kwargs = {
+        name: statics.Static(statics.reveal(value)) if name in own.names else value
+        for name, value in kwargs.items()
+    }
+    if jits.is_jax_jit(jitted):
+        function = jitted.__wrapped__
+        function = (
+            functools.partial(function, *bound, **keywords) if bound or keywords else function
+        )
+    return function, args, kwargs
+
+
+def _trace_plain(function: Any, args: Any, kwargs: Any, axes: Axes) -> TracedJaxpr:
+    arguments = named_arguments(function, args, kwargs)
+    names = tuple(path for argument in arguments for path, _ in named_leaves(*argument))
+    leaves = tuple(jax.tree.leaves((args, kwargs)))
+    name = function_name(function)
+    unfiltered: dict[int, list[FrameType]] = {}
+
+    def keep_frames(error: BaseException) -> None:
+        unfiltered[id(error)] = partial.frames_of(error)
+
+    try:
+        with partial.before_filtering(keep_frames):
+            staged = jax.make_jaxpr(function, axis_env=list(axes), return_shape=True)
+            jaxpr, result = staged(*args, **kwargs)
+    except Exception as error:
+        frames = unfiltered.get(id(error)) or partial.frames_of(error)
+        if (subject := of_error(error, frames, name)) is None:
+            raise
+        return subject._replace(input_names=names)
+    found = JitTrace(jaxpr, name, leaves=leaves, axes=tuple(axes))
+    arguments = named_arguments(function, *statics.reveal((args, kwargs)))
+    structures = structures_of(arguments, jax.tree.structure(statics.reveal(result)))
+    return TracedJaxpr(found.without_arrays(), names, structures=structures).checked_for_leaks()
+
+
+class _Leave(BaseException):
+    """Leaves a jitted function once its jaxpr exists, or once our reading of it has failed."""
+
+    def __init__(self, outcome: TracedJaxpr | Exception) -> None:
+        self.outcome = outcome
+
+
+class _FirstTrace:
+    """Observes the first jit that this thread traces, and lets it go no further."""
+
+    def __init__(self, jitted: Any) -> None:
+        self._jitted = jitted
+        self._thread: int | None = threading.get_ident()
+
+    def begin(self, attempt: Attempt) -> bool:
+        if threading.get_ident() != self._thread:
+            return False
+        if attempt.is_jax_own() and not jits.is_jax_jit(self._jitted):
+            return False
+        self._thread = None
+        return True
+
+    def end(self, attempt: Attempt, result: Any, error: BaseException | None) -> None:
+        if error is None:
+            found = attempt.read(result)
+            subject = found and of_jit(attempt.describe(), found)
+        else:
+            subject = of_error(error, partial.frames_of(error), function_name(self._jitted))
+        if subject:
+            raise _Leave(subject)
+
+    def report(self, fault: Exception) -> None:
+        raise _Leave(fault)
+
+
+def _trace_jitted(
+    function: Any, args: Any, kwargs: Any, axes: Axes, keep_hidden: bool = False
+) -> TracedJaxpr:
+    jitted, bound, keywords = jits.unbind(function)
+    if not keep_hidden:
+        args = [*bound, *map(statics.reveal, args)]
+        kwargs = {**keywords, **{name: statics.reveal(value) for name, value in kwargs.items()}}
+    # Equinox has no `.trace`, and takes anything but an array for static, so it gets tracers.
+    can_trace = hasattr(type(jitted), "trace") or jits.is_jax_jit(jitted)
+    structure: Any
+    leaves, structure = jax.tree.flatten(() if can_trace else (args, kwargs))
+
+    def call(arrays: list[Any]) -> Any:
+        with jits.observing(_FirstTrace(jitted)):
+            if can_trace and (subject := already_traced(jitted.trace(*args, **kwargs))):
+                raise _Leave(subject)
+            tracers = iter(arrays)
+            filled = [next(tracers) if statics.is_array(leaf) else leaf for leaf in leaves]
+            positional, named = structure.unflatten(filled)
+            return statics.hide_untraceable(jitted(*positional, **named))
+
+    try:
+        jaxpr = jax.make_jaxpr(call, axis_env=list(axes))(list(filter(statics.is_array, leaves)))
+    except _Leave as left:
+        if isinstance(left.outcome, Exception):
+            raise left.outcome from None
+        subject = left.outcome
+    else:  # The hook is lost, so the jit shows as an equation.
+        subject = TracedJaxpr(JitTrace(jaxpr, function_name(jitted)))
+    return subject._replace(trace=subject.trace._replace(axes=tuple(axes)))

@@ -1,0 +1,138 @@
+"""A jaxpr with what is known about how it came to be, while it is still made of JAX's objects."""
+
+from __future__ import annotations
+
+import inspect
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from types import FrameType
+from typing import Any, NamedTuple
+
+import jax
+
+from jaxpr_tui.program.errors import UserError
+from jaxpr_tui.program.model import Failure, Param
+from jaxpr_tui.tracing.convert import diagnosis
+from jaxpr_tui.tracing.convert.avals import sharding_text
+from jaxpr_tui.tracing.convert.params import describe_param
+from jaxpr_tui.tracing.failures import LEAK_HINT, failure_of
+from jaxpr_tui.tracing.internals import jaxprs, wrappers
+from jaxpr_tui.tracing.internals.jits import JitCall, JitTrace
+
+_LEAKED = "The program reads a leaked tracer, which outlived its trace. JAX will refuse to run it."
+
+
+class TracedJaxpr(NamedTuple):
+    trace: JitTrace
+    input_names: tuple[str, ...] | None = None  # None leaves them to JAX.
+    error: BaseException | None = None  # What ended a partial trace.
+    cause: diagnosis.Diagnosis = diagnosis.Diagnosis()
+    structures: tuple[Param, ...] = ()
+
+    def names(self) -> tuple[str, ...]:
+        recorded = jaxprs.input_names(self.trace.jaxpr)[len(self.trace.captured) :]
+        fits = self.input_names is not None and len(self.input_names) == len(recorded)
+        return self.input_names if fits and self.input_names else recorded
+
+    def failure(self) -> Failure | None:
+        if self.error is not None:
+            return failure_of(self.error, "Tracing", self.cause.frames)
+        return Failure(_LEAKED, LEAK_HINT, self.cause.frames) if self.cause.clues else None
+
+    def _by_input(self, items: tuple[Any, ...]) -> tuple[Any, ...]:
+        count = len(self.names())
+        return items[len(items) - count :] if len(items) >= count else (None,) * count
+
+    def _input_shardings(self) -> list[Any]:
+        """What the jit asks for, or else where the argument lies."""
+        columns = map(self._by_input, (self.trace.in_shardings, self.trace.placements))
+        return [found if asked is None else asked for asked, found in zip(*columns, strict=True)]
+
+    def notes(self) -> tuple[str, ...]:
+        """What the jit, or the argument itself, says about each input."""
+        notes = []
+        pairs = zip(self._by_input(self.trace.donated), self._input_shardings(), strict=True)
+        for is_donated, sharding in pairs:
+            words = ["donated" if is_donated else "", sharding_text(sharding)]
+            notes.append(" · ".join(filter(None, words)))
+        return tuple(notes) if any(notes) else ()
+
+    def inputs_on_host(self) -> list[bool]:
+        return ["_host" in sharding_text(sharding) for sharding in self._input_shardings()]
+
+    def donated(self) -> tuple[int, ...]:
+        flags = self.trace.donated[len(self.trace.captured) :]
+        return tuple(position for position, flag in enumerate(flags) if flag)
+
+    def settings(self) -> tuple[Param, ...]:
+        """All that decides how the program is called, apart from donation."""
+        named = list(self.trace.options)
+        for side, paths, shardings in (
+            ("input", self.names(), self._input_shardings()),
+            ("output", jaxprs.output_names(self.trace.jaxpr), self.trace.out_shardings),
+        ):
+            for position, (path, sharding) in enumerate(zip(paths, shardings, strict=False)):
+                if sharding_text(sharding):
+                    named.append((f"sharding of {side} {path or position}", sharding))
+        named += [(f"size of axis {i}", size) for i, (_, size) in enumerate(self.trace.axes)]
+        return tuple(describe_param(name, value) for name, value in named)
+
+    def checked_for_leaks(self) -> TracedJaxpr:
+        return self._replace(cause=diagnosis.leaks(self.trace.jaxpr, self.trace.captured))
+
+
+def of_error(error: BaseException, frames: Sequence[FrameType], name: str) -> TracedJaxpr | None:
+    """What a failed trace had recorded. `frames` are the error's, before JAX filtered them."""
+    if isinstance(error, UserError) or not isinstance(error, Exception):
+        return None
+    jaxpr, cause = diagnosis.diagnose(error, frames)
+    return None if jaxpr is None else TracedJaxpr(JitTrace(jaxpr, name), error=error, cause=cause)
+
+
+def named_arguments(function: Any, args: Any, kwargs: Any) -> Iterator[tuple[str, Any]]:
+    """Each argument under its parameter's name, in the order in which JAX flattens them."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        parameters = []
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    rest = next((p.name for p in parameters if p.kind == p.VAR_POSITIONAL), "args")
+    for position, value in enumerate(args):
+        yield (
+            names[position] if position < len(names) else f"{rest}[{position - len(names)}]",
+            value,
+        )
+    yield from sorted(kwargs.items())
+
+
+def named_leaves(name: str, value: Any) -> list[tuple[str, Any]]:
+    leaves = jax.tree_util.tree_leaves_with_path(value)
+    return [(name + jax.tree_util.keystr(path), leaf) for path, leaf in leaves]
+
+
+def structures_of(arguments: Iterable[tuple[str, Any]], result_tree: Any) -> tuple[Param, ...]:
+    """Paths do not tell a tuple from a list, or show a None or a static field."""
+    trees = [(f"input {name}", jax.tree.structure(value)) for name, value in arguments]
+    trees.append(("the result", result_tree))
+    described = [describe_param(name, tree) for name, tree in trees if wrappers.is_treedef(tree)]
+    return tuple(structure._replace(text=structure.text[:200]) for structure in described)
+
+
+def of_jit(call: JitCall, trace: JitTrace) -> TracedJaxpr:
+    """Flax and Equinox repack the arguments, so an input is found in the caller's by identity."""
+    subject = TracedJaxpr(trace.without_arrays()).checked_for_leaks()
+    if not call.is_repacked:
+        arguments = enumerate(named_arguments(call.function, call.args, call.kwargs))
+        traced = [(name, value) for i, (name, value) in arguments if not call.is_static(i, name)]
+        return subject._replace(structures=structures_of(traced, trace.result_tree))
+    subject = subject._replace(trace=subject.trace._replace(name=call.name))
+    paths: dict[int, str] = {}
+    for argument in named_arguments(call.function, call.args, call.kwargs):
+        for path, leaf in named_leaves(*argument):
+            paths.setdefault(id(leaf), path)
+    passed = Counter(map(id, trace.leaves))
+    names = tuple(
+        paths.get(id(leaf), recorded) if passed[id(leaf)] == 1 else recorded
+        for leaf, recorded in zip(trace.leaves, subject.names(), strict=False)
+    )
+    return subject._replace(input_names=names)

@@ -1,0 +1,1 @@
+"""Keys, the mouse and the prompt, and the table of commands that they lead to."""

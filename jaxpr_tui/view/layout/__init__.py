@@ -1,0 +1,1 @@
+"""Where everything goes in a window, and drawing it there."""

@@ -1,0 +1,1 @@
+"""Pages, which take the place of the tree for a while."""

@@ -1,0 +1,1 @@
+"""One program's cursor, folds, filters and history."""
