@@ -8,17 +8,19 @@ import subprocess
 import sys
 from typing import Any
 
+from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.output import as_text
 from jaxpr_tui.output.streams import has_terminal, write_lines
 from jaxpr_tui.program import snapshot
 from jaxpr_tui.program.model import Failure, Program, Recording
-from jaxpr_tui.protocol.messages import Caught, Job
+from jaxpr_tui.protocol.job import Job
+from jaxpr_tui.protocol.messages import Caught
 from jaxpr_tui.tracing.convert.converter import convert
 from jaxpr_tui.tracing.internals.tracers import Recorder
 from jaxpr_tui.tracing.server import Server
 from jaxpr_tui.tracing.target import trace
 from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr
-from jaxpr_tui.view.tree.explorer import Explorer
+from jaxpr_tui.render.listing import Listing
 
 # The UI gets a process of its own: the caller may be in an event loop, a thread or a trace.
 _START_UI = (
@@ -54,19 +56,9 @@ def explore(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         _show(subject, recorder)
     else:
         program = convert(subject, recorder)[0]
-        write_lines(as_text.program(Explorer(program), program.name))
+        write_lines(as_text.program(Listing.of(Lens.of(program)), program.name))
     if subject.error is not None:
         raise subject.error
-
-
-class _CallerServer(Server):
-    """It answers with the one program that the caller has traced."""
-
-    program: Program
-
-    def _trace(self, job: Job, quiet: bool = False) -> Failure | None:
-        self.send(Caught(self.program))
-        return self.program.failure
 
 
 def _show(subject: TracedJaxpr, recorder: Recorder) -> None:
@@ -78,8 +70,8 @@ def _show(subject: TracedJaxpr, recorder: Recorder) -> None:
     with os.fdopen(requests, "rb") as reader, os.fdopen(events, "wb", buffering=0) as raw:
         writer = io.BufferedWriter(raw)
         try:
-            server = _CallerServer(reader, writer)
-            server.program = server.keep(Job(name), subject, recorder)
+            server = Server(reader, writer)
+            server.offer(Job(name), subject, recorder)
             sys.stdout.flush()
             command = [sys.executable, "-P", "-c", _START_UI, *map(str, theirs), name, *path]
             ui = subprocess.Popen(command, pass_fds=theirs)

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxpr_tui
-from jaxpr_tui.protocol.messages import Job
+from jaxpr_tui.protocol.job import Job
 from jaxpr_tui.tracing.outbox import Outbox
 from jaxpr_tui.tracing.scripts.running import Run
 

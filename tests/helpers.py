@@ -13,7 +13,8 @@ import pytest
 
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.output import as_json
-from jaxpr_tui.protocol.messages import Caught, Finished, Job
+from jaxpr_tui.protocol.job import Job
+from jaxpr_tui.protocol.messages import Caught, Finished
 from jaxpr_tui.render.spans import plain, width_of
 from jaxpr_tui.tracing.answers import stablehlo
 from jaxpr_tui.tracing.convert.converter import convert

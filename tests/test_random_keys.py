@@ -5,7 +5,7 @@ import random
 import jax
 import pytest
 
-from jaxpr_tui.protocol.messages import Job
+from jaxpr_tui.protocol.job import Job
 from jaxpr_tui.view.input import keyboard
 from jaxpr_tui.view.input.commands import BINDINGS
 from tests.helpers import Driver, f32, traced

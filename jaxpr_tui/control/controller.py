@@ -11,10 +11,20 @@ from jaxpr_tui.control.options import Options
 from jaxpr_tui.loading.loader import Loader
 from jaxpr_tui.loading.watch import Watcher
 from jaxpr_tui.program.captions import Caption
-from jaxpr_tui.program.model import Failure
-from jaxpr_tui.protocol.messages import Caught, Event, Finished, Lower, Output, Uses
+from jaxpr_tui.program.model import Failure, Recording
+from jaxpr_tui.protocol.messages import (
+    Cancel,
+    Caught,
+    Event,
+    Finished,
+    Output,
+    Question,
+    Uses,
+    with_event,
+)
 from jaxpr_tui.view.effects import Effect, Interrupt, Load
 from jaxpr_tui.view.input import keyboard
+from jaxpr_tui.view.loaded import LoadedPrograms
 from jaxpr_tui.view.session import Session
 
 _PATIENCE = 2.0  # Seconds for the process of a script that has ended to exit.
@@ -27,7 +37,7 @@ class SessionSource(Protocol):
     def session(self) -> Session: ...
 
     def set_waker(self, wake: Callable[[], object]) -> None:
-        """`wake` is called from any thread when `pump` has something to do."""
+        """Let long work go to threads. `wake` is called from them when `pump` has work to do."""
 
     def pump(self) -> list[Effect]:
         """Move things on, and return the effects that need the terminal."""
@@ -39,92 +49,112 @@ class SessionSource(Protocol):
 
 
 class Controller:
+    """`failure` is for a slide whose command is wrong, and `caller` for the UI of `explore`."""
+
     def __init__(
-        self, options: Options, caption: Caption | None = None, loader: Loader | None = None
+        self,
+        options: Options,
+        caption: Caption | None = None,
+        failure: Failure | None = None,
+        caller: Loader | None = None,
     ) -> None:
-        self.session = Session(options.job, options.opening, caption)
-        self.loader = loader or Loader()
-        self.on_output: Callable[[str], None] = self.session.shelf.log.add
-        self.refusals: list[str] = []  # What the keys of the opening could not do.
+        old_target = options.old_job.target if options.old_job else ""
+        loaded = LoadedPrograms(options.job, old_target, failure)
+        cannot_retrace = "Under explore(), the calling code does the tracing." if caller else ""
+        self.session = Session(loaded, options.startup, caption, cannot_retrace)
+        self.loader = caller or Loader()
+        self.refusals: list[str] = []  # What the keys of --keys could not do.
         self.has_started = False
+        self._on_output: Callable[[str], None] = loaded.log.add
         self._watcher = Watcher() if options.watch else None
         self._read_at = time.time_ns()
         # The OLD of a diff loads beside the NEW, whose events wait until it has arrived.
-        self._old_job, self._old_loader = options.old_job, Loader()
-        self._old_failure: Failure | None = None
-        self.session.shelf.old_target = options.old_job.target if options.old_job else ""
+        self._old_job, self._old_loader, self._old = options.old_job, Loader(), Recording()
 
     def start(self) -> None:
-        self.has_started, shelf = True, self.session.shelf
-        shelf.started = time.monotonic()
-        for loader, job in ((self._old_loader, self._old_job), (self.loader, shelf.pending)):
-            if job:
-                loader.load(job)
+        self.has_started, loaded = True, self.session.loaded
+        loaded.restart_clock()
+        if self._old_job:
+            self._old = Recording()
+            self._old_loader.load(self._old_job)
+        if loaded.loading:
+            self.loader.load(loaded.loading.job)
 
     def set_waker(self, wake: Callable[[], object]) -> None:
-        self.loader.wake = self._old_loader.wake = wake
+        self.loader.set_waker(wake)
+        self._old_loader.set_waker(wake)
+        self.session.tasks.use_threads(wake)
+
+    def send_output_to(self, write: Callable[[str], None]) -> None:
+        self._on_output = write
 
     def pump(self, wait: bool = False) -> list[Effect]:
-        session, shelf = self.session, self.session.shelf
+        session, loaded = self.session, self.session.loaded
         for event in self._old_loader.events(wait):
             self._receive_old(event)
         for event in () if self._old_loader.is_busy else self.loader.events(wait):
             self._receive(event)
-        job = shelf.pending or shelf.job
+        job = loaded.loading.job if loaded.loading else loaded.job
         if self._watcher and job and not session.is_leaving and self._watcher.has_changed():
             session.retrace(job, fresh=True)
+        session.advance()
         others = self._take_effects()
-        while session.script and not session.is_waiting:
-            self._press_scripted(session.script.pop())
+        while key := session.next_pending_key():
+            self._press_pending(key)
             others += self._take_effects()
         return others
 
-    def _press_scripted(self, key: str) -> None:
-        session = self.session
-        keyboard.press(session, key)
-        failure = session.prompt.failure if session.prompt and key == "enter" else session.message
+    def _press_pending(self, key: str) -> None:
+        keyboard.press(self.session, key)
+        workspace = self.session.workspace
+        prompt, last_key = workspace.prompt, workspace.last_key
+        failure = prompt.failure if prompt and key == "enter" else workspace.message
         if isinstance(failure, Failure):
             self.refusals.append(f"The key {key} was refused: {failure.message}")
-        elif session.echo and session.echo[1] == keyboard.UNBOUND and not session.prompt:
+        elif last_key and last_key[1] == keyboard.UNBOUND and not prompt:
             self.refusals.append(f"The key {key} does nothing.")
-        session.echo = None
+        workspace.note_key(None)
 
     def _receive_old(self, event: Event) -> None:
         if isinstance(event, Output):
-            self.on_output(event.text)
-        elif isinstance(event, Caught):
-            self.session.shelf.olds.append(event.program)
-        elif isinstance(event, Finished):
-            self._old_failure = event.failure
+            self._on_output(event.text)
+        self._old = with_event(self._old, event)
+        if isinstance(event, Finished):
+            self.session.loaded.set_olds(self._old.programs)
             self._old_loader.close()
 
     def _receive(self, event: Event) -> None:
-        shelf = self.session.shelf
+        loaded = self.session.loaded
         if isinstance(event, Output):
-            self.on_output(event.text)
+            self._on_output(event.text)
         elif isinstance(event, Uses):
             if self._watcher:
                 self._watcher.add(event.paths, self._read_at)
-        elif isinstance(event, Finished) and shelf.pending:
-            if event.failure and shelf.is_retracing:
+        elif isinstance(event, Finished) and loaded.is_retracing:
+            if event.failure:
                 self.refusals.append(event.failure.message)
-            elif self._old_failure and not shelf.is_retracing:
-                event = event._replace(failure=self._old_failure)
             self.session.receive(event)
-        elif shelf.olds or not (self._old_job and isinstance(event, Caught)):
+        elif isinstance(event, Finished):
+            self.session.receive(Finished(self._old.failure or event.failure))
+        elif loaded.olds or not (self._old_job and isinstance(event, Caught)):
             self.session.receive(event)
 
     def _take_effects(self) -> list[Effect]:
-        effects, self.session.effects = self.session.effects, []
-        for effect in effects:
+        """Perform those that concern the tracing process, and return the rest."""
+        others = []
+        for effect in self.session.take_effects():
             if isinstance(effect, Load):
                 self._read_at = time.time_ns()
                 self.loader.load(*effect)
-            elif isinstance(effect, Lower):
-                self.loader.lower(*effect)
+            elif isinstance(effect, Question):
+                self.loader.ask(effect)
+            elif isinstance(effect, Cancel):
+                self.loader.cancel(effect.id)
             elif isinstance(effect, Interrupt):
                 self.interrupt()
-        return [effect for effect in effects if not isinstance(effect, (Load, Lower, Interrupt))]
+            else:
+                others.append(effect)
+        return others
 
     def interrupt(self) -> list[Controller]:
         if not self.loader.is_running_script or self.loader.was_stopped:
@@ -133,7 +163,7 @@ class Controller:
         return [self]
 
     def finish(self) -> None:
-        """Wait until every request is answered, and the opening has been played to its end."""
+        """Wait until every request is answered, and the keys of --keys have all been pressed."""
         self.pump()
         while self.loader.is_busy:
             self.pump(wait=True)
@@ -142,13 +172,12 @@ class Controller:
         """Abandon the trace that is under way. `start` begins it again."""
         self._old_loader.close()
         self.loader.close()
-        self.session.shelf.olds.clear()
         self.has_started = False
 
-    def rest(self) -> None:
-        """End the tracing process. A later request starts another."""
+    def stop_child(self) -> None:
+        """A later request starts another."""
         self.loader.close()
-        self.session.shelf.has_lost_process = True
+        self.session.loaded.lose_process()
 
     def close(self, patience: float | None = _PATIENCE) -> None:
         self._old_loader.close()

@@ -15,7 +15,7 @@ from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.program import snapshot, transforms
 from jaxpr_tui.program.arguments import rejoined
 from jaxpr_tui.program.errors import suggestion, usage_error, user_error
-from jaxpr_tui.protocol.messages import Job
+from jaxpr_tui.protocol.job import Job
 from jaxpr_tui.view.input import keys
 from jaxpr_tui.view.startup import StartupOptions
 
@@ -47,7 +47,7 @@ class Options:
     job: Job | None = None
     old_job: Job | None = None
     name: str | None = None  # Of a demo or a deck.
-    opening: StartupOptions = field(default_factory=StartupOptions)
+    startup: StartupOptions = field(default_factory=StartupOptions)
     form: Form | None = None
     output: str | None = None
     no_source: bool = False
@@ -228,7 +228,7 @@ def parse(words: Sequence[str], directory: str | None = None) -> Options:
     options.old_job = (
         _job(given, positional[0], positional[least:], command) if command == "diff" else None
     )
-    options.opening, options.output = _opening(given), given.get("o")
+    options.startup, options.output = _startup(given), given.get("o")
     options.form = next(iter(forms), None)
     _check(options, forms)
     return options
@@ -270,7 +270,7 @@ def _job(given: dict[str, Any], target: str, arguments: Sequence[str], command: 
     return Job(path, is_snapshot=True)
 
 
-def _opening(given: dict[str, Any]) -> StartupOptions:
+def _startup(given: dict[str, Any]) -> StartupOptions:
     query.parse(given["filter"] or "")
     if (report := given.get("report")) not in (None, *REPORTS):
         message = f"There is no report {report}.{suggestion(str(report), REPORTS)}"
@@ -284,7 +284,7 @@ def _check(options: Options, forms: list[str]) -> None:
     assert job is not None
     if len(forms) > 1:
         raise usage_error(f"--{forms[0]} and --{forms[1]} exclude each other.", "Choose one.")
-    if options.form == "stablehlo" and options.opening.report:
+    if options.form == "stablehlo" and options.startup.report:
         raise usage_error("--stablehlo and --report exclude each other.", "Choose one.")
     if options.no_source and not options.output:
         raise usage_error("--no-source applies to a snapshot.", "Add -o FILE.jaxprz.")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 
 from jaxpr_tui.control import options as command_line
 from jaxpr_tui.control.controller import Controller
@@ -13,10 +12,9 @@ from jaxpr_tui.control.options import Answered, Options
 from jaxpr_tui.loading.deck import Slide
 from jaxpr_tui.program.errors import UserError, describe, usage_error
 from jaxpr_tui.program.limits import MAX_TRACING_SLIDES
-from jaxpr_tui.program.model import Failure
-from jaxpr_tui.render.spans import Span
+from jaxpr_tui.render.spans import Line, Span
 from jaxpr_tui.view.effects import Effect, ListSlides, TurnSlide
-from jaxpr_tui.view.pages.base import Menu, choice
+from jaxpr_tui.view.pages.base import Menu
 from jaxpr_tui.view.session import Session
 
 _SLOW = 10.0  # Seconds after which a slide no longer holds up the ones behind it.
@@ -38,6 +36,8 @@ def slide_options(slide: Slide, directory: str) -> Options:
 
 
 class Talk:
+    """A `SessionSource` whose session is that of the slide on show."""
+
     def __init__(self, slides: Sequence[Slide], directory: str) -> None:
         self.slides = slides
         self.controllers = [_controller(slide, directory) for slide in slides]
@@ -55,7 +55,7 @@ class Talk:
         self.controllers = [controller for slide, controller in pairs if is_wanted(slide)]
         self.index = 0
         for number, controller in enumerate(self.controllers, 1):
-            controller.session.slide = number, len(self.slides)
+            controller.session.set_slide(number, len(self.slides))
 
     @property
     def _current(self) -> Controller:
@@ -77,7 +77,7 @@ class Talk:
                 self.show(self.index + effect.by)
             elif isinstance(effect, ListSlides):
                 entries = [(f"{i + 1:>3}", s.caption.title) for i, s in enumerate(self.slides)]
-                self.offer("slides", entries, self.show).cursor = self.index
+                self.offer("slides", entries, self.show).move_to(self.index)
             else:
                 effects.append(effect)
         # The repaint of a new slide comes first, and the processes can wait for the next call.
@@ -87,9 +87,9 @@ class Talk:
         return effects
 
     def show(self, index: int) -> None:
-        echo, self.index = self.session.echo, max(0, min(index, len(self.slides) - 1))
-        self.session.echo = echo
-        now = time.monotonic()
+        last_key, now = self.session.workspace.last_key, time.monotonic()
+        self.index = max(0, min(index, len(self.slides) - 1))
+        self.session.workspace.note_key(last_key)
         self._is_leafing, self._turned_at = now - self._turned_at < _PASSING, now
 
     def offer(
@@ -97,13 +97,15 @@ class Talk:
     ) -> Menu:
         """Each entry is a name and a description."""
 
-        def go(index: int) -> None:
-            self.session.page = None
+        def line(index: int) -> Line:
+            return [Span(f"{entries[index][0]}  ", "heading"), Span(entries[index][1])]
+
+        def go(_: object, index: int) -> None:
+            self.session.offer(None)
             choose(index)
 
-        lines = ([Span(f"{name}  ", "heading"), Span(text)] for name, text in entries)
-        menu = Menu(title, [choice(line, partial(go, i)) for i, line in enumerate(lines)])
-        self.session.page = menu
+        menu = Menu(title, len(entries), line, go)
+        self.session.offer(menu)
         return menu
 
     def _work_ahead(self) -> None:
@@ -112,22 +114,22 @@ class Talk:
         for controller in filter(lambda other: other.has_started, others):
             controller.pump()
             if not controller.loader.is_busy:
-                controller.rest()
+                controller.stop_child()
         tracing = [controller for controller in others if controller.loader.is_busy]
         if not current.has_started:
             if len(tracing) >= MAX_TRACING_SLIDES:
                 _make_room(tracing)
             if len(tracing) < MAX_TRACING_SLIDES:
                 current.start()
-        elif (job := current.session.shelf.job) and current.session.shelf.programs:
+        elif (job := current.session.loaded.job) and current.session.loaded.programs:
             current.loader.warm(job)
-        shelves = [c.session.shelf for c in self.controllers if c.has_started]
-        is_held_up = any(s.pending and time.monotonic() - s.started < _SLOW for s in shelves)
+        loadings = [c.session.loaded.loading for c in self.controllers if c.has_started]
+        is_held_up = any(time.monotonic() - it.started < _SLOW for it in filter(None, loadings))
         if is_held_up or len(tracing) + 1 >= MAX_TRACING_SLIDES:
             return
         for controller in filter(lambda other: not other.has_started, others):
             controller.start()
-            if controller.session.shelf.pending:
+            if controller.session.loaded.loading:
                 break
 
     def interrupt(self) -> list[Controller]:
@@ -138,10 +140,10 @@ class Talk:
         for slide, controller in zip(self.slides, self.controllers, strict=True):
             controller.start()
             controller.finish()
-            shelf = controller.session.shelf
-            faults = describe(shelf.failure) if shelf.failure else controller.refusals
-            faults += [found.error for found in shelf.lowerings.values() if found and found.error]
-            if shelf.job and not (faults or shelf.programs):
+            loaded = controller.session.loaded
+            faults = describe(loaded.failure) if loaded.failure else controller.refusals
+            faults += controller.session.answers.errors
+            if loaded.job and not (faults or loaded.programs):
                 faults.append("It traced no program.")
             controller.close()
             yield slide, controller.session, faults
@@ -154,18 +156,14 @@ class Talk:
 def _make_room(tracing: list[Controller]) -> None:
     """Put off the slide that is furthest ahead. A script is never cut short for another slide."""
     for controller in reversed(tracing):
-        if not controller.loader.is_running_script and controller.session.shelf.pending:
+        if not controller.loader.is_running_script and controller.session.loaded.loading:
             controller.put_off()
             tracing.remove(controller)
             return
 
 
 def _controller(slide: Slide, directory: str) -> Controller:
-    failure: Failure | None = None
     try:
-        options = slide_options(slide, os.path.abspath(directory))
+        return Controller(slide_options(slide, os.path.abspath(directory)), slide.caption)
     except UserError as error:
-        options, failure = Options(""), error.failure
-    controller = Controller(options, slide.caption)
-    controller.session.shelf.failure = failure
-    return controller
+        return Controller(Options(""), slide.caption, error.failure)

@@ -12,12 +12,13 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.program.model import Failure
 from jaxpr_tui.protocol import messages
-from jaxpr_tui.protocol.messages import Event, Finished, Job, Output, Request
+from jaxpr_tui.protocol.job import Job
+from jaxpr_tui.protocol.messages import Event, Finished, Output, Request
 
 _BOOT = os.path.join(os.path.dirname(os.path.dirname(__file__)), "tracing", "boot.py")
 _PIPE_BYTES = 1 << 16
@@ -26,41 +27,33 @@ _LAST_WORDS = 1.0  # Seconds to wait for output that a process outside the group
 _GRACE = 2.0  # Seconds for multiprocessing to remove its semaphores and shared memory.
 
 
-class Channel:
-    """Requests out and events in. Every request is answered by exactly one `Finished`."""
+class Ended(NamedTuple):
+    """The other process has gone. Nothing comes after this."""
 
-    def __init__(self, requests: int, events: int, deliver: Callable[[Event], None]) -> None:
+    failure: Failure | None
+
+
+Deliver = Callable[[Event | Ended], None]
+
+
+class Channel:
+    """Requests out and events in."""
+
+    def __init__(self, requests: int, events: int, deliver: Deliver) -> None:
         self._requests = os.fdopen(requests, "wb")
         self._deliver = deliver
-        self._lock = threading.Lock()
-        self._unanswered = 0
-        self.is_open = True
         self._reader = _start(self._read, os.fdopen(events, "rb"))
 
-    def ask(self, request: Request) -> None:
-        with self._lock:
-            self._unanswered += 1
-            if not self.is_open:
-                self._fail_unanswered(self._cause_of_end())
+    def send(self, request: Request) -> None:
         with contextlib.suppress(OSError, ValueError):  # The reader reports a process that is gone.
             messages.send(self._requests, request)
 
     def _read(self, pipe: IO[bytes]) -> None:
         with pipe:
-            while event := messages.receive(pipe):
+            while (event := messages.receive(pipe)) is not None:
                 assert isinstance(event, Event)
-                with self._lock:
-                    self._unanswered -= isinstance(event, Finished)
                 self._deliver(event)
-        failure = self._cause_of_end()
-        with self._lock:
-            self.is_open = False
-            self._fail_unanswered(failure)
-
-    def _fail_unanswered(self, failure: Failure | None) -> None:
-        for _ in range(self._unanswered):
-            self._deliver(Finished(failure))
-        self._unanswered = 0
+        self._deliver(Ended(self._cause_of_end()))
 
     def _cause_of_end(self) -> Failure | None:
         return Failure("The calling process has ended.")
@@ -73,7 +66,7 @@ class Channel:
 class Child(Channel):
     """It leads a process group of its own, which ends with it."""
 
-    def __init__(self, job: Job, deliver: Callable[[Event], None]) -> None:
+    def __init__(self, job: Job, deliver: Deliver) -> None:
         python = _interpreter(job)
         (their_requests, requests), (events, their_events) = os.pipe(), os.pipe()
         their_lifeline, self._lifeline = os.pipe()
@@ -105,7 +98,7 @@ class Child(Channel):
         self._decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
         os.set_blocking(self._output.fileno(), False)
 
-        def deliver_in_order(event: Event) -> None:
+        def deliver_in_order(event: Event | Ended) -> None:
             self._has_begun = True
             if isinstance(event, Finished):  # What was printed before it is in the pipe by now.
                 self._pass_output(deliver)
@@ -161,7 +154,7 @@ class Child(Channel):
         if code == 0 and self._is_script:  # It has called os._exit(0), which is a way to succeed.
             return None
         if code >= 0:
-            hint = "Check that --python names Python 3.10 or later." * self._is_foreign
+            hint = "Check that --python names Python 3.10 or later." if self._is_foreign else ""
             return Failure(f"{who} ended its process with exit code {code}.", hint)
         name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
         hint = "It may have run out of memory." if name == "SIGKILL" else "Its output may say why."

@@ -60,7 +60,8 @@ def parse(text: str) -> list[Slide]:
         elif token.type == "list_item_open":
             bullet = f"{token.info}. " if token.info else "• "
         elif token.type == "inline":
-            _add(slides, (Phrase(bullet, "plain"),) * bool(bullet) + _phrases(token))
+            marker = (Phrase(bullet, "bullet" if bullet == "• " else "plain"),) if bullet else ()
+            _add(slides, marker + _phrases(token))
             bullet = ""
         elif token.type in ("fence", "code_block"):
             for code in token.content.expandtabs(4).splitlines():

@@ -5,50 +5,57 @@ from __future__ import annotations
 import os
 import queue
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 
-from jaxpr_tui.loading.child import Channel, Child
-from jaxpr_tui.program import snapshot
+from jaxpr_tui.loading.child import Channel, Child, Ended
+from jaxpr_tui.program import attachments, snapshot
 from jaxpr_tui.program.errors import UserError, crash_report
-from jaxpr_tui.program.model import Failure, Lowering, column
+from jaxpr_tui.program.model import Failure
+from jaxpr_tui.protocol.job import Job
 from jaxpr_tui.protocol.messages import (
+    Answer,
+    Cancel,
     Caught,
     Event,
     Finished,
-    Job,
-    Lower,
-    Lowered,
     Notice,
     Output,
     Prepare,
-    Request,
+    Question,
     Skipped,
     Uses,
 )
 
 _BACKLOG = 256  # Chunks of output. Beyond this the target waits, as it would for a slow terminal.
+_CANCEL_PATIENCE = 2.0  # Seconds, after which an answer that is stuck in C costs its process.
 
 
 class Loader:
     """Threads fill the queue. Only the owner's thread calls the methods."""
 
     def __init__(self, pipes: tuple[int, int] | None = None) -> None:
-        self.wake: Callable[[], object] = lambda: None
-        self._events: queue.Queue[tuple[int, Event]] = queue.Queue()
+        self._wake: Callable[[], object] = lambda: None
+        self._events: queue.Queue[tuple[int, Event | Ended]] = queue.Queue()
         self._room = threading.Semaphore(_BACKLOG)
-        self._generation = 0
-        self._asked: deque[Request] = deque()
+        self._generation = 0  # Counts processes, so that the events of an earlier one are dropped.
+        self._jobs: deque[Job | Prepare] = deque()
+        self._questions: dict[int, Question] = {}
+        self._cancelled_at: dict[int, float] = {}
         self._script_has_ended = False
         self._channel = Channel(*pipes, self._listener()) if pipes else None
 
+    def set_waker(self, wake: Callable[[], object]) -> None:
+        self._wake = wake
+
     @property
     def is_busy(self) -> bool:
-        return any(not isinstance(request, Prepare) for request in self._asked)
+        return bool(self._questions) or any(isinstance(request, Job) for request in self._jobs)
 
     @property
     def is_running_script(self) -> bool:
-        request = self._asked[0] if self._asked else None
+        request = self._jobs[0] if self._jobs else None
         return isinstance(request, Job) and request.is_script and self._channel is not None
 
     @property
@@ -59,49 +66,61 @@ class Loader:
         if isinstance(self._channel, Child):
             self._channel.stop(number)
 
-    def _listener(self) -> Callable[[Event], None]:
+    def _listener(self) -> Callable[[Event | Ended], None]:
         generation = self._generation
 
-        def deliver(event: Event) -> None:
+        def deliver(event: Event | Ended) -> None:
             # Once its process is being closed, nobody makes room, and the rest is let through.
             while isinstance(event, Output) and generation == self._generation:
                 if self._room.acquire(timeout=0.1):
                     break
             self._events.put((generation, event))
-            self.wake()
+            self._wake()
 
         return deliver
 
+    # Requests
+
     def load(self, job: Job, fresh: bool = False) -> None:
         """A process that is kept has the user's modules as they were first imported."""
-        if fresh or (self.is_busy and isinstance(self._channel, Child)):
+        is_occupied = self.is_busy or bool(self._cancelled_at)
+        if fresh or (is_occupied and isinstance(self._channel, Child)):
             self.close()
-        self._ask(job, job)
+        self._jobs.append(job)
+        if job.is_snapshot:
+            arguments = job.target, self._listener()
+            threading.Thread(target=_read_snapshot, args=arguments, daemon=True).start()
+        else:
+            self._send(job, job)
 
     def warm(self, job: Job) -> None:
         if self._channel is None and not (job.is_script or job.is_snapshot):
-            self._ask(Prepare(job), job)
+            self._jobs.append(Prepare(job))
+            self._send(Prepare(job), job)
 
-    def lower(self, job: Job, program: int) -> None:
-        self._ask(Lower(job, program), job)
+    def ask(self, question: Question) -> None:
+        self._questions[question.id] = question
+        self._send(question, question.job)
 
-    def _ask(self, request: Request, job: Job) -> None:
-        if isinstance(self._channel, Child) and not self._channel.is_open and not self._asked:
-            self.close()
-        self._asked.append(request)
-        deliver = self._listener()
-        if job.is_snapshot:
-            threading.Thread(target=_read_snapshot, args=(job.target, deliver), daemon=True).start()
-            return
+    def cancel(self, number: int) -> None:
+        """No answer to this question will be passed on."""
+        if self._questions.pop(number, None) and self._channel:
+            self._cancelled_at[number] = time.monotonic()
+            self._channel.send(Cancel(number))
+
+    def _send(self, request: Job | Prepare | Question, job: Job) -> None:
         try:
-            self._channel = self._channel or Child(job, deliver)
+            self._channel = self._channel or Child(job, self._listener())
         except UserError as error:
-            deliver(Finished(error.failure))
-            return
-        self._channel.ask(request)
+            self._listener()(Ended(error.failure))
+        else:
+            self._channel.send(request)
+
+    # Events
 
     def events(self, wait: bool = False) -> Iterator[Event]:
         """Those that have arrived. With `wait`, all until every request is answered."""
+        self._end_stuck_process()
         waiting = self._events.qsize()
         while waiting > 0 or (wait and self.is_busy):
             waiting -= 1
@@ -110,19 +129,45 @@ class Loader:
                 self._room.release()
                 yield event
             elif generation == self._generation:
-                yield from self._answer(event)
+                yield from self._passed_on(event)
 
-    def _answer(self, event: Event) -> Iterator[Event]:
-        request = self._asked.popleft() if isinstance(event, Finished) and self._asked else None
-        if request is None or isinstance(request, Job):
-            self._script_has_ended |= request is not None and request.is_script
-            yield event
-        elif isinstance(request, Lower) and isinstance(event, Finished) and event.failure:
-            yield Lowered(request.program, Lowering("", column(), column(), event.failure.message))
+    def _end_stuck_process(self) -> None:
+        if self.is_running_script:  # It reads no request until the script has stopped.
+            self._cancelled_at = dict.fromkeys(self._cancelled_at, time.monotonic())
+        since = min(self._cancelled_at.values(), default=time.monotonic())
+        if time.monotonic() - since > _CANCEL_PATIENCE and isinstance(self._channel, Child):
+            others = list(self._questions.values())
+            self.close()
+            for question in others:
+                self.ask(question)
+
+    def _passed_on(self, event: Event | Ended) -> list[Event]:
+        if isinstance(event, Ended):
+            return self._after_end(event.failure)
+        if isinstance(event, Answer):
+            self._cancelled_at.pop(event.id, None)
+            return [event] if self._questions.pop(event.id, None) else []
+        if isinstance(event, Finished):
+            request = self._jobs.popleft()
+            if isinstance(request, Prepare):
+                return []
+            self._script_has_ended = request.is_script
+        return [event]
+
+    def _after_end(self, failure: Failure | None) -> list[Event]:
+        """The process has gone, and whatever it still owed has failed."""
+        owed: list[Event] = [Finished(failure) for job in self._jobs if isinstance(job, Job)]
+        reason = failure.message if failure else "The process that traced this program has ended."
+        for number, question in self._questions.items():
+            owed.append(Answer(number, attachments.failed(question.kind, reason)))
+        self.close()
+        return owed
 
     def close(self, patience: float | None = 0) -> None:
         self._generation += 1
-        self._asked.clear()
+        self._jobs.clear()
+        self._questions.clear()
+        self._cancelled_at.clear()
         channel, self._channel = self._channel, None
         has_ended, self._script_has_ended = self._script_has_ended, False
         if channel:

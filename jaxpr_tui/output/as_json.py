@@ -9,10 +9,15 @@ from typing import Any
 from jaxpr_tui.analysis.diff import Diff, Entry
 from jaxpr_tui.analysis.flat import Site
 from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.numbers import Atom, Equation, Value
 from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.render.notation import layers
 
 FORMAT = 1
+
+
+def _separator(position: int) -> str:
+    return ", " if position else ""
 
 
 def _opened(fields: dict[str, Any], key: str) -> str:
@@ -27,7 +32,7 @@ def programs(lenses: Sequence[Lens]) -> Iterator[str]:
     for index, lens in enumerate(lenses):
         program = lens.flat.program
         extra = {"name": program.name, "partial": bool(program.failure), "retrace": program.retrace}
-        yield ", " * bool(index)
+        yield _separator(index)
         writer = _Writer(lens)
         pending = [writer.body(lens.flat.top, extra)]
         while pending:
@@ -42,6 +47,8 @@ def programs(lenses: Sequence[Lens]) -> Iterator[str]:
 
 
 class _Writer:
+    """The bodies, equations and values of one program."""
+
     def __init__(self, lens: Lens) -> None:
         self.lens, self.flat = lens, lens.flat
 
@@ -56,14 +63,14 @@ class _Writer:
         }
         yield _opened(fields, "equations")
         for index, equation in enumerate(lens.equations(site)):
-            yield ", " * bool(index) + _opened(self.equation(equation), "bodies")
+            yield _separator(index) + _opened(self.equation(equation), "bodies")
             for position, inner in enumerate(flat.bodies_of.get(equation, ())):
-                yield ", " * bool(position)
+                yield _separator(position)
                 yield inner
             yield "]}"
         yield "]}"
 
-    def equation(self, equation: int) -> dict[str, Any]:
+    def equation(self, equation: Equation) -> dict[str, Any]:
         operation = self.lens.operation(equation)
         return {
             "primitive": operation.primitive,
@@ -74,7 +81,7 @@ class _Writer:
             "source": self.flat.source(equation),
         }
 
-    def _value(self, value: int) -> dict[str, Any]:
+    def _value(self, value: Value) -> dict[str, Any]:
         aval = self.flat.aval(value)
         return {
             "id": value,
@@ -86,7 +93,7 @@ class _Writer:
             ],
         }
 
-    def _operand(self, atom: int) -> dict[str, Any]:
+    def _operand(self, atom: Atom) -> dict[str, Any]:
         if atom >= 0:
             return {"id": atom}
         return {"literal": self.flat.name(atom), "aval": self.flat.aval(atom).text}

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 class Phrase(NamedTuple):
     text: str
-    style: Literal["plain", "strong", "code", "block"]
+    style: Literal["plain", "strong", "code", "block", "bullet"]
 
 
 class Caption(NamedTuple):

@@ -225,11 +225,20 @@ class Suspect(NamedTuple):
 
 
 class Lowering(NamedTuple):
-    """StableHLO, with the body and equation of each line (-1 for none), or why there is none."""
+    """StableHLO as release 0.1 saved it, with the body and equation of each line (-1 for none)."""
 
     text: str
     bodies: Column
     equations: Column
+    error: str = ""
+
+
+class Attachment(NamedTuple):
+    """An answer about a program, still encoded, or why there is none. See attachments.py."""
+
+    kind: str
+    document: str
+    columns: Column
     error: str = ""
 
 
@@ -257,7 +266,8 @@ class Program(NamedTuple):
     remark: str = ""
     retrace: str | None = None
     first_trace: int | None = None  # The program of the same run that this one traces again.
-    lowering: Lowering | None = None
+    lowering: Lowering | None = None  # Only in an old file. Reading makes an attachment of it.
+    attachments: tuple[Attachment, ...] = ()
     python_version: str = ""  # Empty in a file of release 0.1, which recorded no digests.
     settings: tuple[Param, ...] = ()  # What the jit was told: shardings, layouts, XLA's options.
     structures: tuple[Param, ...] = ()  # The pytree of each argument, and of the result.

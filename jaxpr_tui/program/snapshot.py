@@ -1,4 +1,4 @@
-"""The .jaxprz file: a zip of a manifest, the records as JSON, and their columns."""
+"""The .jaxprz file: a zip of a manifest, the records as JSON, their columns, and attachments."""
 
 from __future__ import annotations
 
@@ -6,15 +6,16 @@ import contextlib
 import io
 import json
 import os
+import re
 import secrets
 import shutil
 import zipfile
 import zlib
 
-from jaxpr_tui.program import codec
+from jaxpr_tui.program import attachments, codec, stablehlo
 from jaxpr_tui.program.errors import UserError, user_error
 from jaxpr_tui.program.limits import MAX_SNAPSHOT_BYTES
-from jaxpr_tui.program.model import Failure, Recording
+from jaxpr_tui.program.model import Attachment, Failure, Program, Recording
 from jaxpr_tui.program.upgrade import upgraded
 from jaxpr_tui.program.validation import validate
 
@@ -22,6 +23,7 @@ FORMAT = 1
 SUFFIX = ".jaxprz"
 _KIND = "jaxpr-tui snapshot"
 _MANIFEST, _RECORDS, _COLUMNS = "manifest.json", "recording.json", "columns.bin"
+_ATTACHMENT = re.compile(r"attachments/([0-9]{1,9})/([\w-]+)\.json")
 _SAVE_AGAIN = "Copy it again, or save a new one with -o."
 
 
@@ -63,8 +65,17 @@ def write(path: str, recording: Recording) -> None:
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(_MANIFEST, json.dumps({"kind": _KIND, "format": FORMAT}))
-        for name, data in zip((_RECORDS, _COLUMNS), codec.encode(recording), strict=True):
-            archive.writestr(name, data)
+        bare = tuple(program._replace(attachments=()) for program in recording.programs)
+        members: dict[tuple[str, str], object] = {
+            (_RECORDS, _COLUMNS): recording._replace(programs=bare)
+        }
+        for index, program in enumerate(recording.programs):
+            for attachment in program.attachments:
+                stem = f"attachments/{index}/{attachment.kind}"
+                members[f"{stem}.json", f"{stem}.bin"] = attachment
+        for names, record in members.items():
+            for name, data in zip(names, codec.encode(record), strict=True):
+                archive.writestr(name, data)
     destination, draft = _destination_and_draft(path)
     try:
         with open(draft, "xb") as file:
@@ -101,13 +112,27 @@ def read(path: str) -> Recording:
             validate(program)
             if program.first_trace is not None and not 0 <= program.first_trace < index:
                 raise codec.Malformed("dangling or cyclic program reference")
+            for kind, record in attachments.records(program).items():
+                attachments.ATTACHMENTS[kind].validate(record, program)
     except codec.Malformed as error:
         raise user_error(f"{path} is a damaged snapshot: {error}.", _SAVE_AGAIN) from None
     # zipfile has no one exception for damage: a flipped bit can look like encryption, an unknown
     # method, a bad name or a bad offset.
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, ValueError):
         raise user_error(f"{path} is truncated or damaged.", _SAVE_AGAIN) from None
-    return recording._replace(programs=tuple(map(upgraded, recording.programs)))
+    programs = (upgraded(_with_lowering_attached(program)) for program in recording.programs)
+    return recording._replace(programs=tuple(programs))
+
+
+def _with_lowering_attached(program: Program) -> Program:
+    """Release 0.1 kept the StableHLO in a field of the program."""
+    if (lowering := program.lowering) is None:
+        return program
+    if lowering.error:
+        attachment = attachments.failed(stablehlo.KIND, lowering.error)
+    else:
+        attachment = attachments.pack(stablehlo.KIND, stablehlo.of_release_0_1(lowering, program))
+    return attachments.attached(program._replace(lowering=None), attachment)
 
 
 def _foreign(path: str) -> UserError:
@@ -145,4 +170,14 @@ def _unpack(path: str, archive: zipfile.ZipFile) -> Recording:
             f"{path} was saved by a newer jaxpr-tui, in format {version}; this one reads {FORMAT}.",
             "Upgrade jaxpr-tui to open it.",
         )
-    return codec.decode(Recording, member(_RECORDS), member(_COLUMNS))
+    recording = codec.decode(Recording, member(_RECORDS), member(_COLUMNS))
+    programs = list(recording.programs)
+    for found in filter(None, map(_ATTACHMENT.fullmatch, archive.namelist())):
+        index, kind = int(found[1]), found[2]
+        if kind in attachments.ATTACHMENTS:  # A later release may lay its own kinds out otherwise.
+            if index >= len(programs):
+                raise codec.Malformed("dangling program reference")
+            parts = member(found[0]), member(found[0].removesuffix(".json") + ".bin")
+            attachment = codec.decode(Attachment, *parts)._replace(kind=kind)
+            programs[index] = attachments.attached(programs[index], attachment)
+    return recording._replace(programs=tuple(programs))

@@ -2,46 +2,14 @@
 
 from __future__ import annotations
 
-import shlex
 import struct
 from typing import IO, NamedTuple, get_args
 
 from jaxpr_tui.program import codec
-from jaxpr_tui.program.model import Failure, Lowering, Program
+from jaxpr_tui.program.model import Attachment, Failure, Program, Recording
+from jaxpr_tui.protocol.job import Job
 
-
-class Job(NamedTuple):
-    """A target to trace, a script to run or a snapshot to read."""
-
-    target: str
-    arguments: tuple[str, ...] = ()
-    transforms: str = ""
-    axes: tuple[tuple[str, int], ...] = ()
-    x64: bool = False
-    devices: int | None = None
-    python: str | None = None
-    directory: str | None = None
-    is_snapshot: bool = False
-    is_script: bool = False
-    is_module: bool = False
-    stop_at: str | None = None
-
-    @property
-    def title(self) -> str:
-        return shlex.join(self.words())
-
-    def words(self) -> list[str]:
-        """The command line that asks for this job, without the program's name."""
-        options = ["-t", self.transforms] if self.transforms else []
-        for name, size in self.axes:
-            options += ["--axis", f"{name}={size}"]
-        options += ["--x64"] * self.x64
-        valued = {"--devices": self.devices, "--python": self.python, "--stop-at": self.stop_at}
-        for flag, value in valued.items():
-            options += [flag, str(value)] if value else []
-        if self.is_script:
-            return ["run", *options, *["-m"] * self.is_module, self.target, *self.arguments]
-        return [self.target, *self.arguments, *options]
+# Requests. A `Job` or a `Prepare` ends in one `Finished`, and a `Question` in one `Answer`.
 
 
 class Prepare(NamedTuple):
@@ -50,9 +18,20 @@ class Prepare(NamedTuple):
     job: Job
 
 
-class Lower(NamedTuple):
+class Question(NamedTuple):
+    """About one of a job's programs. `kind` is that of the attachment which answers it."""
+
+    id: int
+    kind: str
     job: Job
     program: int
+
+
+class Cancel(NamedTuple):
+    id: int
+
+
+# Events
 
 
 class Stage(NamedTuple):
@@ -95,16 +74,36 @@ class Finished(NamedTuple):
     failure: Failure | None = None
 
 
-class Lowered(NamedTuple):
-    program: int
-    lowering: Lowering
+class Progress(NamedTuple):
+    id: int
+    text: str
 
 
-Request = Job | Prepare | Lower
-Event = Stage | TraceProgress | Output | Caught | Skipped | Notice | Uses | Finished | Lowered
+class Answer(NamedTuple):
+    id: int
+    attachment: Attachment
+
+
+Request = Job | Prepare | Question | Cancel
+Event = (
+    Stage | TraceProgress | Output | Caught | Skipped | Notice | Uses | Finished | Progress | Answer
+)
 
 _KINDS = (*get_args(Request), *get_args(Event))
 _HEADER = struct.Struct("<BQQ")
+
+
+def with_event(recording: Recording, event: Event) -> Recording:
+    """What a job has yielded, once this event has arrived."""
+    if isinstance(event, Caught):
+        return recording._replace(programs=(*recording.programs, event.program))
+    if isinstance(event, Skipped):
+        return recording._replace(hidden=event.hidden, omitted=event.omitted)
+    if isinstance(event, Notice):
+        return recording._replace(notices=(*recording.notices, event.text))
+    if isinstance(event, Finished):
+        return recording._replace(failure=event.failure)
+    return recording
 
 
 def packed(message: Request | Event) -> bytes:

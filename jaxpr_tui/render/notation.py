@@ -5,20 +5,23 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain, filterfalse
+from typing import TypeVar
 
 from jaxpr_tui.analysis import flow
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.numbers import Atom, Equation, Item, Output, Value, as_value
 from jaxpr_tui.program.model import Layer
 from jaxpr_tui.render.selection import Selection
 from jaxpr_tui.render.spans import SPACE, Line, Span, cut, joined, width_of
 
 UNLIMITED = sys.maxsize
+_Shown = TypeVar("_Shown", bound=Atom)
 _COMMA = Span(", ", "dim")
 _LEAST_ROOM = 9  # For a cut summary, and for a cut list of operands.
 
 
-def layers(flat: Flat, value: int) -> tuple[Layer, ...]:
+def layers(flat: Flat, value: Value) -> tuple[Layer, ...]:
     site = flat.site_of_value(value)
     return flat.program.tracer_stacks[site.body.tracers[value - site.first_value]]
 
@@ -36,24 +39,27 @@ def _summary(text: str, room: int) -> Line:
 
 
 class Notation:
+    """Writes items, with the selected variable marked and with `unwrapped` tracers peeled off."""
+
     def __init__(
         self,
         lens: Lens,
         selection: Selection | None = None,
-        unwrapped: Mapping[int, int] | None = None,
+        unwrapped: Mapping[Value, int] | None = None,
     ) -> None:
         self.lens, self.flat = lens, lens.flat
         self._selected = selection.value if selection else None
         self._echoes = selection.echoes if selection else ()
         self._unwrapped = unwrapped or {}
 
-    def name(self, atom: int, when_selected: str = "use") -> Span:
-        if atom < 0:
+    def name(self, atom: Atom, when_selected: str = "use") -> Span:
+        if as_value(atom) is None:
             return Span(self.flat.name(atom), "literal")
-        role = when_selected if atom == self._selected else "echo" if atom in self._echoes else ""
-        return Span(self.flat.name(atom), role or "variable", ("select", atom))
+        role = "echo" if atom in self._echoes else "variable"
+        role = when_selected if atom == self._selected else role
+        return Span(self.flat.name(atom), role, ("select", atom))
 
-    def binding(self, value: int) -> Line:
+    def binding(self, value: Value) -> Line:
         name = self.name(value, "definition")
         if depth := self._unwrapped.get(value):
             layer = layers(self.flat, value)[depth]
@@ -63,40 +69,41 @@ class Notation:
             ]
         return [name, Span(f":{self.flat.aval(value).marked}", "aval", name.click)]
 
-    def item(self, item: int, room: int = UNLIMITED) -> Line:
-        if item < self.flat.equation_count:
-            return self._equation(item, room)
-        if item < self.flat.first_output_item:
-            return self._binder(item - self.flat.equation_count, room)
-        return self._output(item - self.flat.first_output_item)
+    def item(self, item: Item, room: int = UNLIMITED) -> Line:
+        if (equation := self.flat.equation_at(item)) is not None:
+            return self._equation(equation, room)
+        if (value := self.flat.value_at(item)) is not None:
+            return self._binder(value, room)
+        output = self.flat.output_at(item)
+        return [] if output is None else self._output(output)
 
-    def variables(self, item: int) -> list[int]:
+    def variables(self, item: Item) -> list[Value]:
         """Those that `item` shows, in order."""
         flat = self.flat
-        if item < flat.equation_count:
-            atoms = [*self.lens.results(item), *self.lens.operands(item)]
-        elif item < flat.first_output_item:
-            first, later = self.feeders(item - flat.equation_count)
-            atoms = [item - flat.equation_count, *first, *later]
-        else:
-            output = item - flat.first_output_item
+        atoms: list[Atom] = []
+        if (equation := flat.equation_at(item)) is not None:
+            atoms = [*self.lens.results(equation), *self.lens.operands(equation)]
+        elif (value := flat.value_at(item)) is not None:
+            first, later = self.feeders(value)
+            atoms = [value, *first, *later]
+        elif (output := flat.output_at(item)) is not None:
             atoms = [flat.outputs[output], *self.destinations(output)]
-        return [atom for atom in dict.fromkeys(atoms) if atom >= 0]
+        return [Value(atom) for atom in dict.fromkeys(atoms) if atom >= 0]
 
-    def feeders(self, binder: int) -> tuple[list[int], list[int]]:
+    def feeders(self, binder: Value) -> tuple[list[Atom], list[Atom]]:
         """What a body's argument is on entry, and on later trips."""
         flat = self.flat
         first = [flat.operands[slot] for slot in flow.feeding_slots(flat, binder)]
         return first, [flat.outputs[output] for output in flow.carried_outputs(flat, binder)]
 
-    def destinations(self, output: int) -> list[int]:
+    def destinations(self, output: Output) -> list[Value]:
         carries, results = flow.destinations(self.flat, output)
         return self.lens.values([*carries, *results])
 
-    def _mentions(self, atoms: Sequence[int]) -> Line:
+    def _mentions(self, atoms: Sequence[Atom]) -> Line:
         return joined(([self.name(atom, "echo")] for atom in atoms), _COMMA)
 
-    def _equation(self, equation: int, room: int) -> Line:
+    def _equation(self, equation: Equation, room: int) -> Line:
         operation = self.lens.operation(equation)
         results, operands = self.lens.results(equation), self.lens.operands(equation)
         head = [Span(" = " if results else "", "dim"), Span(operation.primitive, "primitive")]
@@ -116,24 +123,24 @@ class Notation:
         right = self._some(operands, lambda atom: [self.name(atom)], room - width_of(left) - 1)
         return [*left, *head, SPACE, *right]
 
-    def _some(self, atoms: Sequence[int], show: Callable[[int], Line], room: int) -> Line:
+    def _some(self, atoms: Sequence[_Shown], show: Callable[[_Shown], Line], room: int) -> Line:
         """As many as fit, with the selected one among them, and a count of the rest."""
 
-        def is_named(atom: int) -> bool:
+        def is_named(atom: _Shown) -> bool:
             return self.flat.name(atom) != "_"
 
-        kept: list[int] = []
+        kept: list[_Shown] = []
         for atom in chain(filter(is_named, atoms), filterfalse(is_named, atoms)):
             room -= width_of(show(atom)) + 1
             if kept and room < (len(f" …{len(atoms):,}") if len(kept) + 1 < len(atoms) else -1):
                 break
             kept.append(atom)
         if self._selected is not None and self._selected not in kept and self._selected in atoms:
-            kept[-1] = self._selected
-        rest = len(atoms) - len(kept)
-        return joined(map(show, kept), SPACE) + [Span(f" …{rest:,}", "dim")] * (rest > 0)
+            kept[-1] = atoms[atoms.index(self._selected)]
+        line, rest = joined(map(show, kept), SPACE), len(atoms) - len(kept)
+        return [*line, Span(f" …{rest:,}", "dim")] if rest else line
 
-    def _binder(self, value: int, room: int) -> Line:
+    def _binder(self, value: Value, room: int) -> Line:
         flat, site = self.flat, self.flat.site_of_value(value)
         is_const = value not in site.inputs
         line = [Span("const " if is_const else "in  ", "keyword"), *self.binding(value)]
@@ -150,12 +157,12 @@ class Notation:
             line += [Span("  "), path_end(path, room - width_of(line) - 2)]
         return line
 
-    def _output(self, output: int) -> Line:
+    def _output(self, output: Output) -> Line:
         site = self.flat.site_of_output(output)
         line = [Span("out ", "keyword"), self.name(self.flat.outputs[output])]
         if destinations := self.destinations(output):
             line += [Span(" → ", "dim"), *self._mentions(destinations)]
         path = site.body.output_names[output - site.first_output]
-        return line + [Span(f"  {path}", "path")] * (
-            site.call is None and path not in ("", "result")
-        )
+        if site.call is None and path not in ("", "result"):
+            line.append(Span(f"  {path}", "path"))
+        return line

@@ -23,6 +23,7 @@ class Span(NamedTuple):
 Line = list[Span]
 Highlighter = Callable[[str, Literal["python", "mlir"]], list[Line]]
 SPACE = Span(" ")
+DOT = Span(" · ", "dim")
 # Anything but ASCII and the signs of our own, which all take one cell.
 _is_unusual = re.compile("[^ -~←-↓─-▟▸▾●○•·×…‹›φ–]").search
 

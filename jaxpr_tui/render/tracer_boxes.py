@@ -11,14 +11,18 @@ _WIDEST = 52
 _LINEARIZE = "grad passes a LinearizeTracer in this JAX, a JVPTracer in older ones."
 
 
-def boxes(stack: Sequence[Layer], depth: int, width: int) -> Iterator[Line]:
-    """`depth` layers have come off, the next is open to view, and the rest are closed."""
-    width = min(width, _WIDEST)
-    for layer in stack[:depth]:
+def peeled(layers: Sequence[Layer], width: int) -> Iterator[Line]:
+    """The tracers that have come off."""
+    for layer in layers:
         yield [Span("╎ ", "rule"), Span(_name(layer), "dim"), Span(f" {layer.aval}", "dim")]
-        for line in wrap([Span(_facts(layer), "dim")], width - 4):
+        for line in wrap([Span(_facts(layer), "dim")], min(width, _WIDEST) - 4):
             yield [Span("╎   ", "rule"), *line]
-    layer, inside = stack[depth], len(stack) - depth - 1
+
+
+def boxes(layers: Sequence[Layer], width: int) -> list[Line]:
+    """The first is open to view, and the rest are closed."""
+    width = min(width, _WIDEST)
+    layer, inside = layers[0], len(layers) - 1
     title = [Span(_name(layer), "tracer"), Span(f" {layer.aval}", "aval")]
     closed: list[Line] = []
     for level in reversed(range(min(inside, 3))):
@@ -27,9 +31,12 @@ def boxes(stack: Sequence[Layer], depth: int, width: int) -> Iterator[Line]:
     facts = list(wrap([Span(_facts(layer))], width - 4))
     if width_of(title) > width - 4:
         title, facts = title[:1], [[Span(layer.aval, "aval")], *facts]
-    yield from _box(title, [*facts, *closed], width, "tracer")
-    if any(layer.type == "LinearizeTracer" for layer in stack[: depth + 1]):
-        yield from wrap([Span(_LINEARIZE, "dim")], width)
+    return _box(title, [*facts, *closed], width, "tracer")
+
+
+def explanation(seen: Sequence[Layer], width: int) -> Iterator[Line]:
+    if any(layer.type == "LinearizeTracer" for layer in seen):
+        yield from wrap([Span(_LINEARIZE, "dim")], min(width, _WIDEST))
 
 
 def _name(layer: Layer) -> str:

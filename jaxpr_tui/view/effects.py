@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from jaxpr_tui.program.model import Failure
-from jaxpr_tui.protocol.messages import Job, Lower
+from jaxpr_tui.protocol.job import Job
+from jaxpr_tui.protocol.messages import Cancel, Question
 
 
 class Load(NamedTuple):
@@ -27,7 +28,7 @@ class TurnSlide(NamedTuple):
 
 
 class ListSlides(NamedTuple):
-    pass
+    """Open the list of the talk's slides."""
 
 
 class Interrupt(NamedTuple):
@@ -35,7 +36,7 @@ class Interrupt(NamedTuple):
 
 
 class Suspend(NamedTuple):
-    pass
+    """Hand the terminal back to the shell, until its `fg`."""
 
 
 class Quit(NamedTuple):
@@ -43,4 +44,4 @@ class Quit(NamedTuple):
     failure: Failure | None = None  # To print once the terminal is restored.
 
 
-Effect = Load | Lower | Edit | Copy | TurnSlide | ListSlides | Interrupt | Suspend | Quit
+Effect = Load | Question | Cancel | Edit | Copy | TurnSlide | ListSlides | Interrupt | Suspend | Quit

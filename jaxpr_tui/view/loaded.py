@@ -4,136 +4,173 @@ from __future__ import annotations
 
 import shlex
 import time
+from typing import NamedTuple
 
 from jaxpr_tui.analysis.program_names import labels, pair_programs
 from jaxpr_tui.program.errors import user_error
-from jaxpr_tui.program.model import Failure, Lowering, Program, Recording, column
-from jaxpr_tui.program.source_text import traced_text
-from jaxpr_tui.protocol.messages import (
-    Caught,
-    Event,
-    Finished,
-    Job,
-    Lowered,
-    Notice,
-    Output,
-    Skipped,
-    Stage,
-)
+from jaxpr_tui.program.model import Failure, Program, Recording
+from jaxpr_tui.protocol.job import Job
+from jaxpr_tui.protocol.messages import Event, Finished, Output, Stage, TraceProgress, with_event
 from jaxpr_tui.view.log import Log
-from jaxpr_tui.view.tree.carry_over import carry_over
 from jaxpr_tui.view.tree.explorer import Explorer
 
 
+class Loading(NamedTuple):
+    job: Job
+    started: float
+    stage: str = "Starting"
+    progress: TraceProgress = TraceProgress()
+    # What a retrace has yielded, which is held back until it is whole. None for the first trace.
+    incoming: Recording | None = None
+    has_arrived: bool = False  # The retrace is whole, and the view is being carried over to it.
+
+
 class LoadedPrograms:
-    def __init__(self, job: Job | None) -> None:
+    def __init__(self, job: Job | None, old_target: str = "", failure: Failure | None = None):
         self.job = job  # The one that the programs came from.
-        self.pending = job
-        self.programs: list[Program] = []
-        self.olds: list[Program] = []  # What they are compared with: the last trace, or OLD.
-        self.old_target = ""  # Under `jaxpr-tui diff`.
-        self.lowerings: dict[int, Lowering | None] = {}  # None while it is awaited.
-        self.hidden = self.omitted = 0
-        self.notices: list[str] = []
-        self.failure: Failure | None = None
-        self.is_stale = False  # A retrace has failed, and the programs are the last good ones.
+        self.old_target = old_target  # Under `jaxpr-tui diff`.
+        self.loading = job and Loading(job, time.monotonic())
+        self.recording = Recording(failure=failure)
+        self.olds: tuple[Program, ...] = ()  # What they are compared with: the last trace, or OLD.
+        self.failed_retrace: Failure | None = None  # The programs are then the last good ones.
         self.has_lost_process = False
-        self.stage, self.started = "Starting", time.monotonic()
         self.log = Log()
         self.index = 0
         self._explorers: dict[int, Explorer] = {}
-        self._incoming: list[Program] | None = None
+        self._first: tuple[Job | None, Recording] | None = None  # Set once another job replaces it.
+
+    @property
+    def programs(self) -> tuple[Program, ...]:
+        return self.recording.programs
+
+    @property
+    def program(self) -> Program | None:
+        return self.programs[self.index] if self.programs else None
 
     @property
     def explorer(self) -> Explorer | None:
-        if self.index >= len(self.programs):
-            return None
-        if self.index not in self._explorers:
-            self._explorers[self.index] = Explorer(self.programs[self.index])
-        return self._explorers[self.index]
+        """None until the open program has been indexed."""
+        return self._explorers.get(self.index)
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.failed_retrace or self.recording.failure
+
+    @property
+    def is_retracing(self) -> bool:
+        return self.loading is not None and self.loading.incoming is not None
 
     @property
     def title(self) -> str:
         """The command line that shows these programs."""
         if self.job is None:
             return ""
-        words = shlex.join(["diff", self.old_target] * bool(self.old_target) + self.job.words())
-        is_saved = self.job.is_snapshot and self.programs and not self.old_target
-        saved = self.programs[self.index].title if is_saved else ""
-        return f"{words} · saved from {saved}" if saved else words
+        if self.old_target:
+            return shlex.join(["diff", self.old_target, *self.job.words()])
+        saved = self.program.title if self.job.is_snapshot and self.program else ""
+        return f"{self.job.title} · saved from {saved}" if saved else self.job.title
 
-    @property
-    def is_retracing(self) -> bool:
-        return self._incoming is not None
+    # Changes
 
-    def recording(self) -> Recording:
-        programs, notices = tuple(self.programs), tuple(self.notices)
-        return Recording(programs, self.hidden, self.omitted, self.failure, notices)
+    def restart_clock(self) -> None:
+        self.loading = self.loading and self.loading._replace(started=time.monotonic())
 
     def expect(self, job: Job) -> None:
-        self.pending, self._incoming, self.notices = job, [], []
-        self.stage, self.started = "Starting", time.monotonic()
-        self.lowerings = {index: known for index, known in self.lowerings.items() if known}
+        self.loading = Loading(job, time.monotonic(), incoming=Recording())
 
     def receive(self, event: Event) -> None:
-        if isinstance(event, Stage):
-            self.stage = event.text
-        elif isinstance(event, Output):
+        loading = self.loading
+        if isinstance(event, Output):
             self.log.add(event.text)
-        elif isinstance(event, Skipped):
-            self.hidden, self.omitted = event
-        elif isinstance(event, Notice):
-            self.notices.append(event.text)
-        elif isinstance(event, Caught):
-            (self.programs if self._incoming is None else self._incoming).append(event.program)
-        elif isinstance(event, Lowered):
-            self.lowerings[event.program] = event.lowering
-        elif isinstance(event, Finished) and self.pending:
-            self._finish(self.pending, event.failure)
-
-    def _finish(self, job: Job, failure: Failure | None) -> None:
-        incoming, self._incoming, self.pending = self._incoming, None, None
-        self.failure = failure
-        if incoming is None:
+        elif loading is None:
             return
-        has_good_view = bool(self.programs) and not self.programs[self.index].failure
-        is_worse = has_good_view if incoming else bool(self.programs)
-        self.is_stale = self.has_lost_process = failure is not None and is_worse
-        if not self.is_stale:
-            self._replace(job, incoming)
+        elif isinstance(event, Stage):
+            self.loading = loading._replace(stage=event.text)
+        elif isinstance(event, TraceProgress):
+            self.loading = loading._replace(progress=event)
+        elif loading.incoming is None:
+            self.recording = with_event(self.recording, event)
+            self.loading = None if isinstance(event, Finished) else loading
+        else:
+            self.loading = loading._replace(incoming=with_event(loading.incoming, event))
+            if isinstance(event, Finished):
+                self._judge_retrace(self.loading, event.failure)
 
-    def _replace(self, job: Job, programs: list[Program]) -> None:
-        previous, before = self.explorer, self.programs
-        pairs = dict(pair_programs(before, programs))
-        index, olds = pairs.get(self.index) or 0, self.olds if self.old_target else before
-        self.restore(job, programs)
-        self.index, self.olds = index, olds
-        if previous and self.explorer and not (previous.program.failure or self.failure):
-            carry_over(previous, self.explorer)
+    def _judge_retrace(self, loading: Loading, failure: Failure | None) -> None:
+        """A failed retrace replaces only a view that is no better."""
+        assert loading.incoming is not None
+        is_good = self.program is not None and not self.program.failure
+        is_worse = is_good if loading.incoming.programs else bool(self.programs)
+        if failure and is_worse:
+            self.abandon_retrace(failure)
+        else:
+            self.loading = loading._replace(has_arrived=True, progress=TraceProgress())
 
-    def restore(self, job: Job | None, programs: list[Program]) -> None:
-        """Show these programs, as they first open."""
-        if programs is not self.programs:
-            self.job, self.programs, self.lowerings = job, programs, {}
-            self.olds = self.olds if self.old_target else []
-        self._explorers, self.index = {}, 0
+    def abandon_retrace(self, failure: Failure | None) -> None:
+        self.loading, self.failed_retrace, self.has_lost_process = None, failure, True
+
+    def forget_failed_retrace(self) -> None:
+        self.failed_retrace = None
+
+    def arrival(self) -> tuple[int, Program] | None:
+        """The program of the retrace that takes the place of the open one, and its index."""
+        assert self.loading is not None and self.loading.incoming is not None
+        programs = self.loading.incoming.programs
+        index = dict(pair_programs(self.programs, programs)).get(self.index) or 0
+        return (index, programs[index]) if programs else None
+
+    def take_retrace(self, index: int, explorer: Explorer | None) -> None:
+        assert self.loading is not None and self.loading.incoming is not None
+        first_job = self._first[0] if self._first else self.job
+        if self.loading.job == first_job:
+            self._first = None
+        else:
+            self._first = self._first or (self.job, self.recording)
+        if not self.old_target:
+            self.olds = self.programs
+        self.job, self.recording, self.loading = self.loading.job, self.loading.incoming, None
+        self.failed_retrace, self.has_lost_process = None, False
+        self.index, self._explorers = index, {index: explorer} if explorer else {}
+
+    def reset(self) -> None:
+        """Go back to the programs of the first job, as they first open."""
+        if self._first:
+            (self.job, self.recording), self._first = self._first, None
+            self.olds = self.olds if self.old_target else ()
+        self.failed_retrace, self._explorers, self.index = None, {}, 0
+
+    def show(self, index: int) -> None:
+        self.index = index
+
+    def keep_explorer(self, index: int, explorer: Explorer) -> None:
+        self._explorers[index] = explorer
+
+    def set_olds(self, olds: tuple[Program, ...]) -> None:
+        self.olds = olds
+
+    def fail(self, failure: Failure) -> None:
+        self.recording = self.recording._replace(failure=self.failure or failure)
+
+    def lose_process(self) -> None:
+        self.has_lost_process = True
+
+    # Comparing
 
     @property
     def counterpart(self) -> Program | None:
         pairs = pair_programs(self.olds, self.programs) if self.olds else []
-        return next(
-            (self.olds[old] for old, new in pairs if new == self.index and old is not None), None
-        )
+        olds = (old for old, new in pairs if new == self.index and old is not None)
+        return next((self.olds[old] for old in olds), None)
 
     def unpaired(self) -> list[str]:
         """A note for each program that only one side of a diff has."""
-        notes = []
-        for old, new in (
-            pair_programs(self.olds, self.programs) if self.old_target and self.olds else ()
-        ):
+        notes: list[str] = []
+        if not (self.old_target and self.olds):
+            return notes
+        for old, new in pair_programs(self.olds, self.programs):
             if new is None and old is not None:
                 notes.append(f"{labels(self.olds)[old]} is only in OLD.")
-            elif old is None and new is not None and not self.pending:
+            elif old is None and new is not None and not self.loading:
                 notes.append(f"{labels(self.programs)[new]} is only in NEW.")
         return notes
 
@@ -150,18 +187,3 @@ class LoadedPrograms:
         position = max(1, traces.index(self.index))
         earlier, later = traces[position - 1 : position + 1]
         return programs[earlier], later, f"{names[earlier]} → {names[later]}"
-
-    def known_lowering(self) -> Lowering | None:
-        """None if the tracing process must be asked, or has not yet answered."""
-        program, job = self.programs[self.index], self.job
-        if known := program.lowering or self.lowerings.get(self.index):
-            return known
-        if job is None or job.is_snapshot:
-            reason = "This snapshot holds no StableHLO. Save it with --stablehlo -o FILE."
-        elif self.has_lost_process and (
-            job.is_script or any(traced_text(file)[1] for file in program.files if not file.library)
-        ):
-            reason = "The process that traced this program has ended. r traces it again."
-        else:
-            return None
-        return Lowering("", column(), column(), reason)

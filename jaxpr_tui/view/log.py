@@ -11,19 +11,23 @@ _LONGEST_LINE = 2000
 
 
 class Log:
+    """`version` grows with every addition."""
+
     def __init__(self) -> None:
+        self.version = 0
         self._lines: deque[str] = deque(maxlen=MAX_LOG_LINES)
         self._unfinished = ""
         self._finished = 0
 
     @property
     def count(self) -> int:
-        return self._finished + bool(self._unfinished)
+        return self._finished + 1 if self._unfinished else self._finished
 
     def add(self, text: str) -> None:
         *finished, rest = (self._unfinished + text).split("\n")
         self._lines.extend(map(_as_seen, finished))
         self._finished += len(finished)
+        self.version += 1
         self._unfinished = rest[rest.rstrip("\r").rfind("\r") + 1 :][: 2 * _LONGEST_LINE]
 
     def last(self) -> str:
@@ -31,8 +35,9 @@ class Log:
 
     def lines(self) -> list[str]:
         dropped = self._finished - len(self._lines)
-        notice = [f"… {dropped:,} earlier lines are not kept"] * bool(dropped)
-        return [*notice, *self._lines, *[_as_seen(self._unfinished)] * bool(self._unfinished)]
+        notice = [f"… {dropped:,} earlier lines are not kept"] if dropped else []
+        unfinished = [_as_seen(self._unfinished)] if self._unfinished else []
+        return [*notice, *self._lines, *unfinished]
 
 
 def _as_seen(line: str) -> str:

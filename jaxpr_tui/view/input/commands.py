@@ -3,27 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Literal, NamedTuple
 
 from jaxpr_tui.render import legend
 from jaxpr_tui.render.spans import Line, Span, wrap
+from jaxpr_tui.view.effects import Suspend
 from jaxpr_tui.view.input import actions as act
 from jaxpr_tui.view.input import keys
 from jaxpr_tui.view.input import program_actions as program
 from jaxpr_tui.view.input.prompt import Prompt
-from jaxpr_tui.view.pages.base import Menu, Text, choice
+from jaxpr_tui.view.pages.base import Menu, Text
+from jaxpr_tui.view.pages.output import output_page
+from jaxpr_tui.view.panes import PANES, PaneKind
 from jaxpr_tui.view.session import Session
+from jaxpr_tui.view.tree.explorer import Explorer
+from jaxpr_tui.view.tree.state import Tree
 
 # What a command needs: nothing, a program, or the tree with the keys.
 Needs = Literal["", "program", "tree"]
+Action = Callable[[Session], object]
 
 
 class Command(NamedTuple):
     keys: str
     label: str  # For the footer and the echo of a key.
     help: str
-    act: Callable[[Session], object]
+    act: Action
     needs: Needs = ""
 
     @property
@@ -31,310 +37,210 @@ class Command(NamedTuple):
         return list(map(keys.label, self.keys.split()))
 
     def run(self, session: Session) -> None:
+        """The page or the pane that has the keys may give it a meaning of its own."""
+        surface = session.surface
+        if handler := surface.handlers().get(self.keys.split()[0]) if surface else None:
+            handler(session)
+            return
         if self.needs:
             _ = session.explorer  # Refuses if there is none.
         if self.needs == "tree":
-            session.page, session.focus = None, "tree"
+            session.workspace.back_to_tree()
         self.act(session)
 
 
 def _help(session: Session) -> None:
+    @lru_cache(maxsize=1)
     def lines(width: int) -> list[Line]:
         written: list[Line] = []
-        for section, commands in SECTIONS.items():
+        for section, members in sections().items():
             written.append([Span(section, "heading")])
-            for command in commands:
+            for command in members:
                 names = Span(f"  {' '.join(command.key_labels):<14}", "key")
                 written += wrap([names, Span(command.help)], width, 16)
         return [*legend.lines(width), *written]
 
-    session.page = Text("help", lines)
+    session.offer(Text("help", lines))
 
 
 def _palette(session: Session) -> None:
-    behind, menu = session.page, Menu("commands", [])
+    workspace, behind = session.workspace, session.workspace.page
 
     def close() -> None:
-        session.page, session.prompt = behind, None
-
-    def run(command: Command) -> None:
-        close()
-        command.run(session)
+        workspace.open_page(behind)
+        workspace.open_prompt(None)
 
     def narrow(text: str) -> None:
         words = text.lower().split()
-        found = [c for c in COMMANDS if all(w in f"{c.label} {c.help}".lower() for w in words)]
+        found = [c for c in commands() if all(w in f"{c.label} {c.help}".lower() for w in words)]
         found.sort(key=lambda command: not command.label.lower().startswith(" ".join(words)))
-        menu.cursor, menu.choices = (
-            0,
-            [
-                choice(
-                    [
-                        Span(f"{c.key_labels[0]:<10}", "key"),
-                        Span(f"{c.label:<17}"),
-                        Span(c.help, "dim"),
-                    ],
-                    partial(run, c),
-                )
-                for c in found
-            ],
-        )
+
+        def line(index: int) -> Line:
+            command = found[index]
+            key = Span(f"{command.key_labels[0]:<10}", "key")
+            return [key, Span(f"{command.label:<17}"), Span(command.help, "dim")]
+
+        def run(_: object, index: int) -> None:
+            close()
+            found[index].run(session)
+
+        workspace.open_page(Menu("commands", len(found), line, run))
+
+    def submit(_text: str) -> None:
+        menu = workspace.page
+        if menu and menu.size:
+            menu.enter(session)
+        else:
+            close()
 
     narrow("")
     hint = "Type to narrow the list, ↑ ↓ to choose, Enter to run."
-    session.page = menu
-    session.prompt = Prompt(
-        ":", hint, lambda _: (menu.enter if menu.size else close)(), "", narrow, close
-    )
+    workspace.open_prompt(Prompt(":", hint, submit, "", narrow, close))
 
 
-def _sibling(session: Session, step: int) -> None:
-    act.repeated(session, partial(session.explorer.tree.to_sibling, step))
+def _explore(label: str, change: Callable[[Explorer], object]) -> Action:
+    return lambda session: session.explore(change, label)
 
 
-SECTIONS: dict[str, list[Command]] = {
-    "Move": [
-        Command(
-            "j down", "down", "Down a row; a count repeats it, as in 5j", partial(act.move, step=1)
-        ),
-        Command("k up", "up", "Up a row", partial(act.move, step=-1)),
-        Command("g home", "first", "To the first row", partial(act.to_end, last=False)),
-        Command(
-            "G end",
-            "last",
-            "To the last row; 42G goes to equation 42",
-            partial(act.to_end, last=True),
-        ),
-        Command("ctrl+d", "half page down", "Down half a page", partial(act.turn, pages=0.5)),
-        Command("ctrl+u", "half page up", "Up half a page", partial(act.turn, pages=-0.5)),
-        Command(
-            "pagedown",
-            "page down",
-            "Down a page; in a talk, the next slide",
-            partial(act.turn, pages=1),
-        ),
-        Command(
-            "pageup",
-            "page up",
-            "Up a page; in a talk, the previous slide",
-            partial(act.turn, pages=-1),
-        ),
-        Command(
-            "J", "next sibling", "To the next row at this level", partial(_sibling, step=1), "tree"
-        ),
-        Command(
-            "K",
-            "previous sibling",
-            "To the previous row at this level",
-            partial(_sibling, step=-1),
-            "tree",
-        ),
-        Command(
-            "H",
-            "parent",
-            "To the row that encloses this one",
-            lambda s: act.repeated(s, s.explorer.tree.to_parent),
-            "tree",
-        ),
-    ],
-    "Fold": [
-        Command(
-            "h left",
-            "fold",
-            "Fold, or go to the parent; in the source, to the calling frame",
-            partial(act.sideways, step=-1),
-        ),
-        Command(
-            "l right",
-            "unfold",
-            "Unfold, or step inside; in the source, to the called frame",
-            partial(act.sideways, step=1),
-        ),
-        Command("space", "fold", "Fold or unfold", lambda s: (s.page or s.explorer.tree).toggle()),
-        Command(
-            "E",
-            "unfold all",
-            "Unfold everything",
-            lambda s: s.explorer.tree.set_all_open(True),
-            "tree",
-        ),
-        Command(
-            "C",
-            "fold all",
-            "Fold everything",
-            lambda s: s.explorer.tree.set_all_open(False),
-            "tree",
-        ),
-        Command(
-            "enter",
-            "zoom in",
-            "Zoom into a body or a group; elsewhere, go to the equations",
-            act.enter,
-        ),
-        Command("backspace", "zoom out", "Zoom out", act.zoom_out),
-    ],
-    "Variables": [
-        Command(
-            "w",
-            "variable",
-            "Select the next variable on this row",
-            partial(act.select, step=1),
-            "program",
-        ),
-        Command(
-            "b",
-            "variable before",
-            "Select the previous variable on this row",
-            partial(act.select, step=-1),
-            "program",
-        ),
-        Command("d", "definition", "Go to its definition", act.definition, "program"),
-        Command("u *", "next use", "Go to its next use", partial(act.use, step=1), "program"),
-        Command(
-            "U #", "previous use", "Go to its previous use", partial(act.use, step=-1), "program"
-        ),
-        Command(
-            "o", "origin", "Go to where it is really computed, across bodies", act.origin, "tree"
-        ),
-        Command(
-            "s", "slice", "Show only what it depends on", partial(act.cut, forward=False), "tree"
-        ),
-        Command(
-            "S",
-            "forward slice",
-            "Show only what depends on it",
-            partial(act.cut, forward=True),
-            "tree",
-        ),
-        Command(
-            "< ctrl+o",
-            "back",
-            "Back to where you jumped from",
-            lambda s: s.travel(False),
-            "program",
-        ),
-        Command(">", "forward", "Forward again", lambda s: s.travel(True), "program"),
-    ],
-    "Find": [
-        Command("/", "search", "Search as you type, inside folded bodies too", act.search, "tree"),
-        Command(
-            "n",
-            "next match",
-            "Go to the next match, or the next change in a diff",
-            partial(act.next_match, step=1),
-        ),
-        Command(
-            "N",
-            "previous match",
-            "Go to the previous match or change",
-            partial(act.next_match, step=-1),
-        ),
-        Command("f", "filter", "Keep only the equations that match a query", act.narrow, "program"),
-        Command(
-            "m",
-            "group",
-            "Group by call stack, by name scope, or by nesting alone",
-            lambda s: s.explorer.regroup(),
-            "tree",
-        ),
-    ],
-    "Views": [
-        Command(
-            "D",
-            "DCE",
-            "Remove dead code, or bring it back",
-            lambda s: s.explorer.toggle_dce(),
-            "program",
-        ),
-        Command(
-            "t",
-            "unwrap tracer",
-            "Unwrap the variable's next tracer",
-            partial(act.unwrap, step=1),
-            "tree",
-        ),
-        Command("T", "rewrap", "Wrap it again", partial(act.unwrap, step=-1), "tree"),
-        Command(
-            "i",
-            "detail",
-            "Show or hide the detail pane",
-            partial(act.toggle_pane, name="detail"),
-            "tree",
-        ),
-        Command(
-            "c",
-            "source",
-            "Show or hide the source and its call stack",
-            partial(act.toggle_pane, name="source"),
-            "tree",
-        ),
-        Command(
-            "R",
-            "reports",
-            "Open a report: memory, residuals, casts, FLOPs and more",
-            act.reports,
-            "program",
-        ),
-        Command("=", "diff", "Compare with the previous trace", Session.show_diff, "program"),
-        Command(
-            "L",
-            "StableHLO",
-            "Show or hide the StableHLO",
-            partial(act.toggle_pane, name="stablehlo"),
-            "tree",
-        ),
-        Command("O", "output", "Show what the target has printed, and its error", program.output),
-        Command(
-            "tab",
-            "next pane",
-            "Give the keys to the next pane",
-            partial(act.next_pane, step=1),
-            "program",
-        ),
-        Command(
-            "shift+tab",
-            "previous pane",
-            "Give the keys to the previous pane",
-            partial(act.next_pane, step=-1),
-            "program",
-        ),
-    ],
-    "Program": [
-        Command("a", "arguments", "Change the arguments, and trace again", program.edit_arguments),
-        Command(
-            "x", "transforms", "Change the transforms, and trace again", program.edit_transforms
-        ),
-        Command("r", "retrace", "Read the code again, and trace it", program.retrace),
-        Command("p", "programs", "Pick a program, or a slide", program.pick),
-        Command("]", "next", "The next program or slide", partial(program.turn, step=1)),
-        Command("[", "previous", "The previous program or slide", partial(program.turn, step=-1)),
-        Command("ctrl+r", "reset", "Reset the view to how it opened", Session.reset),
-    ],
-    "Other": [
-        Command("e", "edit", "Open the source line in $VISUAL or $EDITOR", act.edit, "program"),
-        Command("y", "copy", "Copy the equation", act.copy, "program"),
-        Command(":", "commands", "Find a command by name", _palette),
-        Command("?", "help", "Show the keys and explain the notation", _help),
-        Command(
-            "escape",
-            "cancel",
-            "Close a page, or drop a slice, filter, search or selection",
-            act.cancel,
-        ),
-        Command("ctrl+z", "suspend", "Suspend, until the shell's fg", program.suspend),
-        Command(
-            "q",
-            "quit",
-            "Quit; a running script is interrupted, and killed by a second",
-            program.leave,
-        ),
-        Command(
-            "ctrl+c",
-            "interrupt",
-            "Quit, even from a prompt",
-            partial(program.leave, is_interrupt=True),
-        ),
-    ],
-}
-COMMANDS = [command for commands in SECTIONS.values() for command in commands]
-BINDINGS = {key: command for command in COMMANDS for key in command.keys.split()}
+def _jump(label: str, change: Callable[[Explorer], object]) -> Action:
+    return lambda session: session.jump(change, label)
+
+
+def _repeat(step: Callable[[Tree], object], label: str = "") -> Action:
+    return partial(act.repeat, step=step, label=label)
+
+
+def _of_pane(name: str, kind: PaneKind) -> Command:
+    return Command(kind.key, kind.title, kind.help, partial(act.toggle_pane, name=name), "tree")
+
+
+# fmt: off
+_MOVE = [
+    Command("j down", "down", "Down a row; a count repeats it, as in 5j",
+            partial(act.move, step=1)),
+    Command("k up", "up", "Up a row", partial(act.move, step=-1)),
+    Command("g home", "first", "To the first row", partial(act.to_end, last=False)),
+    Command("G end", "last", "To the last row; 42G goes to equation 42",
+            partial(act.to_end, last=True)),
+    Command("ctrl+d", "half page down", "Down half a page", partial(act.turn, pages=0.5)),
+    Command("ctrl+u", "half page up", "Up half a page", partial(act.turn, pages=-0.5)),
+    Command("pagedown", "page down", "Down a page; in a talk, the next slide",
+            partial(act.turn, pages=1)),
+    Command("pageup", "page up", "Up a page; in a talk, the previous slide",
+            partial(act.turn, pages=-1)),
+    Command("J", "next sibling", "To the next row at this level",
+            _repeat(lambda tree: tree.to_sibling(1)), "tree"),
+    Command("K", "previous sibling", "To the previous row at this level",
+            _repeat(lambda tree: tree.to_sibling(-1)), "tree"),
+    Command("H", "parent", "To the row that encloses this one", _repeat(Tree.to_parent), "tree"),
+]
+_FOLD = [
+    Command("h left", "fold", "Fold, or go to the parent; in the source, to the calling frame",
+            _repeat(lambda tree: tree.sideways(-1), "Folding")),
+    Command("l right", "unfold", "Unfold, or step inside; in the source, to the called frame",
+            _repeat(lambda tree: tree.sideways(1), "Unfolding")),
+    Command("space", "fold", "Fold or unfold", _explore("Folding", lambda it: it.tree.toggle())),
+    Command("E", "unfold all", "Unfold everything",
+            _explore("Unfolding", lambda it: it.tree.set_all_open(True)), "tree"),
+    Command("C", "fold all", "Fold everything",
+            _explore("Folding", lambda it: it.tree.set_all_open(False)), "tree"),
+    Command("enter", "zoom in", "Zoom into a body or a group; elsewhere, go to the equations",
+            _jump("Zooming in", Explorer.zoom_in)),
+    Command("backspace", "zoom out", "Zoom out", act.zoom_out),
+]
+_VARIABLES = [
+    Command("w", "variable", "Select the next variable on this row",
+            partial(act.select, step=1), "tree"),
+    Command("b", "variable before", "Select the previous variable on this row",
+            partial(act.select, step=-1), "tree"),
+    Command("d", "definition", "Go to its definition",
+            _jump("Going there", Explorer.go_to_definition), "tree"),
+    Command("u *", "next use", "Go to its next use", partial(act.use, step=1), "tree"),
+    Command("U #", "previous use", "Go to its previous use", partial(act.use, step=-1), "tree"),
+    Command("o", "origin", "Go to where it is really computed, across bodies", act.origin, "tree"),
+    Command("s", "slice", "Show only what it depends on",
+            partial(act.slice_from, forward=False), "tree"),
+    Command("S", "forward slice", "Show only what depends on it",
+            partial(act.slice_from, forward=True), "tree"),
+    Command("< ctrl+o", "back", "Back to where you jumped from",
+            partial(act.travel, forward=False), "program"),
+    Command(">", "forward", "Forward again", partial(act.travel, forward=True), "program"),
+]
+_FIND = [
+    Command("/", "search", "Search as you type, inside folded bodies too", act.search, "tree"),
+    Command("n", "next match", "Go to the next match, or the next change in a diff",
+            partial(act.next_match, step=1)),
+    Command("N", "previous match", "Go to the previous match or change",
+            partial(act.next_match, step=-1)),
+    Command("f", "filter", "Keep only the equations that match a query", act.narrow, "program"),
+    Command("m", "group", "Group by call stack, by name scope, or by nesting alone",
+            _explore("Grouping", lambda explorer: explorer.regroup()), "tree"),
+]
+_LENSES = [
+    Command("D", "DCE", "Remove dead code, or bring it back",
+            _explore("Applying DCE", Explorer.toggle_dce), "program"),
+    Command("t", "unwrap tracer", "Unwrap the variable's next tracer",
+            partial(act.unwrap, step=1), "tree"),
+    Command("T", "rewrap", "Wrap it again", partial(act.unwrap, step=-1), "tree"),
+]
+_PAGES = [
+    Command("R", "reports", "Open a report: memory, residuals, casts, FLOPs and more",
+            act.reports, "program"),
+    Command("=", "diff", "Compare with the previous trace", Session.show_diff, "program"),
+]
+_FOCUS = [
+    Command("O", "output", "Show what the target has printed, and its error",
+            lambda session: session.offer(output_page(session.loaded))),
+    Command("tab", "next pane", "Give the keys to the next pane",
+            lambda session: session.workspace.next_pane(1), "program"),
+    Command("shift+tab", "previous pane", "Give the keys to the previous pane",
+            lambda session: session.workspace.next_pane(-1), "program"),
+]
+_PROGRAM = [
+    Command("a", "arguments", "Change the arguments, and trace again", program.edit_arguments),
+    Command("x", "transforms", "Change the transforms, and trace again", program.edit_transforms),
+    Command("r", "retrace", "Read the code again, and trace it", program.retrace),
+    Command("p", "programs", "Pick a program, or a slide", program.pick),
+    Command("]", "next", "The next program or slide", partial(program.turn, step=1)),
+    Command("[", "previous", "The previous program or slide", partial(program.turn, step=-1)),
+    Command("ctrl+r", "reset", "Reset the view to how it opened", Session.reset),
+]
+_OTHER = [
+    Command("e", "edit", "Open the source line in $VISUAL or $EDITOR", act.edit, "program"),
+    Command("y", "copy", "Copy the equation", act.copy, "program"),
+    Command(":", "commands", "Find a command by name", _palette),
+    Command("?", "help", "Show the keys and explain the notation", _help),
+    Command("escape", "cancel", "Close a page, or drop a slice, filter, search or selection",
+            act.cancel),
+    Command("ctrl+z", "suspend", "Suspend, until the shell's fg",
+            lambda session: session.ask_for(Suspend())),
+    Command("q", "quit", "Quit; a running script is interrupted, and killed by a second",
+            program.leave),
+    Command("ctrl+c", "interrupt", "Quit, even from a prompt",
+            partial(program.leave, is_interrupt=True)),
+]
+# fmt: on
+
+
+def sections() -> dict[str, list[Command]]:
+    """Each pane adds the command that shows it, the narrowest first."""
+    by_width = sorted(PANES.items(), key=lambda pair: pair[1].share)
+    beside = [_of_pane(name, kind) for name, kind in by_width if not kind.is_alone]
+    alone = [_of_pane(name, kind) for name, kind in by_width if kind.is_alone]
+    return {
+        "Move": _MOVE,
+        "Fold": _FOLD,
+        "Variables": _VARIABLES,
+        "Find": _FIND,
+        "Views": [*_LENSES, *beside, *_PAGES, *alone, *_FOCUS],
+        "Program": _PROGRAM,
+        "Other": _OTHER,
+    }
+
+
+def commands() -> list[Command]:
+    return [command for members in sections().values() for command in members]
+
+
+def bindings() -> dict[str, Command]:
+    return {key: command for command in commands() for key in command.keys.split()}

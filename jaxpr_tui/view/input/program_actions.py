@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 import shlex
-from functools import lru_cache
 
 from jaxpr_tui.program import transforms
 from jaxpr_tui.program.arguments import rejoined
-from jaxpr_tui.program.errors import describe, usage_error, user_error
-from jaxpr_tui.program.limits import MAX_LOG_LINES
-from jaxpr_tui.protocol.messages import Job
-from jaxpr_tui.render.spans import Line, Span, wrap
-from jaxpr_tui.view.effects import ListSlides, Quit, Suspend, TurnSlide
+from jaxpr_tui.program.errors import usage_error, user_error
+from jaxpr_tui.protocol.job import Job
+from jaxpr_tui.view.effects import ListSlides, Quit, TurnSlide
 from jaxpr_tui.view.input.prompt import Prompt
-from jaxpr_tui.view.pages.base import Text
-from jaxpr_tui.view.pages.picker import Picker
 from jaxpr_tui.view.session import Session
 
 
 def _job(session: Session) -> Job:
-    if session.cannot_retrace or (job := session.shelf.job) is None:
+    if session.cannot_retrace or (job := session.loaded.job) is None:
         raise user_error(session.cannot_retrace or "This slide has no program.")
     if job.is_snapshot:
         raise user_error("A snapshot holds no code, so it cannot be traced again.")
@@ -47,7 +42,8 @@ def edit_transforms(session: Session) -> None:
         session.retrace(job._replace(transforms=text), False, prompt)
 
     hint = f"Outermost first, as for -t: {' '.join(transforms.NAMES)}"
-    prompt = session.prompt = Prompt("-t", hint, submit, job.transforms, words=transforms.NAMES)
+    prompt = Prompt("-t", hint, submit, job.transforms, words=transforms.NAMES)
+    session.workspace.open_prompt(prompt)
 
 
 def edit_arguments(session: Session) -> None:
@@ -61,50 +57,30 @@ def edit_arguments(session: Session) -> None:
         session.retrace(job._replace(arguments=arguments), False, prompt)
 
     hint = "As on the command line: f32[8,128] bf16[batch,3] n=3. With none, the defaults apply."
-    prompt = session.prompt = Prompt("arguments", hint, submit, shlex.join(job.arguments))
+    prompt = Prompt("arguments", hint, submit, shlex.join(job.arguments))
+    session.workspace.open_prompt(prompt)
 
 
 def pick(session: Session) -> None:
-    if session.slide and len(session.shelf.programs) < 2:
-        session.effects.append(ListSlides())
+    if session.slide and len(session.loaded.programs) < 2:
+        session.ask_for(ListSlides())
     else:
-        session.page = Picker(session.shelf, session.show_program)
+        session.show_picker()
 
 
 def turn(session: Session, step: int) -> None:
-    shelf = session.shelf
+    loaded, by = session.loaded, step * session.times
     if session.slide:
-        session.effects.append(TurnSlide(step * (session.count or 1)))
-    elif len(shelf.programs) < 2:
+        session.ask_for(TurnSlide(by))
+    elif len(loaded.programs) < 2:
         raise user_error("There is no other program.")
     else:
-        session.show_program((shelf.index + step * (session.count or 1)) % len(shelf.programs))
-
-
-def output(session: Session) -> None:
-    shelf = session.shelf
-
-    @lru_cache(maxsize=MAX_LOG_LINES)
-    def wrapped(text: str, role: str, width: int) -> list[Line]:
-        return list(wrap([Span(text, role)], width))
-
-    def lines(width: int) -> list[Line]:
-        texts = [(text, "") for text in shelf.log.lines()]
-        texts += [(text, "warning") for notice in shelf.notices for text in notice.split("\n")]
-        texts += [(text, "error") for text in describe(shelf.failure)] if shelf.failure else []
-        texts = texts or [("Nothing has been printed.", "dim")]
-        return [line for text, role in texts for line in wrapped(text, role, width)]
-
-    session.page = Text("output", lines, at_end=True)
-
-
-def suspend(session: Session) -> None:
-    session.effects.append(Suspend())
+        session.show_program((loaded.index + by) % len(loaded.programs))
 
 
 def leave(session: Session, is_interrupt: bool = False) -> None:
-    shelf = session.shelf
-    if shelf.programs or session.slide:
+    loaded = session.loaded
+    if loaded.programs or session.slide:
         session.leave(Quit(0))
     else:
-        session.leave(Quit(130 if is_interrupt and shelf.pending else 1, shelf.failure))
+        session.leave(Quit(130 if is_interrupt and loaded.loading else 1, loaded.failure))

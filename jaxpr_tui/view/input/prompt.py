@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from jaxpr_tui.program.errors import describe
+from jaxpr_tui.program.errors import UserError, describe
 from jaxpr_tui.program.model import Failure
 from jaxpr_tui.render.spans import Line, Span, cells, paragraphs
 
@@ -20,7 +20,7 @@ class Prompt:
     hint: str
     submit: Callable[[str], object]
     text: str = ""
-    preview: Callable[[str], str | None] | None = None  # Gets each new text, and may remark on it.
+    preview: Callable[[str], object] | None = None  # Gets each new text, and may refuse it.
     cancel: Callable[[], object] | None = None
     words: Sequence[str] = ()  # For completion.
     failure: Failure | None = None
@@ -29,7 +29,30 @@ class Prompt:
     def __post_init__(self) -> None:
         self.caret, self.is_selected = len(self.text), bool(self.text)
 
-    def edit(self, key: str) -> None:
+    def set_remark(self, remark: str) -> None:
+        self.remark = remark
+
+    def refuse(self, failure: Failure) -> None:
+        self.failure = failure
+
+    def reopen(self, failure: Failure) -> None:
+        """What it began has failed, and its text is offered again."""
+        self.failure, self.is_selected = failure, True
+
+    def type(self, keys: Iterable[str]) -> None:
+        before = self.text
+        for key in keys:
+            self._edit(key)
+        if self.text == before:
+            return
+        self.failure, self.remark = None, ""
+        try:
+            if self.preview:
+                self.preview(self.text)
+        except UserError as error:
+            self.failure = error.failure
+
+    def _edit(self, key: str) -> None:
         was_selected, self.is_selected = self.is_selected, False
         before, after = self.text[: self.caret], self.text[self.caret :]
         if len(key) == 1 or key == "space":

@@ -1,188 +1,112 @@
-"""Laying a session out in a window, and finding what the mouse points at."""
+"""Fitting a session into a window, which may scroll its parts, and drawing it, which may not."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from jaxpr_tui.render.spans import (
-    SPACE,
-    Click,
-    Highlighter,
-    Line,
-    Span,
-    click_at,
-    fit,
-    paragraphs,
-    rule,
-    uncoloured,
-)
-from jaxpr_tui.view.input import keyboard
-from jaxpr_tui.view.layout import chrome
-from jaxpr_tui.view.pages.picker import Picker
-from jaxpr_tui.view.pages.report import ReportPage
-from jaxpr_tui.view.session import PaneName, Session
-from jaxpr_tui.view.tree.rows import Rows
-
-_WIDE = 100  # From here on, the other panes lie beside the tree instead of below it.
-_LOWEST_PANE = 4
+from jaxpr_tui.render.spans import Highlighter, Line, Span, fit, paragraphs, uncoloured
+from jaxpr_tui.view.layout import areas, chrome, footer, tree_window
+from jaxpr_tui.view.layout.areas import Area
+from jaxpr_tui.view.panes import PANES, TREE
+from jaxpr_tui.view.panes.base import Viewport
+from jaxpr_tui.view.session import Session
 
 
-class _Area(NamedTuple):
-    x: int
-    y: int
+class Layout(NamedTuple):
     width: int
     height: int
+    top: list[Line]  # The caption, the header and the notices.
+    body: Area
+    error: list[Line]  # Between the body and the footer.
+    areas: dict[str, Area]  # Of the tree and the panes. Empty under a page.
+
+    def pane_at(self, x: int, y: int) -> str | None:
+        return next((name for name, area in self.areas.items() if area.holds(x, y)), None)
 
 
-class Screen:
-    def __init__(self, highlight: Highlighter = uncoloured, shows_keys: bool = False) -> None:
-        self._highlight, self._shows_keys = highlight, shows_keys
-        self._lines: list[Line] = []
-        self._areas: dict[PaneName, _Area] = {}
-        self._body_top = 0
+class Frame(NamedTuple):
+    layout: Layout
+    lines: list[Line]
 
-    def draw(self, session: Session, width: int, height: int) -> list[Line]:
-        """Exactly `height` lines of `width` cells."""
-        has_job = session.shelf.job is not None
-        top: list[Line] = []
-        if session.caption and (has_job or not session.page):
-            top += chrome.caption(
-                session, session.caption, width, height // 3 if has_job else height - 1
-            )
-        if has_job:
-            top += chrome.header(session, width) + chrome.notices(session, width, height // 6)
-        room = max(0, height - 1 - len(top))
-        self._body_top, self._areas = len(top), {}
-        has_program = bool(session.shelf.programs)
-        error = chrome.failure(session, width, room // 2 if has_program else room - 1)
-        if session.page:
-            error = error if isinstance(session.page, Picker) else []
-            body = session.page.draw(width, room - len(error))
-        elif has_program:
-            body = self._panes(session, width, room - len(error))
-        else:
-            last = paragraphs([session.shelf.log.last()[:width]], width, "dim")
-            body = [[], *last[: max(0, room - len(error) - 1)]]
-        lines = top + (body + error + [[]] * room)[:room]
-        remarks = [
-            fit(line, width, "band") for line in chrome.remarks(session, width)[: room // 2 + 1]
-        ]
-        lines[max(0, len(lines) - len(remarks)) :] = remarks
-        lines = [*lines[: height - 1], chrome.footer(session, width, self._shows_keys)]
-        self._lines = [fit(line, width) for line in lines]
-        return self._lines
 
-    def _panes(self, session: Session, width: int, height: int) -> list[Line]:
-        self._areas = _layout(session, width, height)
-        lines: list[Line] = [[] for _ in range(height)]
-        for name, area in self._areas.items():
-            drawn = self._pane(session, name, area) + [[]] * area.height
+class Screen(NamedTuple):
+    highlight: Highlighter = uncoloured
+    shows_keys: bool = False
+
+    def show(self, session: Session, width: int, height: int) -> Frame:
+        layout = self.resize(session, width, height)
+        return Frame(layout, self.draw(session, layout))
+
+    def resize(self, session: Session, width: int, height: int) -> Layout:
+        """Give each part its size. It follows every action, since a notice can take away a line."""
+        layout, workspace = _layout(session, width, height), session.workspace
+        if workspace.page:
+            workspace.page.fit(width, layout.body.height)
+        for name, area in layout.areas.items():
+            if name == TREE:
+                session.explorer.tree.resize(area.height)
+            elif pane := workspace.pane(name):
+                pane.fit(session.explorer, self._viewport(session, name, area))
+        return layout
+
+    def draw(self, session: Session, layout: Layout) -> list[Line]:
+        """Exactly the window's lines and cells."""
+        width, room = layout.width, layout.body.height + len(layout.error)
+        body = self._body(session, layout)
+        lines = layout.top + (body + layout.error + [[]] * room)[:room]
+        remarks = chrome.remarks(session, width)[: room // 2 + 1]
+        lines[max(0, len(lines) - len(remarks)) :] = [fit(line, width, "band") for line in remarks]
+        lines = [*lines[: layout.height - 1], footer.draw(session, width, self.shows_keys)]
+        return [fit(line, width) for line in lines]
+
+    def _viewport(self, session: Session, name: str, area: Area) -> Viewport:
+        return Viewport(area.width, area.height, session.workspace.focus == name, self.highlight)
+
+    def _body(self, session: Session, layout: Layout) -> list[Line]:
+        page, width, height = session.workspace.page, layout.width, layout.body.height
+        if page:
+            lines = page.draw(width, height)
+            return lines + _waiting(session, page.needs, width) if page.needs else lines
+        if not layout.areas:
+            last = paragraphs([session.loaded.log.last()[:width]], width, "dim")
+            return [[], *last[: max(0, height - 1)]]
+        lines = [[] for _ in range(height)]
+        for name, area in layout.areas.items():
+            drawn = self._pane(session, layout, name) + [[]] * area.height
+            between = [Span("│", "rule")] if area.x and width < areas.WIDE else []
             for y in range(area.height):
-                lines[area.y + y] += [Span("│", "rule")] * bool(area.x and width < _WIDE)
-                lines[area.y + y] += fit(drawn[y], area.width)
+                lines[area.y - layout.body.y + y] += [*between, *fit(drawn[y], area.width)]
         return lines
 
-    def _pane(self, session: Session, name: PaneName, area: _Area) -> list[Line]:
-        size, has_focus = (area.width, area.height), session.focus == name
-        if name == "tree":
-            has_edge = any(other.x == area.width for other in self._areas.values())
-            return Rows(session.explorer).draw(*size, has_focus, has_edge)
-        if name == "detail":
-            return session.detail.draw(session.explorer, self._highlight, *size, has_focus)
-        if pane := session.source if name == "source" else session.stablehlo:
-            return pane.draw(self._highlight, *size, has_focus)
-        lowering = session.shelf.known_lowering()
-        waiting = (
-            "It is lowered once the script has stopped." if session.shelf.pending else "Lowering…"
-        )
-        title = [SPACE, *rule([Span("StableHLO", "heading")], area.width - 2)]
-        return [
-            title,
-            *paragraphs([lowering.error if lowering else waiting], area.width, "warning"),
-        ]
-
-    # The mouse
-
-    def _pane_at(self, x: int, y: int) -> PaneName | None:
-        for name, area in self._areas.items():
-            if 0 <= x - area.x < area.width and 0 <= y - self._body_top - area.y < area.height:
-                return name
-        return None
-
-    def scroll(self, session: Session, x: int, y: int, by: int) -> None:
-        with session.acting():
-            if session.page:
-                session.page.scroll(by)
-            elif name := self._pane_at(x, y):
-                session.scroller(name).scroll(by)
-
-    def click(self, session: Session, x: int, y: int) -> None:
-        click = click_at(self._lines[y], x) if 0 <= y < len(self._lines) else None
-        if click and click[0] == "key":
-            keyboard.press(session, str(click[1]))
-            return
-        if session.prompt and not session.page:
-            return
-        session.message = ""
-        name = self._pane_at(x, y)
-        session.focus = name if name and name != "detail" else session.focus
-        with session.acting():
-            if isinstance(session.page, ReportPage) and click:
-                session.page.set_time(int(click[1]))
-            elif session.page and y >= self._body_top:
-                session.page.point(y - self._body_top)
-            elif name:
-                _click_pane(session, name, y - self._body_top - self._areas[name].y, click)
+    def _pane(self, session: Session, layout: Layout, name: str) -> list[Line]:
+        area = layout.areas[name]
+        viewport = self._viewport(session, name, area)
+        if name == TREE:
+            has_edge = any(other.x == area.width for other in layout.areas.values())
+            return tree_window.draw(session.explorer, viewport, has_edge)
+        if pane := session.workspace.pane(name):
+            return pane.draw(session.explorer, viewport)
+        title = viewport._replace(has_focus=False).title([Span(PANES[name].title, "heading")])
+        return [title, *_waiting(session, PANES[name].needs, area.width)]
 
 
-def _click_pane(session: Session, name: PaneName, line: int, click: Click | None) -> None:
-    explorer, pane = session.explorer, session.scroller(name)
-    kind, target = (click[0], int(click[1])) if click else ("", 0)
-    if kind == "point" and name == "source" and session.source:
-        session.source.show_level(target)
-    elif kind == "point":
-        pane.jump_to(target)
-    elif kind == "go":
-        with session.jumping():
-            explorer.go_to(target)
-    elif name != "stablehlo" or session.stablehlo:
-        pane.point(line)
-    if kind == "fold":
-        explorer.tree.toggle()
-    elif kind == "select" and name == "stablehlo" and session.stablehlo:
-        session.stablehlo.select_at(target)
-    elif kind == "select":
-        explorer.select(target)
+def _waiting(session: Session, kind: str, width: int) -> list[Line]:
+    return paragraphs(filter(None, session.answers.status(kind).split("\n")), width, "warning")
 
 
-def _layout(session: Session, width: int, height: int) -> dict[PaneName, _Area]:
-    """From left to right. Nothing here depends on the cursor or on DCE, so panes keep still."""
-    others = session.visible_panes[1:]
-    if not others or height < (2 if width >= _WIDE else 3) * _LOWEST_PANE:
-        return {session.focus: _Area(0, 0, width, height)}
-    if width >= _WIDE:
-        share = {"detail": 34, "source": 44, "stablehlo": 50}[others[0]]
-        left = width - width * share // 100
-        areas: dict[PaneName, _Area] = {"tree": _Area(0, 0, left, height)}
-        upper = height * 2 // 5 if len(others) == 2 else height
-        for name, (y, lines) in zip(others, [(0, upper), (upper, height - upper)], strict=False):
-            areas[name] = _Area(left, y, width - left, lines)
-        return areas
-    rows = session.explorer.outline_by("nesting").size
-    share = height * (65 if others == ["detail"] else 50) // 100
-    if rows <= height and others != ["stablehlo"]:  # A program that nearly fits is shown whole.
-        share = height - _LOWEST_PANE - 1
-    upper = max(min(rows, share), _LOWEST_PANE)
-    areas = {"tree": _Area(0, 0, width, upper)}
-    if len(others) == 2 and width < 72:
-        others = [
-            session.focus
-            if session.focus != "tree"
-            else "detail"
-            if session.explorer.is_unwrapping
-            else "source"
-        ]
-    left = width // 2 + 1 if len(others) == 2 else width
-    for name, (x, cells) in zip(others, [(0, left), (left + 1, width - left - 1)], strict=False):
-        areas[name] = _Area(x, upper, cells, height - upper)
-    return areas
+def _layout(session: Session, width: int, height: int) -> Layout:
+    loaded, page = session.loaded, session.workspace.page
+    top: list[Line] = []
+    if session.caption and (loaded.job or not page):
+        most = height // 3 if loaded.job else height - 1
+        top += chrome.caption(session, session.caption, width, most)
+    if loaded.job:
+        top += chrome.header(session, width) + chrome.notices(session, width, height // 6)
+    room, error = max(0, height - 1 - len(top)), []
+    if page is None or page.shows_failure:
+        error = chrome.failure(session, width, room // 2 if loaded.programs else room - 1)
+    body = Area(0, len(top), width, room - len(error))
+    if page or loaded.explorer is None:
+        return Layout(width, height, top, body, error, {})
+    arranged = areas.arrange(session.workspace, loaded.explorer, body)
+    return Layout(width, height, top, body, error, arranged)

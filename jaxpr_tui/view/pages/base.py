@@ -1,22 +1,22 @@
-"""Pages, which take the place of the tree for a while."""
+"""Pages in general: a menu, and text to read."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import chain, repeat
-from typing import NamedTuple
+from functools import partial
 
-from jaxpr_tui.render.spans import SPACE, Line, Span, fit, rule
-from jaxpr_tui.view.scroller import UnevenScroller
-
-Hints = list[tuple[str, str]]  # Keys, and what they do.
+from jaxpr_tui.render.spans import SPACE, Click, Line, Span, fit, rule
+from jaxpr_tui.view.surface import Context, Handler, Hint, Surface
 
 
-class Page(UnevenScroller):
+class Page(Surface):
     """A head that stays, above entries of any height."""
 
     title = ""
     has_cursor = True
+    needs = ""  # A kind of attachment, which is asked for when the page is opened.
+    shows_failure = False  # Whether the error of the trace stays on the screen below it.
+    outlives_retrace = False
 
     def head(self, width: int, height: int) -> list[Line]:
         return []
@@ -24,89 +24,95 @@ class Page(UnevenScroller):
     def entry(self, index: int, width: int) -> list[Line]:
         raise NotImplementedError
 
-    def hints(self) -> Hints:
-        return [("j k", "move"), ("Enter", "choose"), ("Esc", "back")]
+    def hints(self) -> list[Hint]:
+        return [Hint("j k", "move"), Hint("enter", "choose"), Hint("escape", "back")]
 
-    def enter(self) -> None:
+    def handlers(self) -> dict[str, Handler]:
+        return {
+            "enter": self.enter,
+            "space": self.enter,
+            "h": lambda _: None,
+            "l": lambda _: None,
+            "n": lambda context: self.move(context.times),
+            "N": lambda context: self.move(-context.times),
+        }
+
+    def enter(self, context: Context) -> None:
         pass
 
-    def toggle(self) -> None:
-        self.enter()
-
-    def sideways(self, step: int) -> None:
-        pass
-
-    def step(self, step: int) -> None:
-        self.move(step)
-
-    def point(self, line: int) -> None:
+    def click(self, context: Context, line: int, click: Click | None) -> None:
         if self.entry_at(line) == self.cursor:
-            self.enter()
+            self.enter(context)
         else:
-            super().point(line)
+            self.point(line)
+
+    def _head(self, width: int, height: int) -> list[Line]:
+        return [[], *self.head(width, height)[: max(0, height - 4)]]
+
+    def fit(self, width: int, height: int) -> None:
+        head_lines = len(self._head(width, height))
+        self.fit_entries(head_lines, lambda index: self.entry(index, width - 3), height)
 
     def draw(self, width: int, height: int) -> list[Line]:
-        def entry(index: int) -> list[Line]:
-            is_cursor = self.has_cursor and index == self.cursor
-            pointers = chain(["› "] * is_cursor, repeat("  "))
-            return [
-                fit(
-                    [Span(pointer, "pointer" * (pointer != "  ")), *line],
-                    width,
-                    "cursor" * is_cursor,
-                )
-                for line, pointer in zip(self.entry(index, width - 3), pointers, strict=False)
-            ]
-
-        lines = self.stack([[], *self.head(width, height)[: max(0, height - 4)]], entry, height)
+        lines = self.stacked(self._head(width, height), partial(self._entry, width), height)
         title, end = [Span(self.title, "heading")], self.top + self.height
         if self.top or end < self.size:
             title.append(Span(f" · {self.top + 1:,}–{end:,} of {self.size:,}", "dim"))
         return [[SPACE, *rule(title, width - 2, "focus")], *lines[1:]]
 
-
-class Choice(NamedTuple):
-    lines: Callable[[int], list[Line]]  # For a width.
-    choose: Callable[[], object]
+    def _entry(self, width: int, index: int) -> list[Line]:
+        is_cursor, lines = self.has_cursor and index == self.cursor, []
+        for number, line in enumerate(self.entry(index, width - 3)):
+            pointer = Span("› ", "pointer") if is_cursor and number == 0 else Span("  ")
+            lines.append(fit([pointer, *line], width, "cursor" if is_cursor else ""))
+        return lines
 
 
 class Menu(Page):
-    def __init__(self, title: str, choices: Sequence[Choice]) -> None:
+    """Each choice is one line, which is written only when it comes into view."""
+
+    def __init__(
+        self,
+        title: str,
+        size: int,
+        line: Callable[[int], Line],
+        choose: Callable[[Context, int], object],
+    ) -> None:
         super().__init__()
-        self.title, self.choices = title, choices
+        self.title, self._size, self._line, self._choose = title, size, line, choose
 
     @property
     def size(self) -> int:
-        return len(self.choices)
+        return self._size
 
     def entry(self, index: int, width: int) -> list[Line]:
-        return self.choices[index].lines(width)
+        return [self._line(index)]
 
-    def enter(self) -> None:
-        if self.choices:
-            self.choices[min(self.cursor, self.size - 1)].choose()
-
-
-def choice(line: Line, choose: Callable[[], object]) -> Choice:
-    return Choice(lambda _: [line], choose)
+    def enter(self, context: Context) -> None:
+        if self.size:
+            self._choose(context, min(self.cursor, self.size - 1))
 
 
 class Text(Page):
     """Lines to read. It keeps to their end while they grow, once it has been moved there."""
 
     has_cursor = False
+    outlives_retrace = True
 
     def __init__(self, title: str, lines: Callable[[int], Sequence[Line]], at_end: bool = False):
         super().__init__()
         self.title, self._write, self._is_at_end = title, lines, at_end
-        self._lines: Sequence[Line] = lines(80)
+        self._lines: Sequence[Line] = ()
 
     @property
     def size(self) -> int:
-        return len(self._lines)
+        return len(self._lines or self._write(80))
 
-    def hints(self) -> Hints:
-        return [("j k", "scroll"), ("Space", "next page"), ("Esc", "back")]
+    def hints(self) -> list[Hint]:
+        return [Hint("j k", "scroll"), Hint("space", "next page"), Hint("escape", "back")]
+
+    def handlers(self) -> dict[str, Handler]:
+        return super().handlers() | {"space": lambda _: self.move(self.height)}
 
     def entry(self, index: int, width: int) -> list[Line]:
         return [self._lines[index]]
@@ -118,14 +124,11 @@ class Text(Page):
     def scroll(self, by: int) -> None:
         self.move(by)
 
-    def toggle(self) -> None:
-        self.move(self.height)
-
     def point(self, line: int) -> None:
         pass
 
-    def draw(self, width: int, height: int) -> list[Line]:
+    def fit(self, width: int, height: int) -> None:
         self._lines, self.height = self._write(width - 3), height - 1
         last = max(0, self.size - self.height)
         self.cursor = self.top = last if self._is_at_end else min(self.cursor, last)
-        return super().draw(width, height)
+        super().fit(width, height)

@@ -2,122 +2,187 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter, defaultdict
-from functools import lru_cache, partial
+from functools import partial
 from itertools import compress
+from typing import Any
 
+from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.matching import with_frame
-from jaxpr_tui.program.model import Frame
+from jaxpr_tui.analysis.numbers import Equation
+from jaxpr_tui.program.model import Frame, Program
 from jaxpr_tui.program.source_text import lines_of, traced_text
 from jaxpr_tui.render.code import NO_FRAME, code_line, with_margin
-from jaxpr_tui.render.spans import (
-    SPACE,
-    Highlighter,
-    Line,
-    Span,
-    paragraphs,
-    rule,
-)
-from jaxpr_tui.view.scroller import UnevenScroller
-from jaxpr_tui.view.tree.explorer import Explorer, Matches
+from jaxpr_tui.render.listing import Matches
+from jaxpr_tui.render.places import frame_place
+from jaxpr_tui.render.spans import SPACE, Click, Line, Span, paragraphs, rule
+from jaxpr_tui.view.panes.base import Pane, Viewport
+from jaxpr_tui.view.surface import Context, Handler, Hint
+from jaxpr_tui.view.tasks import Work
+from jaxpr_tui.view.tree.explorer import Explorer
 
 _LEXED_WHOLE = 60_000  # Characters. A longer file is coloured line by line, as it comes into view.
+_FINDING = "Finding the equations of the line"
 
 
-@lru_cache(maxsize=2)
 def _equations_by_line(lens: Lens) -> dict[int, Counter[int]]:
     """For each file, how many equations have each line anywhere in their stack."""
     counts: defaultdict[int, Counter[int]] = defaultdict(Counter)
-    for stack, number in Counter(compress(lens.flat.stacks, lens.shown)).items():
+    # A generator lets other threads run, which counting in C alone would not.
+    stacks = Counter(stack for stack in compress(lens.flat.stacks, lens.shown))
+    for stack, number in stacks.items():
         for file, line in {(f.file, f.line) for f in lens.flat.provenance.frames(stack)}:
             counts[file][line] += number
-    return counts
+    return dict(counts)
 
 
-class SourcePane(UnevenScroller):
-    def __init__(self, explorer: Explorer) -> None:
+def _line_matches(flat: Flat, place: Frame | None) -> Matches | None:
+    if place is None:
+        return None
+    mask = with_frame(flat, lambda other: (other.file, other.line) == (place.file, place.line))
+    label = frame_place(flat.program, place)
+    query = f'file:"{label}"' if " " in label else f"file:{label}"
+    return Matches(label, mask.ljust(flat.item_count, b"\0"), query)
+
+
+class SourcePane(Pane):
+    """Its entries are the lines of one file: that of the frame at `level` of the call stack."""
+
+    def __init__(self) -> None:
         super().__init__()
-        self.explorer = explorer
-        self.frames: list[Frame] = []
-        self.level = 0
-        self._equation: int | None = -1
+        self._frames: list[Frame] = []
+        self._level = 0
+        self._followed: tuple[Equation | None] | None = None
         self._text, self._remark = "", ""
-        self._room = 0
+        self._counted: Lens | None = None
+        self._counts: dict[int, Counter[int]] = {}
+        self._lines_of_room = 0
 
     @property
     def size(self) -> int:
         return len(lines_of(self._text)) if self._text else 0
 
     @property
-    def frame(self) -> Frame | None:
-        return self.frames[self.level] if self.frames else None
+    def position(self) -> object:
+        return self.cursor, self._level
 
-    def follow(self) -> None:
-        equation, flat = self.explorer.equation, self.explorer.flat
-        if equation != self._equation:
-            self._equation = equation
-            stack = 0 if equation is None else flat.stacks[equation]
-            self.frames = flat.provenance.frames(stack)
-            self.show_level(flat.provenance.level(stack))
-
-    def show_level(self, level: int) -> None:
-        self.level = max(0, min(level, len(self.frames) - 1))
-        text = None
-        self._remark = "There is no equation here." if self._equation is None else NO_FRAME
-        if frame := self.frame:
-            text, self._remark = traced_text(self.explorer.program.files[frame.file])
-        self._text = text or ""
-        self.jump_to(frame.line - 1 if frame else 0)
-
-    def line_equations(self) -> Matches | None:
-        if (frame := self.frame) is None or not self.size:
+    @property
+    def place(self) -> Frame | None:
+        if not self._frames:
             return None
-        flat, line = self.explorer.flat, self.cursor + 1
-        mask = with_frame(flat, lambda other: (other.file, other.line) == (frame.file, line))
-        label = f"{os.path.basename(flat.program.files[frame.file].path)}:{line}"
-        query = f'file:"{label}"' if " " in label else f"file:{label}"
-        return Matches(label, mask.ljust(flat.item_count, b"\0"), query)
+        frame = self._frames[self._level]
+        return frame._replace(line=self.cursor + 1) if self.size else frame
 
-    def draw(self, highlight: Highlighter, width: int, height: int, has_focus: bool) -> list[Line]:
-        edge, frame = "focus" if has_focus else "rule", self.frame
-        title = self._frame_line(self.level, "heading") if frame else [Span("source", "heading")]
-        if len(self.frames) > 1:
-            title.append(Span(f" · frame {self.level + 1} of {len(self.frames)}", "dim"))
-        lines = [[SPACE, *rule(title, width - 2, edge)]]
-        lines += paragraphs(filter(None, [self._remark]), width, "warning")
-        stack = self._stack(width, (height - 4) // 2 if has_focus else (height - 8) // 3)
-        if height != self._room:
-            self._room, self._wants_middle = height, True
-        code = partial(self._code, highlight, width, has_focus)
-        lines = self.stack(lines, code, height - len(stack))
-        return lines + [[]] * (height - len(lines) - len(stack)) + stack
+    def hints(self) -> list[Hint]:
+        moves = [Hint("j k", "line"), Hint("enter", "its equations"), Hint("h l", "frame")]
+        return [*moves, Hint("e"), Hint("tab")]
 
-    def _frame_line(self, level: int, role: str) -> Line:
-        frame = self.frames[level]
-        name = os.path.basename(self.explorer.program.files[frame.file].path)
-        return [Span(f"{name}:{frame.line}", role), Span(f" in {frame.function}", "dim")]
+    def handlers(self) -> dict[str, Handler]:
+        return {
+            "h": lambda context: self._show_level(context.explorer.program, self._level + 1),
+            "l": lambda context: self._show_level(context.explorer.program, self._level - 1),
+            "enter": self._go_to_equations,
+        }
 
-    def _stack(self, width: int, room: int) -> list[Line]:
-        if len(self.frames) < 2 or room < 2:
+    def click(self, context: Context, line: int, click: Click | None) -> None:
+        if click and click[0] == "point":
+            self._show_level(context.explorer.program, int(click[1]))
+        else:
+            self.point(line)
+
+    def missing(self, explorer: Explorer) -> Work[Any] | None:
+        lens = explorer.lens
+        if lens is self._counted:
+            return None
+
+        def keep(counts: dict[int, Counter[int]]) -> None:
+            self._counted, self._counts = lens, counts
+
+        return Work("Counting the equations of each line", partial(_equations_by_line, lens), keep)
+
+    def follow(self, explorer: Explorer) -> None:
+        equation, flat = explorer.equation, explorer.flat
+        if (equation,) != self._followed:
+            self._followed = (equation,)
+            stack = 0 if equation is None else flat.stacks[equation]
+            self._frames = flat.provenance.frames(stack)
+            self._show_level(explorer.program, flat.provenance.level(stack))
+
+    def _show_level(self, program: Program, level: int) -> None:
+        self._level = max(0, min(level, len(self._frames) - 1))
+        if not self._frames:
+            self._text = ""
+            self._remark = "There is no equation here." if self._followed == (None,) else NO_FRAME
+            self.jump_to(0)
+            return
+        frame = self._frames[self._level]
+        text, self._remark = traced_text(program.files[frame.file])
+        self._text = text or ""
+        self.jump_to(frame.line - 1)
+
+    def lead(self, context: Context) -> None:
+        place = self.place if self.size else None
+        context.explore(lambda it: it.highlight(_line_matches(it.flat, place)), _FINDING, tag="lead")
+
+    def _go_to_equations(self, context: Context) -> None:
+        place = self.place if self.size else None
+
+        def go(explorer: Explorer) -> None:
+            explorer.highlight(_line_matches(explorer.flat, place))
+            explorer.go_to_match(0)
+
+        context.jump(go, _FINDING)
+
+    # Drawing
+
+    def fit(self, explorer: Explorer, viewport: Viewport) -> None:
+        if viewport.height != self._lines_of_room:
+            self._lines_of_room, self._wants_middle = viewport.height, True
+        head, stack = self._head(explorer, viewport), self._stack(explorer, viewport)
+        code = partial(self._code, viewport)
+        self.fit_entries(len(head), code, viewport.height - len(stack))
+
+    def draw(self, explorer: Explorer, viewport: Viewport) -> list[Line]:
+        head, stack = self._head(explorer, viewport), self._stack(explorer, viewport)
+        room = viewport.height - len(stack)
+        lines = self.stacked(head, partial(self._code, viewport), room)
+        return lines + [[]] * (room - len(lines)) + stack
+
+    def _head(self, explorer: Explorer, viewport: Viewport) -> list[Line]:
+        title = [Span("source", "heading")]
+        if self._frames:
+            title = self._frame_line(explorer.program, self._level, "heading")
+        if len(self._frames) > 1:
+            title.append(Span(f" · frame {self._level + 1} of {len(self._frames)}", "dim"))
+        remark = paragraphs(filter(None, [self._remark]), viewport.width, "warning")
+        return [viewport.title(title), *remark]
+
+    def _frame_line(self, program: Program, level: int, role: str) -> Line:
+        frame = self._frames[level]
+        return [Span(frame_place(program, frame), role), Span(f" in {frame.function}", "dim")]
+
+    def _stack(self, explorer: Explorer, viewport: Viewport) -> list[Line]:
+        height, frames = viewport.height, self._frames
+        room = (height - 4) // 2 if viewport.has_focus else (height - 8) // 3
+        if len(frames) < 2 or room < 2:
             return []
-        first = max(0, min(self.level - room // 2, len(self.frames) - room))
-        lines = [[SPACE, *rule([Span("call stack, innermost first", "dim")], width - 2)]]
-        for level in range(first, min(first + room, len(self.frames))):
-            is_users = self.explorer.flat.provenance.is_users(self.frames[level])
-            pointer = Span(" › ", "pointer") if level == self.level else Span("   ")
-            line = [pointer, *self._frame_line(level, "" if is_users else "dim")]
+        first = max(0, min(self._level - room // 2, len(frames) - room))
+        lines = [[SPACE, *rule([Span("call stack, innermost first", "dim")], viewport.width - 2)]]
+        for level in range(first, min(first + room, len(frames))):
+            role = "" if explorer.flat.provenance.is_users(frames[level]) else "dim"
+            pointer = Span(" › ", "pointer") if level == self._level else Span("   ")
+            line = [pointer, *self._frame_line(explorer.program, level, role)]
             lines.append([span._replace(click=("point", level)) for span in line])
         return lines
 
-    def _code(self, highlight: Highlighter, width: int, has_focus: bool, index: int) -> list[Line]:
-        frame, texts = self.frames[self.level], lines_of(self._text)
+    def _code(self, viewport: Viewport, index: int) -> list[Line]:
+        frame, texts = self._frames[self._level], lines_of(self._text)
         if len(self._text) <= _LEXED_WHOLE:
-            coloured = highlight(self._text, "python")[index]
+            coloured = viewport.highlight(self._text, "python")[index]
         else:
-            coloured = highlight(texts[index][:1000], "python")[0]
-        counts = _equations_by_line(self.explorer.lens).get(frame.file, Counter())
+            coloured = viewport.highlight(texts[index][:1000], "python")[0]
+        counts = self._counts.get(frame.file, Counter())
         tally = f"{counts[index + 1]:,}" if counts[index + 1] else ""
         is_cursor = index == self.cursor
         margin = [
@@ -127,5 +192,5 @@ class SourcePane(UnevenScroller):
             Span("│", "rule"),
         ]
         code = code_line(coloured, texts[index], index + 1, frame)
-        role = ("cursor" if has_focus else "resting") * is_cursor
-        return with_margin(margin, code, width, role, most_lines=4)
+        role = "cursor" if viewport.has_focus else "resting"
+        return with_margin(margin, code, viewport.width, role if is_cursor else "", most_lines=4)

@@ -2,40 +2,60 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from jaxpr_tui.analysis.diff import Diff
 from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.numbers import Item
+from jaxpr_tui.program.model import column
 from jaxpr_tui.render.notation import layers
 from jaxpr_tui.render.outline import Key
-from jaxpr_tui.view.tree.explorer import Explorer
+from jaxpr_tui.view.tree.analysed import Analysed
+from jaxpr_tui.view.tree.explorer import Explorer, find
+
+_GONE = -1
 
 
-def carry_over(old: Explorer, new: Explorer) -> None:
-    diff = Diff(Lens(old.flat, old.dead), Lens(new.flat, new.dead))
-    items = {e.old: e.new for e in diff.entries if e.old is not None and e.new is not None}
-    items |= {
-        old.flat.equation_count + a: new.flat.equation_count + b for a, b in diff.values.items()
-    }
-    first_old, first_new = old.flat.first_output_item, new.flat.first_output_item
-    items |= {first_old + a: first_new + b for a, b in diff.outputs.items()}
+class Correspondence:
+    """The item of the new program for each item of the old one."""
 
-    def moved(key: Key) -> Key | None:
-        return key._replace(item=items[key.item]) if key.item in items else None
+    def __init__(self, old: Analysed, new: Analysed) -> None:
+        diff = Diff(Lens(old.flat, old.dead), Lens(new.flat, new.dead))
+        self._items = column([_GONE]) * old.flat.item_count
+        for entry in diff.entries:
+            if entry.old is not None and entry.new is not None:
+                self._items[entry.old] = entry.new
+        for was, now in diff.values.items():
+            self._items[old.flat.item_of_value(was)] = new.flat.item_of_value(now)
+        for before, after in diff.outputs.items():
+            self._items[old.flat.item_of_output(before)] = new.flat.item_of_output(after)
 
-    posture, cursor = old.tree.posture(), None
-    if posture.cursor:
-        # A cursor on a removed equation goes to the nearest row before it that is still there.
-        earlier = reversed(old.outline.items[: old.outline.row_at(posture.cursor)])
-        cursor = moved(posture.cursor) or next(filter(None, map(moved, map(Key, earlier))), None)
-    posture = posture._replace(
-        cursor=cursor,
-        zooms=tuple(filter(None, map(moved, posture.zooms))),
-        folds={key: is_open for was, is_open in posture.folds.items() if (key := moved(was))},
-    )
-    new.tree.height, new.is_arranged = old.tree.height, old.is_arranged
-    new.filter = old.filter and new.find(old.filter.query)
-    new.found = old.found and new.find(old.found.query)
-    new.tree.assume(posture, new.outline_by(old.outline.grouping))
-    new.look(old.lens.dce)
-    if old.selection and (value := diff.values.get(old.selection.value)) is not None:
-        new.select(value)
-        new.is_unwrapping = old.is_unwrapping and bool(layers(new.flat, value))
+    def item(self, item: Item) -> Item | None:
+        return None if self._items[item] == _GONE else Item(self._items[item])
+
+    def key(self, key: Key) -> Key | None:
+        item = self.item(key.item)
+        return None if item is None else key._replace(item=item)
+
+
+def carry_over(old: Explorer, new: Explorer, moved: Correspondence) -> None:
+    state = old.tree.state()
+    cursor = next(filter(None, map(moved.key, _nearest(old, state.cursor))), None)
+    folds = {key: is_open for was, is_open in state.folds.items() if (key := moved.key(was))}
+    zooms = tuple(filter(None, map(moved.key, state.zooms)))
+    new.tree.resize(old.tree.height)
+    new.rearrange(state._replace(cursor=cursor, zooms=zooms, folds=folds), old.outline.grouping)
+    new.set_filter(old.filter.query if old.filter else "", old.lens.dce)
+    new.highlight(old.matches and find(new.lens, old.matches.query))
+    item = old.selection and moved.item(old.flat.item_of_value(old.selection.value))
+    if item is not None and (value := new.flat.value_at(item)) is not None:
+        new.select(value, old.is_unwrapping and bool(layers(new.flat, value)))
+    new.prepare()
+
+
+def _nearest(old: Explorer, cursor: Key | None) -> Iterator[Key]:
+    """A cursor on a removed equation goes to the nearest row before it that is still there."""
+    if cursor:
+        yield cursor
+        for row in reversed(range(old.outline.row_at(cursor))):
+            yield Key(old.outline.items[row])

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import copy
 from bisect import bisect_left
+from collections.abc import Sequence
 from itertools import compress
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from jaxpr_tui.analysis import masks
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.masks import Mask
+from jaxpr_tui.analysis.numbers import Item, Row
 from jaxpr_tui.program.model import Column, column
-from jaxpr_tui.render.outline import Fold, Key, Outline
+from jaxpr_tui.render.listing import shown_rows
+from jaxpr_tui.render.outline import NO_ROW, Fold, Key, Outline
 from jaxpr_tui.view.scroller import Scroller
 
 _SMALL_PROGRAM = 100
@@ -22,31 +26,46 @@ class TreeState(NamedTuple):
     """All that a user has done to a tree, in terms that outlive its outline."""
 
     cursor: Key | None
-    offset: int
+    offset: int  # Of the cursor from the top of the window.
     zooms: tuple[Key, ...]
     folds: dict[Key, bool]
     all_open: bool | None
 
 
 class Tree(Scroller):
+    """Its large fields are replaced and never changed in place, so a copy can share them."""
+
     def __init__(self, outline: Outline, lens: Lens) -> None:
         super().__init__()
         self.outline, self.lens = outline, lens
-        self.visible = column()
-        self.zooms: list[int] = []
+        self.shown: Mask = b""  # By row, whether or not it is folded away.
+        self.zooms: tuple[Row, ...] = ()
+        self._visible = column()
         self._opened: dict[Key, bool] = {}
         self._all_open: bool | None = None
         # While its row is hidden the cursor rests nearby, and returns when the row does.
-        self._wanted = 0
+        self._wanted = Row(0)
         self._offset: int | None = 0
         self.look_through(lens)
 
-    @property
-    def size(self) -> int:
-        return len(self.visible)
+    def copy(self) -> Tree:
+        twin = copy.copy(self)
+        twin.adopt(self)
+        return twin
+
+    def adopt(self, other: Tree) -> None:
+        vars(self).update(vars(other), _opened=dict(other._opened))
 
     @property
-    def row(self) -> int | None:
+    def visible(self) -> Sequence[Row]:
+        return cast("Sequence[Row]", self._visible)
+
+    @property
+    def size(self) -> int:
+        return len(self._visible)
+
+    @property
+    def row(self) -> Row | None:
         return self.visible[self.cursor] if self.visible else None
 
     def move_to(self, index: int) -> None:
@@ -54,26 +73,17 @@ class Tree(Scroller):
         if self.visible:
             self._wanted, self._offset = self.visible[self.cursor], None
 
-    def window(self, height: int) -> range:
+    def resize(self, height: int) -> None:
         if height != self.height:
             self._offset = None
-        return super().window(height)
+        super().resize(height)
 
     # What is visible
 
     def look_through(self, lens: Lens) -> None:
-        self.lens, outline = lens, self.outline
-        self._shown_count = lens.count()
-        if lens.dce or lens.is_narrowed:
-            shown = masks.looked_up(lens.shown, outline.items)
-            for row in reversed(outline.headings):
-                fold = outline.folds[row]
-                if fold.kind != "body" or lens.is_narrowed:
-                    shown[row] = shown.find(1, row + 1, fold.end) >= 0
-        else:
-            shown = bytearray(b"\1") * outline.size
-        self.shown = shown
-        if self._wanted < outline.size and shown[self._wanted]:
+        self.lens, self._shown_count = lens, lens.count()
+        self.shown = shown_rows(self.outline, lens)
+        if self._wanted < self.outline.size and self.shown[self._wanted]:
             self._open_around(self._wanted)
         self._refresh()
 
@@ -84,30 +94,32 @@ class Tree(Scroller):
             rows[row] = 0
         return rows
 
-    def is_open(self, row: int) -> bool:
-        fold = self.outline.folds[row]
+    def is_open(self, row: Row) -> bool:
+        """False for a row with nothing inside it."""
+        if (fold := self.outline.folds.get(row)) is None:
+            return False
         chosen = self._opened.get(fold.key, self._all_open)
         return self._starts_open(row, fold) if chosen is None else chosen
 
-    def _starts_open(self, row: int, fold: Fold) -> bool:
-        lens, flat = self.lens, self.lens.flat
+    def _starts_open(self, row: Row, fold: Fold) -> bool:
+        lens, equation_count = self.lens, self.lens.flat.equation_count
         if fold.kind == "list":
-            is_few = lens.count(fold.contents.start, fold.contents.stop) <= _FEW_MEMBERS
-            return self.outline.size <= _FEW_ROWS or (lens.is_narrowed and is_few)
-        if fold.kind == "body" or flat.equation_count <= _SMALL_PROGRAM:
+            members = lens.count(Item(fold.contents.start), Item(fold.contents.stop))
+            return self.outline.size <= _FEW_ROWS or (lens.is_narrowed and members <= _FEW_MEMBERS)
+        if fold.kind == "body" or equation_count <= _SMALL_PROGRAM:
             return True
         if fold.kind == "holder":
-            return lens.is_narrowed or 2 * len(fold.contents) > flat.equation_count
+            return lens.is_narrowed or 2 * len(fold.contents) > equation_count
         around = self.outline.folds.get(self.outline.parents[row])
         is_alone = around is not None and around.contents == fold.contents
         is_few = lens.is_narrowed and self._shown_count <= _SMALL_PROGRAM
         if is_alone or is_few or len(fold.contents) <= 2:
             return True
         # An outline shows the parts of whatever is large, and no long run of equations.
-        return fold.has_groups and 10 * len(fold.contents) > flat.equation_count
+        return fold.has_groups and 10 * len(fold.contents) > equation_count
 
     def _visible_in(self, start: int, end: int) -> Column:
-        rows, folds = self.shown[start:end], self.outline.folds
+        rows, folds = bytearray(self.shown[start:end]), self.outline.folds
         hidden_until = start
         for row in filter(range(start, end).__contains__, folds):
             if row >= hidden_until and rows[row - start] and not self.is_open(row):
@@ -119,46 +131,49 @@ class Tree(Scroller):
         if self._offset is None:
             self._offset = self.cursor - self.top
         outline = self.outline
-        start, end = (
-            (self.zooms[-1] + 1, outline.end(self.zooms[-1])) if self.zooms else (0, outline.size)
-        )
-        self.visible = self._visible_in(start, end)
+        if self.zooms:
+            self._visible = self._visible_in(self.zooms[-1] + 1, outline.end(self.zooms[-1]))
+        else:
+            self._visible = self._visible_in(0, outline.size)
         self.cursor = bisect_left(self.visible, self._wanted)
         if self.cursor and not self._is_visible(self._wanted):
             before = self.visible[self.cursor - 1]
-            self.cursor -= outline.end(before) > self._wanted and not self.is_open(before)
+            if outline.end(before) > self._wanted and not self.is_open(before):
+                self.cursor -= 1  # Onto the fold that hides it.
         self.top = min(self.cursor, self.size - 1) - self._offset
         self._keep_in_view()
 
-    def _is_visible(self, row: int) -> bool:
+    def _is_visible(self, row: Row) -> bool:
         index = bisect_left(self.visible, row)
         return index < self.size and self.visible[index] == row
 
-    def _open_around(self, row: int) -> None:
+    def _open_around(self, row: Row) -> None:
         for ancestor in self.outline.ancestors(row):
             if self.zooms and ancestor == self.zooms[-1]:
                 break
             if not self.is_open(ancestor):
                 self._opened[self.outline.folds[ancestor].key] = True
 
-    def reveal(self, row: int) -> None:
+    def reveal(self, row: Row) -> None:
         """Go to a row. One that a filter hides is shown until the filter changes."""
         if not self._is_visible(row):
-            around = self.outline.ancestors(row)
-            self.zooms = [zoom for zoom in self.zooms if zoom in around]
-            for shown in (row, *around):
-                self.shown[shown] = 1
+            around, shown = self.outline.ancestors(row), bytearray(self.shown)
+            self.zooms = tuple(zoom for zoom in self.zooms if zoom in around)
+            for revealed in (row, *around):
+                shown[revealed] = 1
+            self.shown = shown
             self._open_around(row)
             self._refresh()
         self.jump_to(bisect_left(self.visible, row))
 
     # Folding and zooming
 
-    def set_open(self, row: int, is_open: bool) -> None:
-        fold = self.outline.folds[row]
+    def set_open(self, row: Row, is_open: bool) -> None:
+        fold, visible = self.outline.folds[row], self._visible
         self._opened[fold.key] = is_open
-        start, end = bisect_left(self.visible, row + 1), bisect_left(self.visible, fold.end)
-        self.visible[start:end] = self._visible_in(row + 1, fold.end) if is_open else column()
+        start, end = bisect_left(visible, row + 1), bisect_left(visible, fold.end)
+        inside = self._visible_in(row + 1, fold.end) if is_open else column()
+        self._visible = visible[:start] + inside + visible[end:]
         self.move_to(start - 1)
 
     def set_all_open(self, is_open: bool) -> None:
@@ -168,7 +183,7 @@ class Tree(Scroller):
 
     def toggle(self) -> None:
         """On a plain row, fold what encloses it."""
-        if (row := self.row) in self.outline.folds and row is not None:
+        if (row := self.row) is not None and row in self.outline.folds:
             self.set_open(row, not self.is_open(row))
         elif (parent := self._parent()) is not None:
             self.set_open(parent, False)
@@ -182,9 +197,9 @@ class Tree(Scroller):
         elif row in self.outline.folds:
             self.move(1)
 
-    def _parent(self) -> int | None:
-        parent = -1 if self.row is None else self.outline.parents[self.row]
-        return parent if parent >= 0 and self._is_visible(parent) else None
+    def _parent(self) -> Row | None:
+        parent = NO_ROW if self.row is None else self.outline.parents[self.row]
+        return parent if parent != NO_ROW and self._is_visible(parent) else None
 
     def to_parent(self) -> None:
         if (parent := self._parent()) is not None:
@@ -201,32 +216,32 @@ class Tree(Scroller):
                 if parents[candidate] == parents[row]:
                     self.move_to(bisect_left(self.visible, candidate))
 
-    def zoom_in(self, row: int) -> None:
-        self.zooms.append(row)
+    def zoom_in(self, row: Row) -> None:
+        self.zooms = (*self.zooms, row)
         self._refresh()
         self.move_to(0)
 
     def zoom_out(self) -> None:
-        row = self.zooms.pop()
+        row, self.zooms = self.zooms[-1], self.zooms[:-1]
         self._refresh()
         self.reveal(row)
 
     # Carrying the state elsewhere
 
-    def posture(self) -> TreeState:
+    def state(self) -> TreeState:
         key = self.outline.key
         cursor = key(self._wanted) if self.outline.size else None
         offset = self.cursor - self.top if self._offset is None else self._offset
         zooms = tuple(map(key, self.zooms))
         return TreeState(cursor, offset, zooms, dict(self._opened), self._all_open)
 
-    def assume(self, posture: TreeState, outline: Outline | None = None) -> None:
+    def restore(self, state: TreeState, outline: Outline | None = None) -> None:
         outline = self.outline = outline or self.outline
-        self._opened, self._all_open = dict(posture.folds), posture.all_open
-        self._wanted = outline.row_at(posture.cursor) if posture.cursor else 0
-        around = outline.ancestors(self._wanted) if posture.cursor else []
-        self.zooms = [row for row in reversed(around) if outline.key(row) in posture.zooms]
-        self._offset = posture.offset
-        if posture.cursor:
+        self._opened, self._all_open = dict(state.folds), state.all_open
+        self._wanted = outline.row_at(state.cursor) if state.cursor else Row(0)
+        around = outline.ancestors(self._wanted) if state.cursor else []
+        self.zooms = tuple(row for row in reversed(around) if outline.key(row) in state.zooms)
+        self._offset = state.offset
+        if state.cursor:
             self._open_around(self._wanted)
         self.look_through(self.lens)

@@ -57,9 +57,9 @@ def _run(words: Sequence[str]) -> int:
     if options.form or options.output is not None or options.exit_code or not has_terminal():
         if options.watch:
             raise usage_error("--watch needs a terminal.", "Leave it out to print once.")
-        from jaxpr_tui import _batch
+        from jaxpr_tui.cli import batch
 
-        return _batch.run(options)
+        return batch.run(options)
     from jaxpr_tui.control.controller import Controller
 
     with closing(Controller(options)) as controller:
@@ -82,24 +82,24 @@ def _talk(options: Options) -> int:
         talk = demos.play(options.name)
     with closing(talk):
         if options.check or not has_terminal():
-            from jaxpr_tui import _batch
+            from jaxpr_tui.cli.rehearsal import rehearse
 
-            return _batch.rehearse(talk, options)
+            return rehearse(talk, options)
         talk.pump()
         return _show(talk, options)
 
 
-def _show(show: SessionSource, options: Options) -> int:
+def _show(source: SessionSource, options: Options) -> int:
     from jaxpr_tui.ui import app, themes
 
-    code, failure = app.run(show, themes.palette(options.theme or "dark"), options.show_keys)
+    code, failure = app.run(source, themes.palette(options.theme or "dark"), options.show_keys)
     if not has_terminal():  # It has been closed.
         abandon(sys.stderr)
     elif failure:
         complain(failure)
-    for controller in show.interrupt():  # The UI has ended by a signal, or on another slide.
+    for controller in source.interrupt():  # The UI has ended by a signal, or on another slide.
         remark(WAITING)
-        controller.on_output = relay
+        controller.send_output_to(relay)
         controller.finish()
     return code
 
@@ -108,10 +108,9 @@ def _serve_caller(requests: str, events: str, name: str) -> int:
     """The UI of `explore`, whose tracing process is the one that called it."""
     from jaxpr_tui.control.controller import Controller
     from jaxpr_tui.loading.loader import Loader
-    from jaxpr_tui.protocol.messages import Job
+    from jaxpr_tui.protocol.job import Job
 
     options = Options("", Job(name))
-    with closing(Controller(options, loader=Loader((int(requests), int(events))))) as controller:
-        controller.session.cannot_retrace = "Under explore(), the calling code does the tracing."
+    with closing(Controller(options, caller=Loader((int(requests), int(events))))) as controller:
         controller.start()
         return _show(controller, options)

@@ -1,0 +1,197 @@
+"""The commands without a UI: they write text, JSON or a snapshot, and return the exit code."""
+
+from __future__ import annotations
+
+import os
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+
+from jaxpr_tui.analysis.diff import Diff
+from jaxpr_tui.analysis.program_names import choose_program, find_program, labels
+from jaxpr_tui.analysis.reports import REPORTS
+from jaxpr_tui.cli.sources import Source, lens_of, source_of
+from jaxpr_tui.control.options import Options
+from jaxpr_tui.output import as_json, as_text
+from jaxpr_tui.output.streams import WAITING, complain, remark, write, write_lines
+from jaxpr_tui.program import attachments, snapshot, stablehlo
+from jaxpr_tui.program.errors import UserError, usage_error, user_error
+from jaxpr_tui.program.model import Failure, Program, Recording, emptied
+from jaxpr_tui.program.text import counted, escape_controls
+from jaxpr_tui.render import runs
+
+_DIFFERENT = 3
+
+
+def run(options: Options) -> int:
+    if options.output is not None:
+        with _saving(options.output):
+            snapshot.check_writable(options.output)
+    with ExitStack() as stack:
+        sources = [source_of(job, options.startup) for job in (options.old_job, options.job) if job]
+        for source in sources:
+            stack.callback(source.close)
+            source.start()
+        if options.job and options.job.is_script and (caught := _follow_script(source)):
+            if options.output is not None and source.recording.programs:
+                _save_interrupted(options, source)
+            return 128 + caught
+        recordings = list(map(_recording, sources))
+        code = _diff(options, *recordings) if options.old_job else _one(options, source)
+    for recording in recordings:
+        if recording.failure:
+            raise UserError(recording.failure)
+    return code
+
+
+def _follow_script(source: Source) -> int | None:
+    """Wait for its end, and pass on the signals that we get. Returns the first of those."""
+    caught: list[int] = []
+
+    def pass_on(number: int, _frame: object) -> None:
+        source.loader.stop_script(number)
+        if not caught:
+            with suppress(OSError):  # Unbuffered, since this may interrupt a write to stderr.
+                os.write(2, f"\n{WAITING}\n".encode())
+        caught.append(number)
+
+    with ExitStack() as stack:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is not signal.SIG_IGN:
+                stack.callback(signal.signal, number, signal.signal(number, pass_on))
+        source.finish()
+    return caught[0] if caught else None
+
+
+def _save_interrupted(options: Options, source: Source) -> None:
+    recording, wanted = _recording(source), options.startup.program
+    index = find_program(recording.programs, wanted) if wanted else None
+    indexes = range(len(recording.programs)) if index is None else [index]
+    _save(options, recording, [_answered(options, source, index) for index in indexes])
+    remark(f"jaxpr-tui: Saved {counted(len(indexes), 'program')} in {options.output}.")
+
+
+def _recording(source: Source) -> Recording:
+    """Wait for it, and tell on stderr all that there is to say about it."""
+    source.finish()
+    recording = source.recording
+    unlisted = runs.left_out(recording)
+    for notice in recording.notices:
+        complain(Failure(notice))
+    if not recording.programs:
+        cause, advice = runs.NOTHING_CAUGHT
+        raise UserError(recording.failure or Failure(" ".join([cause, *unlisted]), advice))
+    notices = [notice for program in recording.programs for notice in program.notices]
+    if assumed := ", ".join(recording.programs[0].assumed):
+        notices.append(f"f32[3] is assumed for {assumed}. Give ARGs for the real shapes.")
+    for notice in dict.fromkeys([*notices, *unlisted, *source.refusals]):
+        remark(f"jaxpr-tui: {notice}")
+    return recording
+
+
+def _chosen(options: Options, recording: Recording, is_report: bool) -> list[int]:
+    programs, wanted = recording.programs, options.startup.program
+    is_unclear = find_program(programs, wanted) is None if wanted else is_report and programs[1:]
+    if recording.failure and is_unclear:
+        raise UserError(recording.failure)
+    if wanted:
+        return [choose_program(programs, wanted)]
+    if is_report and options.job and options.job.stop_at and not recording.failure:
+        return [len(programs) - 1]
+    if is_report and len(programs) > 1:
+        hint = f"Choose one with --program: {', '.join(labels(programs))}."
+        raise usage_error(f"A report is of one program, and there are {len(programs)}.", hint)
+    return list(range(len(programs)))
+
+
+def _answered(options: Options, source: Source, index: int) -> Program:
+    """The program, with the attachments that the output needs."""
+    program = source.recording.programs[index]
+    if options.form == "stablehlo":
+        program = attachments.attached(program, source.answer(index, stablehlo.KIND))
+    if source.report and (kind := REPORTS[source.report].needs):
+        answer = source.answer(index, kind)
+        if answer.error:
+            raise user_error(answer.error)
+        program = attachments.attached(program, answer)
+    return program
+
+
+def _one(options: Options, source: Source) -> int:
+    recording, kind = source.recording, source.report
+    indexes = _chosen(options, recording, kind is not None)
+    programs = {index: _answered(options, source, index) for index in indexes}
+    names = [labels(recording.programs)[index] for index in indexes]
+    if options.output is not None:
+        _save(options, recording, list(programs.values()))
+    if options.form == "stablehlo":
+        return _stablehlo(list(programs.values()), names, is_printed=options.output is None)
+    if kind:
+        (lens,) = (source.lens(*pair) for pair in programs.items())
+        if options.form == "json":
+            write([as_json.report(kind, lens)])
+        else:
+            write_lines(as_text.report(kind, lens))
+    elif options.form == "json":
+        write(as_json.programs([source.lens(*pair) for pair in programs.items()]))
+    elif options.form or options.output is None:
+        for position, (pair, name) in enumerate(zip(programs.items(), names, strict=True)):
+            write_lines([""] if position else [])
+            write_lines(as_text.program(source.listing(*pair), name))
+    return 0
+
+
+def _stablehlo(programs: Sequence[Program], names: Sequence[str], is_printed: bool) -> int:
+    code = 0
+    for program, name in zip(programs, names, strict=True):
+        attachment = attachments.find(program, stablehlo.KIND)
+        assert attachment is not None
+        if attachment.error:
+            complain(Failure(f"{name}: {attachment.error}"))
+            code = 1
+        elif is_printed:
+            heading = [f"// {name}"] if len(programs) > 1 else []
+            lines = attachments.unpack(attachment).text.split("\n")
+            write_lines(map(escape_controls, heading + lines))
+    return code
+
+
+def _save(options: Options, recording: Recording, programs: list[Program]) -> None:
+    if len(programs) < len(recording.programs):
+        programs = [program._replace(first_trace=None) for program in programs]
+    recording = recording._replace(programs=tuple(programs))
+    if options.no_source:
+        recording = snapshot.without_source(recording)
+    with _saving(options.output or ""):
+        snapshot.write(options.output or "", recording)
+
+
+@contextmanager
+def _saving(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        message = f"Cannot write {path}: {error.strerror or error}."
+        raise user_error(message, "Any file that was there is unchanged.") from None
+
+
+def _diff(options: Options, old: Recording, new: Recording) -> int:
+    startup, differences = options.startup, {}
+    olds, news = (dict(zip(labels(s.programs), s.programs, strict=True)) for s in (old, new))
+    if len(olds) == len(news) == 1:
+        olds = dict(zip(news, olds.values(), strict=True))
+    names = list(news | olds)
+    if wanted := startup.program:
+        side = new.programs if find_program(old.programs, wanted) is None else old.programs
+        chosen = labels(side)[choose_program(side, wanted)]
+        names = [chosen] if chosen in names else names
+    for name in names:
+        absent = emptied((news | olds)[name])._replace(attachments=())
+        differences[name] = Diff(*(lens_of(side.get(name, absent), startup) for side in (olds, news)))
+    if options.form == "json":
+        write([as_json.diff(differences)])
+    else:
+        for name, difference in differences.items():
+            write_lines(as_text.diff(difference, name))
+    is_different = any(difference.is_different for difference in differences.values())
+    return _DIFFERENT if options.exit_code and is_different else 0

@@ -1,0 +1,103 @@
+"""Where the commands without a UI get their programs: from the child, or from pressed keys."""
+
+from __future__ import annotations
+
+from itertools import count
+from typing import Any
+
+from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.matching import filtered
+from jaxpr_tui.control.controller import Controller
+from jaxpr_tui.control.options import Options
+from jaxpr_tui.loading.loader import Loader
+from jaxpr_tui.output.streams import relay
+from jaxpr_tui.program import attachments
+from jaxpr_tui.program.model import Attachment, Program, Recording
+from jaxpr_tui.protocol.job import Job
+from jaxpr_tui.protocol.messages import Answer, Output, Question, with_event
+from jaxpr_tui.render import overlays
+from jaxpr_tui.render.listing import Listing
+from jaxpr_tui.view.pages.report import ReportPage
+from jaxpr_tui.view.startup import StartupOptions
+
+
+def lens_of(program: Program, startup: StartupOptions) -> Lens:
+    lens = Lens.of(program, startup.dce, attachments.records(program))
+    return filtered(lens, startup.filter, overlays.vocabulary(lens))
+
+
+class Source:
+    """The programs of one job, as the command line's options arrange them. It has no session."""
+
+    def __init__(self, job: Job, startup: StartupOptions, loader: Loader | None = None) -> None:
+        self.loader = loader or Loader()
+        self.recording = Recording()
+        self.report = startup.report
+        self.refusals: list[str] = []
+        self._job, self._startup = job, startup
+        self._numbers = count(-1, -1)  # Apart from those of a session.
+
+    def start(self) -> None:
+        self.loader.load(self._job)
+
+    def finish(self) -> None:
+        for event in self.loader.events(wait=True):
+            if isinstance(event, Output):
+                relay(event.text)
+            self.recording = with_event(self.recording, event)
+
+    def lens(self, index: int, program: Program) -> Lens:
+        """`program` is the one at `index`, with whatever has been attached to it since."""
+        return lens_of(program, self._startup)
+
+    def listing(self, index: int, program: Program) -> Listing:
+        return Listing.of(self.lens(index, program), self._startup.filter.strip())
+
+    def answer(self, index: int, kind: str) -> Attachment:
+        if known := attachments.find(self.recording.programs[index], kind):
+            return known
+        if self._job.is_snapshot:
+            return attachments.missing_from_snapshot(kind)
+        self.loader.ask(Question(next(self._numbers), kind, self._job, index))
+        events = list(self.loader.events(wait=True))
+        relay("".join(event.text for event in events if isinstance(event, Output)))
+        return next(event.attachment for event in events if isinstance(event, Answer))
+
+    def close(self) -> None:
+        self.loader.close(patience=None)
+        self.finish()  # What the process has printed on its way out.
+
+
+class PlayedSource(Source):
+    """With --keys, the programs are those that a session shows once the keys are pressed."""
+
+    def __init__(self, job: Job, startup: StartupOptions) -> None:
+        self._controller = Controller(Options("", job, startup=startup))
+        self._controller.send_output_to(relay)
+        super().__init__(job, startup, self._controller.loader)
+
+    def start(self) -> None:
+        self._controller.start()
+
+    def finish(self) -> None:
+        self._controller.finish()
+        loaded, page = self._controller.session.loaded, self._controller.session.workspace.page
+        self.recording = loaded.recording._replace(failure=loaded.failure)
+        self.refusals, self._job = self._controller.refusals, loaded.job or self._job
+        self.report = page.kind if isinstance(page, ReportPage) else self.report
+
+    def lens(self, index: int, program: Program) -> Lens:
+        return self.listing(index, program).lens
+
+    def listing(self, index: int, program: Program) -> Listing:
+        session = self._controller.session
+        with session.transaction():
+            session.show_program(index)
+        records: dict[str, Any] = attachments.records(program)
+        if records.keys() - session.explorer.lens.attachments.keys():
+            session.explorer.apply_filters(attached=records)
+        return session.explorer.listing
+
+
+def source_of(job: Job, startup: StartupOptions) -> Source:
+    return PlayedSource(job, startup) if startup.keys else Source(job, startup)

@@ -1,0 +1,72 @@
+"""How an attachment names an equation at one call site of its body."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from jaxpr_tui.program.codec import Malformed
+from jaxpr_tui.program.model import Call, Column, Program, column
+
+TOP = -1  # In place of a path, for the top level.
+
+
+class Paths(NamedTuple):
+    """Path `k` is equation `positions[k]` of body `calls[k]` of the equation `parents[k]`.
+
+    A parent comes before its children. `Flat.equations_at` gives the number of each equation.
+    """
+
+    parents: Column
+    calls: Column
+    positions: Column
+
+
+class PathTable:
+    """Numbers the paths of one program as they are asked for."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self.paths = Paths(column(), column(), column())
+        self._bodies = column()
+        self._numbers: dict[tuple[int, int, int], int] = {}
+
+    def held_by(self, path: int) -> list[int]:
+        """The bodies that the equation holds."""
+        if path == TOP:
+            return [len(self._program.bodies) - 1]
+        return [call.body for call in self._calls(self._bodies[path], self.paths.positions[path])]
+
+    def _calls(self, body: int, position: int) -> tuple[Call, ...]:
+        operation = self._program.bodies[body].operations[position]
+        return self._program.operations[operation].calls
+
+    def child(self, parent: int, call: int, position: int) -> int:
+        key = parent, call, position
+        if key not in self._numbers:
+            self._numbers[key] = len(self._bodies)
+            self._bodies.append(self.held_by(parent)[call])
+            for path_column, entry in zip(self.paths, key, strict=True):
+                path_column.append(entry)
+        return self._numbers[key]
+
+    def call_sites(self) -> Iterator[tuple[int, int, int]]:
+        """Every body at every call site: its number, its holder's path, and which call it is."""
+        pending = [TOP]
+        while pending:
+            holder = pending.pop()
+            for call, body in enumerate(self.held_by(holder)):
+                yield body, holder, call
+                positions = range(len(self._program.bodies[body].operations))
+                holders = [position for position in positions if self._calls(body, position)]
+                pending += [self.child(holder, call, position) for position in holders]
+
+
+def validate(paths: Paths) -> None:
+    """A path that leads to no equation is harmless, and is only left without one."""
+    if not len(paths.parents) == len(paths.calls) == len(paths.positions):
+        raise Malformed("the columns of the paths differ in length")
+    if not all(TOP <= parent < number for number, parent in enumerate(paths.parents)):
+        raise Malformed("dangling or cyclic path reference")
+    if min(paths.calls, default=0) < 0 or min(paths.positions, default=0) < 0:
+        raise Malformed("dangling path reference")

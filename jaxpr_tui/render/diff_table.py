@@ -1,0 +1,113 @@
+"""A diff: a summary by source line, then the changes, with unchanged runs folded."""
+
+from __future__ import annotations
+
+from collections import Counter
+from itertools import groupby
+from typing import NamedTuple
+
+from jaxpr_tui.analysis.diff import Diff, Entry
+from jaxpr_tui.analysis.numbers import Equation
+from jaxpr_tui.program.text import counted
+from jaxpr_tui.render.notation import UNLIMITED, Notation
+from jaxpr_tui.render.places import without_directory
+from jaxpr_tui.render.spans import Line, Span, joined, spread, width_of
+
+_SIGNS = {"added": "+", "removed": "-", "changed": "~", "same": " "}
+_LISTED = 6
+
+
+class Summary(NamedTuple):
+    source: str | None
+    kinds: Counter[str]
+
+
+class More(NamedTuple):
+    summaries: list[Summary]
+
+
+DiffRow = Summary | More | range | int  # The last two are a folded run of entries, and one entry.
+
+
+class DiffTable:
+    """When it `is_printed`, nothing is cut and every source line is listed."""
+
+    def __init__(self, name: str, diff: Diff, is_printed: bool = False) -> None:
+        self.diff, self._is_printed = diff, is_printed
+        self.title = f"{name} · {_verdict(diff)}"
+        self.not_compared = [f"Not compared: {note}." for note in diff.not_compared]
+        summaries = [Summary(*pair) for pair in diff.by_source().items()]
+        listed = len(summaries) if is_printed else _LISTED
+        self.rows: list[DiffRow] = [*summaries[:listed]]
+        if len(summaries) > listed:
+            self.rows.append(More(summaries[listed:]))
+        self.change_rows: list[int] = []  # Positions in `rows`.
+        self.first_changes: dict[str | None, int] = {}  # By source, a position in `change_rows`.
+        self._add_entries()
+
+    def _add_entries(self) -> None:
+        diff, holders, position = self.diff, self._holders_of_changes(), 0
+        for is_quiet, run in groupby(diff.entries, lambda e: e.kind == "same" and e.new not in holders):
+            if is_quiet:
+                length = sum(1 for _ in run)
+                self.rows.append(range(position, position + length) if length > 1 else position)
+                position += length
+                continue
+            for entry in run:
+                if entry.kind != "same":
+                    self.first_changes.setdefault(diff.source(entry), len(self.change_rows))
+                    self.change_rows.append(len(self.rows))
+                self.rows.append(position)
+                position += 1
+
+    def _holders_of_changes(self) -> set[Equation | None]:
+        diff = self.diff
+        old_holders = diff.old.flat.bodies_of
+        paired = {entry.old: entry.new for entry in diff.entries if entry.old in old_holders}
+        holders: set[Equation | None] = set()
+        sides = map(diff.side, diff.changes)
+        for lens, site in {(lens, lens.flat.site_of(equation)) for lens, equation in sides}:
+            around = [outer.holder for outer in lens.flat.enclosing(site)]
+            holders.update(around if lens is diff.new else map(paired.get, around))
+        return holders
+
+    def lines(self, row: DiffRow, width: int = UNLIMITED) -> list[Line]:
+        if isinstance(row, Summary):
+            counts = ([Span(f"{n:,} {kind}", kind)] for kind, n in row.kinds.items())
+            source = Span(f"{self._place(row.source) or '(no source)'}  ", "heading")
+            return [[source, *joined(counts, Span(", ", "dim"))]]
+        if isinstance(row, More):
+            return [[Span(f"▸ {counted(len(row.summaries), 'more source line')}", "dim")]]
+        if isinstance(row, range):
+            return [[Span(f"▸ {counted(len(row), 'unchanged equation')}", "dim")]]
+        return self._entry_lines(self.diff.entries[row], width)
+
+    def _place(self, source: str | None) -> str:
+        return (source or "") if self._is_printed else without_directory(source)
+
+    def _entry_lines(self, entry: Entry, width: int) -> list[Line]:
+        lens, equation = self.diff.side(entry)
+        depth = sum(1 for _ in lens.flat.enclosing(lens.flat.site_of(equation)))
+        guides = Span("│ " * min(depth, 12), "rule")
+        right = [Span(self._place(self.diff.source(entry)), "dim")]
+        if entry.aspects:
+            right.insert(0, Span(f"{', '.join(entry.aspects)}  ", "changed"))
+        room = UNLIMITED if self._is_printed else width - width_of([guides, *right]) - 7
+        sign = Span(f"{_SIGNS[entry.kind]} ", "" if entry.kind == "same" else entry.kind)
+        left = [sign, guides, *Notation(lens).item(equation, room)]
+        lines = [[*left, Span("  "), *right] if self._is_printed else spread(left, right, width)]
+        if entry.kind == "changed" and entry.old is not None:
+            was = Notation(self.diff.old).item(entry.old, room)
+            lines.append([Span("  "), guides, Span("was ", "removed"), *was])
+            for change in self.diff.details(entry):
+                lines.append([Span("  "), guides, Span(f"    {change}", "param")])
+        return [[span._replace(click=None) for span in line] for line in lines]
+
+
+def _verdict(diff: Diff) -> str:
+    if not diff.is_different:
+        return "no difference in what was compared" if diff.not_compared else "no difference"
+    if not diff.changes:
+        return f"the same equations, and {counted(len(diff.interface), 'other change')}"
+    kinds = Counter(entry.kind for entry in diff.changes)
+    return ", ".join(f"{kinds[kind]:,} {kind}" for kind in ("added", "removed", "changed"))

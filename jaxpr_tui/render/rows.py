@@ -1,0 +1,163 @@
+"""The rows of a listing, as lines."""
+
+from __future__ import annotations
+
+from itertools import chain, repeat
+
+from jaxpr_tui.analysis.numbers import Equation, Item, Row, Value
+from jaxpr_tui.program.model import Program
+from jaxpr_tui.program.text import counted, size_text
+from jaxpr_tui.render import overlays
+from jaxpr_tui.render.listing import Listing
+from jaxpr_tui.render.notation import UNLIMITED, Notation, path_end
+from jaxpr_tui.render.outline import Fold
+from jaxpr_tui.render.places import without_directory
+from jaxpr_tui.render.selection import DEFINITION, ECHO, USE
+from jaxpr_tui.render.spans import SPACE, Line, Span, cut, joined, spread, width_of
+
+MARKS = {DEFINITION: Span("●", "defines"), USE: Span("○", "uses"), ECHO: Span("·", "uses")}
+MATCH = Span("•", "match")
+_KEYWORDS = {"const": "const ", "input": "in  ", "output": "out "}
+_LOUD = ("definition", "use", "tracer")
+_GAP = Span("  ")
+
+
+def input_notes(program: Program, position: int) -> list[str]:
+    """What the jit, or the argument itself, says about an input of the top level."""
+    notes = ["donated"] if position in program.donated else []
+    placement = program.input_placements[position] if program.input_placements else None
+    return [*notes, placement.text] if placement else notes
+
+
+class Rows:
+    """`least_depth` is the number of outer levels whose guides are left out."""
+
+    def __init__(self, listing: Listing, least_depth: int = 0) -> None:
+        self._lens, self._flat, self._outline = listing.lens, listing.lens.flat, listing.outline
+        self._notation = Notation(listing.lens, listing.selection, listing.unwrapped)
+        self._marks = listing.selection.marks if listing.selection else b""
+        self._matched = listing.matched_rows
+        self._overlays = list(overlays.active(listing.lens))
+        self._digits = len(str(max(self._flat.equation_count - 1, 0)))
+        zoom_depth = 0 if listing.zoom is None else self._outline.depth(listing.zoom) + 1
+        self._hidden_depth = max(zoom_depth, least_depth)
+
+    def text(self, row: Row) -> Line:
+        """With nothing left out, for printing."""
+        parts = [self._content(row, UNLIMITED), self._note(row, False, False), self._source(row)]
+        return [*self._margin(row, True, UNLIMITED), *joined(parts, _GAP)]
+
+    def line(self, row: Row, width: int, is_open: bool) -> Line:
+        margin = self._margin(row, is_open, width // 6)
+        room, is_narrow = width - width_of(margin), width < 60
+        note = self._note(row, row in self._outline.folds and not is_open, is_narrow)
+        # Where the row does not fit, the file's name is the first thing to go.
+        for source in (self._source(row, width), self._source(row, 0)):
+            right = cut(joined([note, source], SPACE if is_narrow else _GAP), room * 2 // 3)
+            spare = room - width_of(right) - 1
+            content = self._content(row, spare)
+            if width_of(content) <= spare:
+                break
+        item = self._outline.item(row)
+        if item is not None and not self._lens.dead.live[item]:
+            content = _struck_out(content)
+        return [*margin, *spread(content, right, room)]
+
+    def _equation(self, row: Row) -> Equation | None:
+        item = self._outline.item(row)
+        return None if item is None else self._flat.equation_at(item)
+
+    def _margin(self, row: Row, is_open: bool, most_guides: int) -> Line:
+        equation = self._equation(row)
+        number = "" if equation is None else str(equation)
+        mark = MARKS.get(self._marks[row]) if self._marks else None
+        mark = mark or (MATCH if self._matched and self._matched[row] else SPACE)
+        depth = min(max(0, self._outline.depth(row) - self._hidden_depth), most_guides)
+        arrow = Span("▾ " if is_open else "▸ ", "keyword", ("fold", row))
+        return [
+            Span(f"{number:>{self._digits}} ", "dim"),
+            mark,
+            Span(" " + "│ " * depth, "rule"),
+            arrow if row in self._outline.folds else _GAP,
+        ]
+
+    def _content(self, row: Row, room: int) -> Line:
+        if (item := self._outline.item(row)) is not None:
+            return self._notation.item(item, room)
+        fold = self._outline.folds[row]
+        if fold.kind == "list":
+            ends = (self._notation.variables(Item(fold.contents[end]))[:1] for end in (0, -1))
+            names = " … ".join("".join(map(self._flat.name, end)) for end in ends)
+            label = path_end(fold.label, room - 6) if fold.label else Span(names, "variable")
+            return [Span(_KEYWORDS[fold.noun], "keyword"), label]
+        return [Span(fold.label, "keyword" if fold.noun == "pass" else "heading")]
+
+    def _source(self, row: Row, width: int = UNLIMITED) -> Line:
+        if (equation := self._equation(row)) is None:
+            return []
+        where = self._flat.source(equation) or ""
+        if width < UNLIMITED:
+            where = where[where.rfind(":") :] if width < 48 else without_directory(where)
+            where = where if len(where) <= 24 else f"…{where[-23:]}"
+        parts = [Span("bwd ", "backward")] if self._flat.is_backward(equation) else []
+        return [*parts, Span(where, "dim")] if where else parts
+
+    def _note(self, row: Row, is_closed: bool, is_brief: bool) -> Line:
+        fold, equation, parts = self._outline.folds.get(row), self._equation(row), []
+        if fold and is_closed:
+            parts.append(self._hidden_marks(row, fold))
+        if fold and (is_closed or fold.kind != "holder"):
+            parts.append([Span(self._contents(fold, is_brief or fold.kind == "holder"), "dim")])
+        elif fold and equation is not None:
+            if fold.label not in self._lens.operation(equation).summary:
+                parts.append([Span(fold.label, "heading")])
+        if (item := self._outline.item(row)) is not None:
+            parts.append(self._remarks(item))
+        if equation is not None:
+            parts += [overlay.note(self._lens, equation) for overlay in self._overlays]
+        return joined(parts, SPACE)
+
+    def _remarks(self, item: Item) -> Line:
+        flat, value = self._flat, self._flat.value_at(item)
+        if item in flat.suspects:
+            return [Span(f"✗ {flat.suspects[item]}", "error")]
+        if not self._lens.dead.live[item]:
+            return [Span("dead", "warning")]
+        words = self._binder_words(value) if value is not None and value in flat.top.binders else []
+        return [Span(" · ".join(words), "warning")] if words else []
+
+    def _binder_words(self, value: Value) -> list[str]:
+        flat, inputs = self._flat, self._flat.top.inputs
+        words = input_notes(flat.program, inputs.index(value)) if value in inputs else []
+        if flat.path(value) in flat.program.assumed:
+            words.append("assumed")
+        if not (flat.program.failure or self._lens.is_used(value)):
+            words.append("unused")
+        return words
+
+    def _contents(self, fold: Fold, is_brief: bool) -> str:
+        lens, start, stop = self._lens, fold.contents.start, fold.contents.stop
+        noun = "eqn" if is_brief else "equation"
+        noun = fold.noun if fold.kind == "list" else noun
+        shown = lens.count(Item(start), Item(stop))
+        text = counted(shown, noun)
+        if lens.is_narrowed and shown < (present := lens.present.count(1, start, stop)):
+            text = f"{shown:,} of {counted(present, noun)}"
+        if fold.kind == "group":
+            size, is_known = lens.result_bytes(*fold.equations)
+            text += f" {size_text(size if is_known else None):>10}"
+        return text
+
+    def _hidden_marks(self, row: Row, fold: Fold) -> Line:
+        counts = [(self._marks.count(mark, row + 1, fold.end), s) for mark, s in MARKS.items()]
+        counts.append((self._matched.count(1, row + 1, fold.end), MATCH))
+        return joined(([s._replace(text=f"{s.text}{n:,}")] for n, s in counts if n), SPACE)
+
+
+def _struck_out(content: Line) -> Line:
+    """Only the start is struck out, so that the rest stays legible."""
+    roles = chain(["dim struck"] * 2, repeat("dim"))
+    return [
+        span._replace(role=f"{role} {span.role}" if span.role in _LOUD else role)
+        for span, role in zip(content, roles, strict=False)
+    ]

@@ -1,0 +1,43 @@
+"""Words about a run as a whole, and about the programs that it lists."""
+
+from __future__ import annotations
+
+import re
+
+from jaxpr_tui.program.model import Program, Recording
+from jaxpr_tui.program.text import counted
+
+NOTHING_CAUGHT = (
+    "The script traced no program: it called no jitted function, scan, while_loop or cond.",
+    "Put jax.jit on the function, or open it directly: jaxpr-tui FILE.py:FUNCTION ARG ...",
+)
+
+
+def signature(program: Program) -> str:
+    """Each argument with its avals, or with their number if it has many."""
+    body = program.bodies[-1]
+    arguments: dict[str, list[str]] = {}
+    avals = body.avals[len(body.const_previews) :]
+    for position, (path, aval) in enumerate(zip(body.input_names, avals, strict=False)):
+        name = re.split(r"[.\[]", path)[0] or f"#{position}"
+        arguments.setdefault(name, []).append(program.avals[aval].marked)
+    parts = [
+        f"{name}: {' '.join(avals) if len(avals) <= 2 else counted(len(avals), 'array')}"
+        for name, avals in arguments.items()
+    ]
+    return f"({', '.join(parts)})"
+
+
+def left_out(recording: Recording) -> list[str]:
+    notes = []
+    if recording.hidden:
+        notes.append(f"{counted(recording.hidden, 'eager or library set-up program')} hidden.")
+    if recording.omitted:
+        notes.append(f"{counted(recording.omitted, 'trace')} beyond the limits left out.")
+    return notes
+
+
+def history(program: Program) -> list[str]:
+    """Why it was traced again, and under which transforms it was called."""
+    retrace = f"traced again: {program.retrace}" if program.retrace else ""
+    return list(filter(None, [retrace, program.remark]))

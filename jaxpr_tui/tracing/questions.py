@@ -1,0 +1,66 @@
+"""Answering questions one after another, in threads, so that the server can hear of a `Cancel`."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from jaxpr_tui.program import attachments
+from jaxpr_tui.program.errors import UserError, crash_report, describe
+from jaxpr_tui.program.model import Attachment
+from jaxpr_tui.program.threads import Cancellable, Cancelled
+from jaxpr_tui.protocol.messages import Answer, Event, Progress, Question
+
+if TYPE_CHECKING:
+    from jaxpr_tui.tracing.kept_trace import KeptTrace
+
+_STACK_BYTES = 256 << 20  # JAX's passes recurse as deeply as the bodies nest.
+
+
+class Questions:
+    def __init__(self, send: Callable[[Event], None]) -> None:
+        self._send = send
+        self._open: dict[int, Cancellable[Attachment]] = {}
+        self._last: threading.Thread | None = None
+
+    def start(self, question: Question, kept: KeptTrace | None) -> None:
+        work = self._open[question.id] = Cancellable(lambda: self._answer(question, kept))
+        arguments = question, work, self._last
+        self._last = threading.Thread(target=self._run, args=arguments, daemon=True)
+        usual = threading.stack_size(_STACK_BYTES)
+        self._last.start()
+        threading.stack_size(usual)
+
+    def cancel(self, number: int) -> None:
+        if work := self._open.get(number):
+            work.cancel()
+
+    def wait(self) -> None:
+        if self._last:
+            self._last.join()
+
+    def _run(
+        self, question: Question, work: Cancellable[Attachment], before: threading.Thread | None
+    ) -> None:
+        if before:
+            before.join()
+        try:
+            attachment = work.run()
+        except Cancelled:
+            attachment = attachments.failed(question.kind, "It was cancelled.")
+        except UserError as error:
+            attachment = attachments.failed(question.kind, "\n".join(describe(error.failure)))
+        except BaseException as error:  # A thread that died in silence would leave the UI waiting.
+            attachment = attachments.failed(question.kind, crash_report(error))
+        del self._open[question.id]
+        self._send(Answer(question.id, attachment))
+
+    def _answer(self, question: Question, kept: KeptTrace | None) -> Attachment:
+        if kept is None:
+            reason = "The process that traced this program has ended."
+            return attachments.failed(question.kind, reason)
+        from jaxpr_tui.tracing.answers import ANSWERS
+
+        record = ANSWERS[question.kind](kept, lambda text: self._send(Progress(question.id, text)))
+        return attachments.pack(question.kind, record)

@@ -1,0 +1,31 @@
+"""Tuning Python so that a thread at work on a large program makes no key late."""
+
+from __future__ import annotations
+
+import gc
+import sys
+
+# A key passes the interpreter's lock between threads several times, and waits this long for each.
+_SWITCH_INTERVAL = 0.0005
+_NEVER = 1 << 30
+
+
+class Interpreter:
+    """A full collection would stop every thread for as long as it takes to walk the program."""
+
+    def __init__(self) -> None:
+        self._is_busy = False
+        self._usual_interval, self._usual_thresholds = sys.getswitchinterval(), gc.get_threshold()
+
+    def follow(self, is_busy: bool) -> None:
+        if is_busy == self._is_busy:
+            return
+        self._is_busy = is_busy
+        if is_busy:
+            sys.setswitchinterval(_SWITCH_INTERVAL)
+            gc.set_threshold(*self._usual_thresholds[:2], _NEVER)
+        else:
+            # Nothing of a program lies in a cycle, so it is freed even though it is frozen.
+            gc.freeze()
+            sys.setswitchinterval(self._usual_interval)
+            gc.set_threshold(*self._usual_thresholds)

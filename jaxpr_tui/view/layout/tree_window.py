@@ -1,0 +1,48 @@
+"""The visible rows of the tree, with its scrollbar."""
+
+from __future__ import annotations
+
+from jaxpr_tui.render.rows import MARKS, MATCH, Rows
+from jaxpr_tui.render.spans import SPACE, Line, Span, fit
+from jaxpr_tui.view.panes.base import Viewport
+from jaxpr_tui.view.tree.explorer import Explorer
+
+
+def draw(explorer: Explorer, viewport: Viewport, has_edge: bool) -> list[Line]:
+    """`has_edge` is for a tree with a pane on its right."""
+    tree, width, matched = explorer.tree, viewport.width, explorer.matched_rows
+    if tree.row is None:
+        empty = "Nothing matches. Esc shows everything." if explorer.lens.is_narrowed else "Empty."
+        return [[Span(f" {empty}", "dim")]]
+    # A body that is nested deeper than the screen is wide loses its outer guides.
+    rows = Rows(explorer.listing, explorer.outline.depth(tree.row) - width // 8)
+    window, edge = tree.window, Span("│", "rule") if has_edge else SPACE
+    bars = _scrollbar(explorer) if len(window) < tree.size else [edge] * len(window)
+    lines = []
+    for index, bar in zip(window, bars, strict=True):
+        row, pointer = tree.visible[index], SPACE
+        role = "found" if matched and matched[row] else ""
+        if index == tree.cursor:
+            pointer, role = Span("›", "pointer"), "cursor" if viewport.has_focus else "resting"
+        line = [pointer, *rows.line(row, width - 3, tree.is_open(row))]
+        lines.append([*fit(line, width - 1, role), bar])
+    return lines + [[Span(" " * (width - 1)), edge]] * (viewport.height - len(lines))
+
+
+def _scrollbar(explorer: Explorer) -> list[Span]:
+    """Each cell stands for a stretch of rows, and shows the most telling mark among them."""
+    visible, window = explorer.tree.visible, explorer.tree.window
+    starts = [len(visible) * cell // len(window) for cell in range(len(window) + 1)]
+    edges = [*(visible[index] for index in starts[:-1]), explorer.outline.end(visible[-1])]
+    marks = explorer.selection.marks if explorer.selection else b""
+    kinds = [*((marks, *pair) for pair in MARKS.items()), (explorer.matched_rows, 1, MATCH)]
+    cells = []
+    for cell in range(len(window)):
+        is_thumb = starts[cell] < window.stop and starts[cell + 1] > window.start
+        bar = Span("┃", "dim") if is_thumb else Span("│", "rule")
+        for rows, mark, span in kinds:
+            if rows and rows.find(mark, edges[cell], edges[cell + 1]) >= 0:
+                bar = span._replace(role=f"{span.role} thumb") if is_thumb else span
+                break
+        cells.append(bar._replace(click=("point", starts[cell])))
+    return cells

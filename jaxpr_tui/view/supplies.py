@@ -1,0 +1,92 @@
+"""Getting the open page and panes what they need: answers of the child, and work in threads."""
+
+from __future__ import annotations
+
+import weakref
+from functools import partial
+
+from jaxpr_tui.program import attachments
+from jaxpr_tui.program.model import Attachment
+from jaxpr_tui.protocol.messages import Question
+from jaxpr_tui.view.answers import Answers
+from jaxpr_tui.view.panes import PANES
+from jaxpr_tui.view.surface import Surface
+from jaxpr_tui.view.tasks import Tasks
+from jaxpr_tui.view.tree.explorer import Explorer
+from jaxpr_tui.view.tree.steps import Step, Steps
+from jaxpr_tui.view.workspace import Workspace
+
+
+def _attach(attachment: Attachment, explorer: Explorer) -> None:
+    explorer.apply_filters(attached={attachment.kind: attachments.unpack(attachment)})
+
+
+class Supplies:
+    """The work of a surface runs under that surface as its tag, and ends when it is hidden."""
+
+    def __init__(self, answers: Answers, tasks: Tasks, steps: Steps) -> None:
+        self._answers, self._tasks, self._steps = answers, tasks, steps
+        self._explorer: weakref.ref[Explorer] | None = None
+
+    def provide(self, workspace: Workspace, explorer: Explorer | None) -> list[Question]:
+        """Returns the questions that are to be sent."""
+        if explorer is not (self._explorer and self._explorer()):
+            self._explorer = weakref.ref(explorer) if explorer else None
+            workspace.forget_panes()
+            self._keep_only([])
+        if explorer is None:
+            return []
+        questions = []
+        for kind in _lacking(workspace, explorer):
+            known = self._answers.known(kind)
+            if known is None:
+                questions.append(self._answers.ask(kind))
+            elif not known.error and not self._steps.is_busy:
+                self._steps.add(Step(partial(_attach, known), "Reading the answer"), explorer)
+        surfaces = _ready(workspace, explorer)
+        self._keep_only(surfaces)
+        for surface in surfaces:
+            # A step that is under way may be about to change the lens.
+            is_free = not (surface in self._tasks or self._steps.is_busy)
+            if is_free and (work := surface.missing(explorer)):
+                self._tasks.start(surface, work)
+        for pane in filter(None, map(workspace.pane, workspace.pane_names)):
+            pane.follow(explorer)
+        return list(filter(None, questions))
+
+    def _keep_only(self, surfaces: list[Surface]) -> None:
+        for tag in self._tasks.tags:
+            if isinstance(tag, Surface) and tag not in surfaces:
+                self._tasks.drop(tag)
+
+    def close_unready(self, workspace: Workspace, explorer: Explorer | None) -> None:
+        """After a cancel, they would only ask for the same again."""
+        if explorer is None:
+            return
+        lacking = [kind for kind in _lacking(workspace, explorer) if not self._has_failed(kind)]
+        if (page := workspace.page) and (page.needs in lacking or page.missing(explorer)):
+            workspace.open_page(None)
+        for name in workspace.pane_names:
+            pane = workspace.pane(name)
+            if PANES[name].needs in lacking or (pane and pane.missing(explorer)):
+                workspace.show_pane(name, False)
+
+    def _has_failed(self, kind: str) -> bool:
+        known = self._answers.known(kind)
+        return known is not None and known.error != ""
+
+
+def _lacking(workspace: Workspace, explorer: Explorer) -> list[str]:
+    needs = [PANES[name].needs for name in workspace.pane_names]
+    if workspace.page:
+        needs.append(workspace.page.needs)
+    return [kind for kind in dict.fromkeys(needs) if kind and kind not in explorer.lens.attachments]
+
+
+def _ready(workspace: Workspace, explorer: Explorer) -> list[Surface]:
+    lacking = _lacking(workspace, explorer)
+    names = [name for name in workspace.pane_names if PANES[name].needs not in lacking]
+    surfaces: list[Surface] = list(map(workspace.make_pane, names))
+    if workspace.page and workspace.page.needs not in lacking:
+        surfaces.append(workspace.page)
+    return surfaces

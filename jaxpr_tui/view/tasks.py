@@ -1,0 +1,97 @@
+"""Work on a whole program, done in threads so that no key waits for it."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Hashable
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from jaxpr_tui.program.threads import Cancellable, Cancelled
+
+Result = TypeVar("Result")
+# Seconds that a key waits for its work, so that a small program never shows a half-made screen.
+BLINK = 0.03
+
+
+class Work(NamedTuple, Generic[Result]):
+    label: str  # What the screen says while it takes longer than a blink.
+    compute: Callable[[], Result]  # In a thread. It must change nothing that another can see.
+    finish: Callable[[Result], object]  # Back in the thread of the keys.
+    give_up: Callable[[], object] | None = None  # There too, if the user cancels it.
+
+
+class _Task:
+    def __init__(self, work: Work[Any]) -> None:
+        self.work, self.job = work, Cancellable(work.compute)
+        self.started = time.monotonic()
+        self.done = threading.Event()
+        self.result: Any = None
+        self.error: BaseException | None = None
+
+    def run(self, wake: Callable[[], object]) -> None:
+        try:
+            self.result = self.job.run()
+        except Cancelled:
+            return
+        except BaseException as error:  # It is raised again in the thread of the keys.
+            self.error = error
+        self.done.set()
+        if time.monotonic() - self.started >= BLINK:
+            wake()
+
+
+class Tasks:
+    """Each piece of work has a tag, and takes the place of any other under that tag.
+
+    Until `use_threads` is called, work is done at once, which suits a command without a screen.
+    """
+
+    def __init__(self) -> None:
+        self._running: dict[Hashable, _Task] = {}
+        self._wake: Callable[[], object] | None = None
+
+    def use_threads(self, wake: Callable[[], object]) -> None:
+        self._wake = wake
+
+    def __contains__(self, tag: Hashable) -> bool:
+        return tag in self._running
+
+    @property
+    def tags(self) -> list[Hashable]:
+        return list(self._running)
+
+    def oldest(self) -> tuple[str, float] | None:
+        """The label of the work that has run longest, and its seconds so far."""
+        task = next(iter(self._running.values()), None)
+        return task and (task.work.label, time.monotonic() - task.started)
+
+    def start(self, tag: Hashable, work: Work[Any]) -> None:
+        self.drop(tag)
+        task = self._running[tag] = _Task(work)
+        if self._wake is None:
+            task.run(lambda: None)
+        else:
+            threading.Thread(target=task.run, args=[self._wake], daemon=True).start()
+
+    def drop(self, tag: Hashable) -> None:
+        if task := self._running.pop(tag, None):
+            task.job.cancel()
+
+    def give_up(self) -> None:
+        """Cancel everything, as the user has asked."""
+        for tag, task in list(self._running.items()):
+            self.drop(tag)
+            if task.work.give_up:
+                task.work.give_up()
+
+    def finish_one(self) -> bool:
+        """Hand over a result, if there is one or will be within its blink. Says whether it did."""
+        for tag, task in self._running.items():
+            if task.done.wait(max(0.0, task.started + BLINK - time.monotonic())):
+                del self._running[tag]
+                if task.error is not None:
+                    raise task.error
+                task.work.finish(task.result)
+                return True
+        return False
