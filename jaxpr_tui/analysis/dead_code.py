@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from jaxpr_tui.analysis.flat import Flat
+from jaxpr_tui.analysis.numbers import Equation, Slot, span
 
 
 class DeadCode:
+    """Which items survive DCE, and how it changes the equations that it keeps."""
+
     def __init__(self, flat: Flat) -> None:
         self.known = flat.program.pruning is not None
         self.live = bytearray(b"\1") * flat.item_count
-        self.dropped_slots: set[int] = set()  # Operands that surviving equations lose.
-        self.operations: dict[int, int] = {}  # Of the surviving equations whose params change.
+        self.dropped_slots: set[Slot] = set()  # Operands that surviving equations lose.
+        self.operations: dict[Equation, int] = {}  # Of the surviving equations whose params change.
         live, size = self.live, flat.equation_count
         pending = [(flat.top, flat.program.pruning)]
         while pending:
@@ -34,9 +37,9 @@ class DeadCode:
                 pending += zip(flat.bodies_of.get(equation, ()), edit.prunings, strict=True)
         self.count = live.count(0, 0, size)
 
-    def _remove(self, flat: Flat, holder: int) -> None:
+    def _remove(self, flat: Flat, holder: Equation) -> None:
         live = self.live
-        for equation in range(holder, flat.end(holder)):
+        for equation in span(holder, flat.end(holder)):
             live[equation] = 0
             for value in flat.results_of(equation):
                 live[flat.equation_count + value] = 0

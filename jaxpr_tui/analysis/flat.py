@@ -8,146 +8,135 @@ then the outputs of every body.
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import accumulate, compress, count, repeat
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import accumulate
+from typing import cast
 
+from jaxpr_tui.analysis.chunks import paced
+from jaxpr_tui.analysis.links import Links
+from jaxpr_tui.analysis.numbers import Atom, Equation, Item, Output, Slot, Value, numbered, span
 from jaxpr_tui.analysis.provenance import Provenance
-from jaxpr_tui.program.model import Aval, Body, Call, Column, Operation, Program, column
-from jaxpr_tui.program.nesting import Descent, descend
+from jaxpr_tui.analysis.sites import Expansion, Site, product
+from jaxpr_tui.program.lazy import lazy
+from jaxpr_tui.program.model import Aval, Operation, Program, column
 
-
-@dataclass(slots=True, eq=False)
-class Site:
-    """One body at one call site."""
-
-    number: int
-    body_number: int
-    body: Body
-    call: Call | None
-    holder: int  # -1 at the top level.
-    first_value: int
-    first_output: int
-    start: int
-    shards: int | None  # Copies of it that run side by side, with those of the sites around it.
-    end: int = 0
-    equations: Column = field(default_factory=column)  # Its own, without nested ones.
-
-    @property
-    def binders(self) -> range:
-        return range(self.first_value, self.first_value + self.body.binder_count)
-
-    @property
-    def consts(self) -> range:
-        return self.binders[: len(self.body.const_previews)]
-
-    @property
-    def inputs(self) -> range:
-        return self.binders[len(self.body.const_previews) :]
-
-    @property
-    def outputs(self) -> range:
-        return range(self.first_output, self.first_output + len(self.body.outputs))
+__all__ = ["Flat", "Site", "product"]
 
 
 class Flat:
+    """The columns of all call sites end to end, and the indexes over them. It never changes."""
+
     def __init__(self, program: Program) -> None:
         self.program = program
         self.provenance = Provenance(program)
-        self.sites: list[Site] = []
-        self.bodies_of: dict[int, list[Site]] = {}  # By holder, in reading order.
-        self.site_numbers, self.operations = column(), column()
-        self.stacks, self.scopes = column(), column()  # Joined with those of the holders.
-        self.operand_starts, self.operands = column([0]), column()
-        self.result_starts, self.results = column([0]), column()
-        self.avals, self.outputs = column(), column()
-        self._first_values, self._first_outputs = column(), column()
-        self._holds = bytes(bool(operation.calls) for operation in program.operations)
-        descend(self._expand(len(program.bodies) - 1, None, -1))
-        self.top = self.sites[0]
+        expansion = Expansion(program, self.provenance)
+        self.sites, self.top = expansion.sites, expansion.sites[0]
+        self.bodies_of = expansion.bodies_of  # By holder, in reading order.
+        self.site_numbers, self.operations = expansion.site_numbers, expansion.operations
+        self.stacks, self.scopes = expansion.stacks, expansion.scopes  # Joined with the holders'.
+        self.operand_starts: Sequence[Slot] = expansion.operand_starts
+        self.operands: Sequence[Atom] = expansion.operands
+        self.result_starts, self.avals = expansion.result_starts, expansion.avals
+        self.results: Sequence[Value] = expansion.results
+        self.outputs: Sequence[Atom] = expansion.outputs  # What each output returns.
         self.equation_count = len(self.operations)
         self.first_output_item = self.equation_count + len(self.avals)
         self.item_count = self.first_output_item + len(self.outputs)
+        self.all_equations: Sequence[Equation] = span(0, self.equation_count)
+        self.all_values: Sequence[Value] = span(0, len(self.avals))
+        self.all_outputs: Sequence[Output] = span(0, len(self.outputs))
+        self._first_values = column(site.first_value for site in self.sites)
+        self._first_outputs = column(site.first_output for site in self.sites)
+        self._source_of_stack = cache(self.provenance.source)
+        self._links: dict[int, Links] = {}  # By the identity of a `Call`, which sites share.
 
-    def _expand(self, number: int, call: Call | None, holder: int) -> Descent:
-        body = self.program.bodies[number]
-        first = len(self.avals)
-        site = Site(
-            len(self.sites),
-            number,
-            body,
-            call,
-            holder,
-            first,
-            len(self.outputs),
-            len(self.operations),
-            product(self.site_of(holder).shards, call.shards) if call else self.program.shards,
-        )
-        self.sites.append(site)
-        if call:
-            self.bodies_of[holder].append(site)
-        self._first_values.append(first)
-        self._first_outputs.append(site.first_output)
-        self.avals.extend(body.avals)
-        self.outputs.extend(_shifted(body.outputs, first))
-        done = 0
-        for index in compress(count(), map(self._holds.__getitem__, body.operations)):
-            self._append(site, done, index + 1)
-            done, equation = index + 1, len(self.operations) - 1
-            self.bodies_of[equation] = []
-            for inner in self.program.operations[body.operations[index]].calls:
-                yield self._expand(inner.body, inner, equation)
-        self._append(site, done, len(body.operations))
-        site.end = len(self.operations)
+    def build_indexes(self) -> None:
+        """They are built on first use anyway, but a caller may know a moment when nobody waits."""
+        _ = self.readers, self.writers, self.definers, self.use_chains
+        _ = self.returned, self.suspects, self.is_sharded
 
-    def _append(self, site: Site, start: int, end: int) -> None:
-        body, first = site.body, len(self.operations)
-        site.equations.extend(range(first, first + end - start))
-        self.site_numbers.extend(repeat(site.number, end - start))
-        self.operations.extend(body.operations[start:end])
-        stacks, scopes = body.stacks[start:end], body.scopes[start:end]
-        if site.call:
-            joined = self.provenance
-            self.stacks.extend(map(joined.join_stacks, stacks, repeat(self.stacks[site.holder])))
-            self.scopes.extend(map(joined.join_scopes, scopes, repeat(self.scopes[site.holder])))
-        else:
-            self.stacks.extend(stacks)
-            self.scopes.extend(scopes)
-        for starts, items, own_starts, own_items in (
-            (self.operand_starts, self.operands, body.operand_starts, body.operands),
-            (self.result_starts, self.results, body.result_starts, body.results),
-        ):
-            starts.extend(
-                map((len(items) - own_starts[start]).__add__, own_starts[start + 1 : end + 1])
-            )
-            items.extend(_shifted(own_items[own_starts[start] : own_starts[end]], site.first_value))
+    # Items
+
+    def item_of_value(self, value: Value) -> Item:
+        return Item(self.equation_count + value)
+
+    def item_of_output(self, output: Output) -> Item:
+        return Item(self.first_output_item + output)
+
+    def equation_at(self, item: Item) -> Equation | None:
+        return Equation(item) if 0 <= item < self.equation_count else None
+
+    def value_at(self, item: Item) -> Value | None:
+        if self.equation_count <= item < self.first_output_item:
+            return self.all_values[item - self.equation_count]
+        return None
+
+    def output_at(self, item: Item) -> Output | None:
+        if self.first_output_item <= item < self.item_count:
+            return Output(item - self.first_output_item)
+        return None
+
+    def site_of_item(self, item: Item) -> Site:
+        if (value := self.value_at(item)) is not None:
+            return self.site_of_value(value)
+        if (output := self.output_at(item)) is not None:
+            return self.site_of_output(output)
+        return self.site_of(Equation(item))
+
+    # Call sites
+
+    def links(self, site: Site) -> Links:
+        links = self._links.get(id(site.call))
+        if links is None:
+            links = self._links[id(site.call)] = Links(site.call)
+        return links
+
+    def equations_at(
+        self, parents: Sequence[int], calls: Sequence[int], positions: Sequence[int]
+    ) -> list[Equation | None]:
+        """The equation at the end of each path of call sites, or None if it leads nowhere.
+
+        Path `k` ends at `positions[k]` in body `calls[k]` of the equation of the earlier path
+        `parents[k]`, or in the top level if that is -1.
+        """
+        found: list[Equation | None] = []
+        for parent, call, position in zip(parents, calls, positions, strict=True):
+            equations: Sequence[Equation] = ()
+            if parent == -1:
+                equations = self.top.equations
+            elif 0 <= parent < len(found) and (holder := found[parent]) is not None:
+                sites = self.bodies_of.get(holder, ())
+                if 0 <= call < len(sites):
+                    equations = sites[call].equations
+            found.append(equations[position] if 0 <= position < len(equations) else None)
+        return found
 
     # Equations
 
-    def operation(self, equation: int) -> Operation:
+    def operation(self, equation: Equation) -> Operation:
         return self.program.operations[self.operations[equation]]
 
-    def site_of(self, equation: int) -> Site:
+    def site_of(self, equation: Equation) -> Site:
         return self.sites[self.site_numbers[equation]]
 
-    def local(self, equation: int) -> int:
+    def local(self, equation: Equation) -> int:
         """Its position in its own body."""
         return bisect_right(self.site_of(equation).equations, equation) - 1
 
-    def end(self, equation: int) -> int:
+    def end(self, equation: Equation) -> Equation:
         """One past the last equation inside it."""
         sites = self.bodies_of.get(equation)
-        return sites[-1].end if sites else equation + 1
+        return sites[-1].end if sites else cast("Equation", equation + 1)
 
-    def slots(self, equation: int) -> range:
+    def slots(self, equation: Equation) -> Sequence[Slot]:
         """Its positions in `operands`."""
-        return range(self.operand_starts[equation], self.operand_starts[equation + 1])
+        return span(self.operand_starts[equation], self.operand_starts[equation + 1])
 
-    def operands_of(self, equation: int) -> Column:
+    def operands_of(self, equation: Equation) -> Sequence[Atom]:
         return self.operands[self.operand_starts[equation] : self.operand_starts[equation + 1]]
 
-    def results_of(self, equation: int) -> Column:
+    def results_of(self, equation: Equation) -> Sequence[Value]:
         return self.results[self.result_starts[equation] : self.result_starts[equation + 1]]
 
     def enclosing(self, site: Site) -> Iterator[Site]:
@@ -156,92 +145,93 @@ class Flat:
             yield site
             site = self.site_of(site.holder)
 
-    def source(self, equation: int) -> str | None:
-        return self.provenance.source(self.stacks[equation])
+    def source(self, equation: Equation) -> str | None:
+        return self._source_of_stack(self.stacks[equation])
 
-    def is_backward(self, equation: int) -> bool:
+    def is_backward(self, equation: Equation) -> bool:
         return self.provenance.scopes[self.scopes[equation]].backward
 
     # Atoms: a value's number, or `~n` for a literal
 
-    def site_of_value(self, value: int) -> Site:
+    def site_of_value(self, value: Value) -> Site:
         return self.sites[bisect_right(self._first_values, value) - 1]
 
-    def site_of_output(self, output: int) -> Site:
+    def site_of_output(self, output: Output) -> Site:
         return self.sites[bisect_right(self._first_outputs, output) - 1]
 
-    def name(self, atom: int) -> str:
+    def name(self, atom: Atom) -> str:
         if atom < 0:
             return self.program.literals[~atom].text
-        site = self.site_of_value(atom)
+        site = self.site_of_value(cast("Value", atom))
         return site.body.names[atom - site.first_value]
 
-    def aval(self, atom: int) -> Aval:
+    def aval(self, atom: Atom) -> Aval:
         program = self.program
         return program.avals[program.literals[~atom].aval if atom < 0 else self.avals[atom]]
 
-    def nbytes(self, value: int) -> int | None:
+    def nbytes(self, value: Value) -> int | None:
         """Over all shards, where the aval is that of one."""
         return product(self.aval(value).nbytes, self.site_of_value(value).shards)
 
-    @cached_property
-    def suspects(self) -> dict[int, str]:
+    @lazy
+    def suspects(self) -> dict[Item, str]:
         """The items that have a part in the program's failure, the most telling first."""
-        found: dict[int, str] = {}
+        found: dict[Item, str] = {}
         for suspect in self.program.suspects:
             # A body can be shared, and the call that failed is the last.
             site = next((s for s in reversed(self.sites) if s.body_number == suspect.body), None)
             if site is None:
                 continue
+            item: Item
             if suspect.kind == "equation":
                 item = site.equations[suspect.position]
             elif suspect.kind == "binder":
-                item = self.equation_count + site.first_value + suspect.position
+                item = self.item_of_value(site.binders[suspect.position])
             else:
-                item = self.first_output_item + site.first_output + suspect.position
+                item = self.item_of_output(site.outputs[suspect.position])
             found.setdefault(item, suspect.remark)
         return found
 
-    @cached_property
+    @lazy
     def is_sharded(self) -> bool:
         return any(site.shards != 1 for site in self.sites)
 
-    def is_binder(self, value: int) -> bool:
+    def is_binder(self, value: Value) -> bool:
         return value in self.site_of_value(value).binders
 
-    def path(self, value: int) -> str:
+    def path(self, value: Value) -> str:
         """The Python name of an input. Empty for any other value."""
         site = self.site_of_value(value)
-        return site.body.input_names[value - site.inputs.start] if value in site.inputs else ""
+        return site.body.input_names[value - site.inputs[0]] if value in site.inputs else ""
 
-    def definition(self, value: int) -> int | None:
+    def definition(self, value: Value) -> Item | None:
         """The item whose row binds it. None only in a corrupt jaxpr."""
         if self.is_binder(value):
-            return self.equation_count + value
+            return self.item_of_value(value)
         return self.definers[value] if self.definers[value] >= 0 else None
 
-    @cached_property
-    def readers(self) -> Column:
+    @lazy
+    def readers(self) -> Sequence[Equation]:
         """The equation of each slot in `operands`."""
         return _owners(self.operand_starts)
 
-    @cached_property
-    def writers(self) -> Column:
+    @lazy
+    def writers(self) -> Sequence[Equation]:
         """The equation of each slot in `results`."""
         return _owners(self.result_starts)
 
-    @cached_property
-    def definers(self) -> Column:
+    @lazy
+    def definers(self) -> Sequence[Equation]:
         """The first equation that binds each value, or -1."""
-        definers = [-1] * len(self.avals)
+        definers = numbered([-1]) * len(self.avals)
         for value, equation in zip(reversed(self.results), reversed(self.writers), strict=True):
             definers[value] = equation
-        return column(definers)
+        return definers
 
-    @cached_property
-    def use_chains(self) -> tuple[Column, Column]:
+    @lazy
+    def use_chains(self) -> tuple[Sequence[Slot], Sequence[Slot]]:
         """The first slot that reads each value, and the next one after each slot, or -1."""
-        first, following = column([-1]) * len(self.avals), column([-1]) * len(self.operands)
+        first, following = numbered([-1]) * len(self.avals), numbered([-1]) * len(self.operands)
         slots = range(len(self.operands) - 1, -1, -1)
         for slot, value in zip(slots, reversed(self.operands), strict=True):
             if value >= 0:
@@ -249,35 +239,25 @@ class Flat:
                 first[value] = slot
         return first, following
 
-    def reading_slots(self, value: int) -> Iterator[int]:
+    def reading_slots(self, value: Value) -> Iterator[Slot]:
         first, following = self.use_chains
         slot = first[value]
         while slot >= 0:
             yield slot
             slot = following[slot]
 
-    @cached_property
-    def returned(self) -> dict[int, list[int]]:
+    @lazy
+    def returned(self) -> dict[Atom, list[Output]]:
         """The outputs that return each value."""
-        outputs: dict[int, list[int]] = {}
-        for output, value in enumerate(self.outputs):
+        outputs: dict[Atom, list[Output]] = {}
+        for output, value in zip(self.all_outputs, self.outputs, strict=True):
             outputs.setdefault(value, []).append(output)
         return outputs
 
 
-def product(left: int | None, right: int | None) -> int | None:
-    """None stands for a number that is not known."""
-    if left == 0 or right == 0:
-        return 0
-    return None if left is None or right is None else left * right
-
-
-def _shifted(atoms: Column, by: int) -> Column | list[int]:
-    return [atom + by if atom >= 0 else atom for atom in atoms] if by else atoms
-
-
-def _owners(starts: Column) -> Column:
+def _owners(starts: Sequence[int]) -> Sequence[Equation]:
     begun = [0] * (starts[-1] + 1)
     for start in starts[1:]:
         begun[start] += 1
-    return column(list(accumulate(begun[:-1])))
+    begun.pop()
+    return numbered(accumulate(paced(begun)))

@@ -3,93 +3,70 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from jaxpr_tui.analysis.flat import Flat, Site
 from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.numbers import Atom, Item, Output, Slot, Value, as_value
 
 
 class Origin(NamedTuple):
-    item: int  # The row that shows it.
-    atom: int
+    """A place that a value comes from."""
+
+    item: Item  # The row that shows it.
+    atom: Atom
 
 
-class _Links(NamedTuple):
-    operands: dict[int, list[int]]  # By binder.
-    binders: dict[int, list[int]]  # By operand.
-    carries: dict[int, list[tuple[int, int]]]  # By binder.
-    outputs: dict[int, list[int]]  # By result.
-    results: dict[int, list[int]]  # By output.
-
-
-@lru_cache(maxsize=4096)
-def _links(site: Site) -> _Links:
-    links, call = _Links({}, {}, {}, {}, {}), site.call
-    for operand, binder in call.feeds if call else ():
-        links.operands.setdefault(binder, []).append(operand)
-        links.binders.setdefault(operand, []).append(binder)
-    for sibling, output, binder in call.carries if call else ():
-        links.carries.setdefault(binder, []).append((sibling, output))
-    for output, result in call.yields if call else ():
-        links.outputs.setdefault(result, []).append(output)
-        links.results.setdefault(output, []).append(result)
-    return links
-
-
-def feeding_slots(flat: Flat, binder: int) -> list[int]:
+def feeding_slots(flat: Flat, binder: Value) -> list[Slot]:
     site = flat.site_of_value(binder)
-    operands = _links(site).operands.get(binder - site.first_value, ())
-    return [flat.operand_starts[site.holder] + operand for operand in operands]
+    operands = flat.links(site).operands.get(binder - site.first_value, ())
+    return [flat.slots(site.holder)[operand] for operand in operands]
 
 
-def carried_outputs(flat: Flat, binder: int) -> list[int]:
+def carried_outputs(flat: Flat, binder: Value) -> list[Output]:
     """The outputs that feed a loop's carry on later trips."""
     site = flat.site_of_value(binder)
-    carries = _links(site).carries.get(binder - site.first_value, ())
-    return [
-        flat.bodies_of[site.holder][sibling].first_output + output for sibling, output in carries
-    ]
+    carries = flat.links(site).carries.get(binder - site.first_value, ())
+    return [flat.bodies_of[site.holder][sibling].outputs[output] for sibling, output in carries]
 
 
-def fed_binders(flat: Flat, slot: int) -> list[int]:
+def fed_binders(flat: Flat, slot: Slot) -> list[Value]:
     equation = flat.readers[slot]
     operand = slot - flat.operand_starts[equation]
     sites = flat.bodies_of.get(equation, ())
-    return [s.first_value + binder for s in sites for binder in _links(s).binders.get(operand, ())]
+    return [s.binders[binder] for s in sites for binder in flat.links(s).binders.get(operand, ())]
 
 
-def yielding_outputs(flat: Flat, value: int) -> list[int]:
+def yielding_outputs(flat: Flat, value: Value) -> list[Output]:
     """The outputs of bodies that become this result of their holder."""
     holder = flat.definers[value]
     if holder not in flat.bodies_of:
         return []
     result = flat.results_of(holder).index(value)
     return [
-        s.first_output + o
-        for s in flat.bodies_of[holder]
-        for o in _links(s).outputs.get(result, ())
+        s.outputs[o] for s in flat.bodies_of[holder] for o in flat.links(s).outputs.get(result, ())
     ]
 
 
-def destinations(flat: Flat, output: int) -> tuple[list[int], list[int]]:
+def destinations(flat: Flat, output: Output) -> tuple[list[Value], list[Value]]:
     """The carries of its own body that an output feeds, and the results that it becomes."""
     site = flat.site_of_output(output)
     if site.call is None:
         return [], []
     position, siblings = output - site.first_output, flat.bodies_of[site.holder]
-    carries = [b for s, o, b in site.call.carries if o == position and siblings[s] is site]
+    carried_to = flat.links(site).carried_to.get(position, ())
+    carries = [binder for sibling, binder in carried_to if siblings[sibling] is site]
     results = flat.results_of(site.holder)
-    yielded = _links(site).results.get(position, ())
-    return [site.first_value + binder for binder in carries], [results[r] for r in yielded]
+    yielded = flat.links(site).results.get(position, ())
+    return [site.binders[binder] for binder in carries], [results[r] for r in yielded]
 
 
-def role(flat: Flat, binder: int) -> str:
+def role(flat: Flat, binder: Value) -> str:
     site = flat.site_of_value(binder)
     return site.call.roles[binder - site.first_value] if site.call and site.call.roles else ""
 
 
-def inner_forms(lens: Lens, value: int) -> Iterator[int]:
+def inner_forms(lens: Lens, value: Value) -> Iterator[Value]:
     """What a value becomes inside the bodies that it is passed to, at any depth."""
     flat, pending, seen = lens.flat, [value], {value}
     while pending:
@@ -105,26 +82,27 @@ def may_run_no_trip(site: Site) -> bool:
     return site.call is not None and site.call.kind == "loop" and not site.call.trips
 
 
-def origins(flat: Flat, value: int) -> list[Origin]:
+def origins(flat: Flat, value: Value) -> list[Origin]:
     """Where a value is really computed, or enters the program, in reading order of discovery."""
     found: list[Origin] = []
-    pending, seen = [Origin(flat.equation_count + value, value)], set()
+    pending, seen = [Origin(flat.item_of_value(value), value)], set()
     while pending:
         place = pending.pop()
-        if place.atom < 0:
+        current = as_value(place.atom)
+        if current is None:
             found.append(place)
-        elif place.atom not in seen:
-            seen.add(place.atom)
-            if earlier := _one_step_back(flat, place.atom):
+        elif current not in seen:
+            seen.add(current)
+            if earlier := _one_step_back(flat, current):
                 pending += reversed(earlier)
-            elif (definition := flat.definition(place.atom)) is not None:
-                found.append(Origin(definition, place.atom))
+            elif (definition := flat.definition(current)) is not None:
+                found.append(Origin(definition, current))
     return list(dict.fromkeys(found))
 
 
-def _one_step_back(flat: Flat, value: int) -> list[Origin]:
-    def of_outputs(outputs: list[int]) -> list[Origin]:
-        return [Origin(flat.first_output_item + output, flat.outputs[output]) for output in outputs]
+def _one_step_back(flat: Flat, value: Value) -> list[Origin]:
+    def of_outputs(outputs: list[Output]) -> list[Origin]:
+        return [Origin(flat.item_of_output(output), flat.outputs[output]) for output in outputs]
 
     if flat.is_binder(value):
         slots = feeding_slots(flat, value)
@@ -137,5 +115,5 @@ def _one_step_back(flat: Flat, value: int) -> list[Origin]:
             return []  # The holder itself does the computing.
         earlier += of_outputs([output])
         if may_run_no_trip(site):
-            earlier += [Origin(flat.equation_count + b, b) for b in destinations(flat, output)[0]]
+            earlier += [Origin(flat.item_of_value(b), b) for b in destinations(flat, output)[0]]
     return earlier

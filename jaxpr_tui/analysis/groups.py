@@ -8,8 +8,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import groupby
+from operator import countOf
 from typing import Literal, NamedTuple
 
+from jaxpr_tui.analysis.chunks import paced
 from jaxpr_tui.program.model import Body, Frame, Program
 from jaxpr_tui.program.table import Table
 
@@ -32,14 +34,16 @@ def runs(program: Program, body: Body, grouping: Grouping) -> Iterator[tuple[Pat
     if grouping == "nesting":
         yield (), len(body.operations)
         return
-    chains, path_of = _paths(program, set(zip(body.stacks, body.scopes, strict=True)), grouping)
+    chains, path_of = _paths(
+        program, set(zip(paced(body.stacks), body.scopes, strict=True)), grouping
+    )
     backward = bytes(scope.backward for scope in program.scopes)
-    last_backward = bytes(map(backward.__getitem__, body.scopes)).rfind(1)
+    last_backward = bytes(map(backward.__getitem__, paced(body.scopes))).rfind(1)
     start = 0
     for (chain, scope), run in groupby(
-        zip(map(chains.__getitem__, body.stacks), body.scopes, strict=True)
+        zip(map(chains.__getitem__, paced(body.stacks)), body.scopes, strict=True)
     ):
-        length = len(list(run))
+        length = countOf(run, (chain, scope))
         which = (_BACKWARD if backward[scope] else _FORWARD,) if start <= last_backward else ()
         yield which + path_of(chain, program.scopes[scope].names), length
         start += length
@@ -66,7 +70,9 @@ def _paths(
     paths = {place: _interleave(*distinct[place[0]], place[1], outside) for place in places}
     outermost = {path[0] for path in paths.values() if path}
     is_shared = len(outermost) == 1 and outermost.pop().kind == "function"
-    return chains, lambda chain, names: paths[chain, names][is_shared:]
+    if is_shared:  # A function around everything would be a group that says nothing.
+        paths = {place: path[1:] for place, path in paths.items()}
+    return chains, lambda chain, names: paths[chain, names]
 
 
 def _scopes(names: tuple[str, ...]) -> Path:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress, count
 
+from jaxpr_tui.analysis.chunks import paced
+
 Mask = bytes | bytearray
 _FLIP = bytes([1]) + bytes(255)
 
@@ -17,11 +19,11 @@ def of(members: Iterable[int], size: int) -> bytearray:
 
 
 def members(mask: Mask) -> Iterator[int]:
-    return compress(count(), mask)
+    return compress(count(), paced(mask))
 
 
-def looked_up(table: Sequence[int], keys: Iterable[int]) -> bytearray:
-    return bytearray(map(table.__getitem__, keys))
+def looked_up(table: Sequence[int], keys: Sequence[int]) -> bytearray:
+    return bytearray(map(table.__getitem__, paced(keys)))
 
 
 def both(left: Mask, right: Mask) -> bytes:

@@ -5,18 +5,20 @@ from __future__ import annotations
 import operator
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import reduce
-from itertools import compress
+from itertools import compress, count
+from typing import NamedTuple
 
 from jaxpr_tui.analysis import masks
+from jaxpr_tui.analysis.chunks import paced
 from jaxpr_tui.analysis.dead_code import DeadCode
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.masks import Mask
 from jaxpr_tui.analysis.query import Term, parse
-from jaxpr_tui.program.model import Aval, Column, Frame, Operation
+from jaxpr_tui.program.model import Aval, Column, Frame, Operation, SourceFile
 from jaxpr_tui.program.source_text import traced_line
 
 _COMPARISONS = {
@@ -28,25 +30,36 @@ _COMPARISONS = {
 }
 
 
-def matches(flat: Flat, dead: DeadCode, terms: Sequence[Term]) -> Mask:
+class Vocabulary(NamedTuple):
+    """What a query can refer to outside the program."""
+
+    line_of: Callable[[SourceFile, int], str | None]  # The text of a line, as it was traced.
+    words: Mapping[str, Callable[[Lens], Mask]]  # Bare words that stand for a mask of equations.
+
+
+def search(lens: Lens, terms: Sequence[Term], vocabulary: Vocabulary) -> Mask:
     """Equations, and the inputs and outputs whose names hold every term."""
+    flat = lens.flat
     found: list[Mask] = []
     for term in terms:
-        mask = _text(flat, term.text) if term.kind == "text" else _equations(flat, dead, term)
+        if term.kind != "text":
+            mask = _equations(flat, lens.dead, term)
+        elif not term.quoted and term.text in vocabulary.words:
+            mask = vocabulary.words[term.text](lens)[: flat.equation_count]
+        else:
+            mask = _text(flat, term.text, vocabulary)
         if term.negated:
             mask = masks.inverse(mask[: flat.equation_count])
         found.append(mask.ljust(flat.item_count, b"\0"))
     return reduce(masks.both, found)
 
 
-def narrowed(lens: Lens, text: str) -> Lens:
+def filtered(lens: Lens, text: str, vocabulary: Vocabulary) -> Lens:
     """The lens with a filter, unless the query is empty."""
     terms = parse(text)
-    return (
-        Lens(lens.flat, lens.dead, lens.dce, matches(lens.flat, lens.dead, terms))
-        if terms
-        else lens
-    )
+    if not terms:
+        return lens
+    return Lens(lens.flat, lens.dead, lens.dce, search(lens, terms, vocabulary), lens.attachments)
 
 
 def _spread(table: Iterable[object], keys: Column) -> bytearray:
@@ -64,13 +77,15 @@ def _with_result(flat: Flat, holds: Callable[[Aval], object]) -> bytearray:
     flags = bytes(bool(holds(aval)) for aval in flat.program.avals)
     if not any(flags):
         return bytearray(flat.equation_count)
-    slots = map(flags.__getitem__, map(flat.avals.__getitem__, flat.results))
+    slots = map(flags.__getitem__, map(flat.avals.__getitem__, paced(flat.results)))
     return masks.of(compress(flat.writers, slots), flat.equation_count)
 
 
 def _contains(text: str) -> Callable[[str], object]:
     """With smart case. `layer_1` does not find `layer_10`."""
-    pattern = re.escape(text) + r"(?!\d)" * bool(re.search(r"[_:\[]\d+$", text))
+    pattern = re.escape(text)
+    if re.search(r"[_:\[]\d+$", text):
+        pattern += r"(?!\d)"
     return re.compile(pattern, 0 if text != text.lower() else re.IGNORECASE).search
 
 
@@ -116,9 +131,9 @@ def _operation_text(operation: Operation) -> str:
     return "\n".join([operation.primitive, operation.summary, *labels, *params])
 
 
-def _text(flat: Flat, text: str) -> Mask:
+def _text(flat: Flat, text: str, vocabulary: Vocabulary) -> Mask:
     if binding := re.fullmatch(r"(\w+):(~?\w+\[.*)", text):
-        return masks.both(_text(flat, binding[1]), _text(flat, binding[2]))
+        return masks.both(_text(flat, binding[1], vocabulary), _text(flat, binding[2], vocabulary))
     program, holds = flat.program, _contains(text)
     found: list[Mask] = [
         _spread(map(holds, map(_operation_text, program.operations)), flat.operations),
@@ -127,20 +142,20 @@ def _text(flat: Flat, text: str) -> Mask:
     ]
     # `tanh` means the primitive, not everything on the line `tanh(x @ w + b)`.
     if all(text.lower() != operation.primitive for operation in program.operations):
-        found.append(_in_source(flat, holds))
+        found.append(_in_source(flat, holds, vocabulary))
     mask = bytearray(reduce(masks.either, found).ljust(flat.item_count, b"\0"))
     _mark_names(flat, text, holds, mask)
     return mask
 
 
-def _in_source(flat: Flat, holds: Callable[[str], object]) -> Mask:
+def _in_source(flat: Flat, holds: Callable[[str], object], vocabulary: Vocabulary) -> Mask:
     provenance, files = flat.provenance, flat.program.files
     shown = [provenance.frame(stack) for stack in range(len(provenance.stacks))]
 
     def line_holds(frame: Frame) -> bool:
         file = files[frame.file]
         place = f"{os.path.basename(file.path)}:{frame.line}"
-        return bool(holds(place) or holds(traced_line(file, frame.line) or ""))
+        return bool(holds(place) or holds(vocabulary.line_of(file, frame.line) or ""))
 
     lines = {frame: line_holds(frame) for frame in set(shown) if frame}
     functions = with_frame(flat, lambda f: provenance.is_users(f) and bool(holds(f.function)))
@@ -155,11 +170,9 @@ def _mark_names(flat: Flat, text: str, holds: Callable[[str], object], mask: byt
     for site in flat.sites:
         body = site.body
         if site.body_number not in named:
-            values = (
-                list(masks.members(bytes(map(text.__eq__, body.names))))
-                if text in body.names
-                else []
-            )
+            values: list[int] = []
+            if text in paced(body.names):
+                values += compress(count(), map(text.__eq__, paced(body.names)))
             first_input = len(body.const_previews)
             values += [first_input + i for i, path in enumerate(body.input_names) if holds(path)]
             named[site.body_number] = (
@@ -167,10 +180,18 @@ def _mark_names(flat: Flat, text: str, holds: Callable[[str], object], mask: byt
                 [i for i, p in enumerate(body.output_names) if holds(p)],
             )
         values, outputs = named[site.body_number]
-        for value in (site.first_value + local for local in values):
+        for value in (flat.all_values[site.first_value + local] for local in values):
             if (definition := flat.definition(value)) is not None:
                 mask[definition] = 1
             for slot in flat.reading_slots(value):
                 mask[flat.readers[slot]] = 1
         for output in outputs:
-            mask[flat.first_output_item + site.first_output + output] = 1
+            mask[flat.item_of_output(site.outputs[output])] = 1
+
+
+def matches(flat: Flat, dead: DeadCode, terms: Sequence[Term]) -> Mask:
+    return search(Lens(flat, dead), terms, Vocabulary(traced_line, {}))
+
+
+def narrowed(lens: Lens, text: str) -> Lens:
+    return filtered(lens, text, Vocabulary(traced_line, {}))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NewType
+from array import array
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NewType, cast
 
 # Anything that a row or a mask can refer to: first the equations, then the values, then the
 # outputs of every body. `Flat` converts between an item and a value or an output.
@@ -13,3 +15,16 @@ Value = NewType("Value", Atom)
 Output = NewType("Output", int)
 Slot = NewType("Slot", int)  # A position in the one column of all operands.
 Row = NewType("Row", int)  # A position in an outline, whether or not it is visible.
+
+# A `range` of whichever kind of number it is declared to hold.
+span: Callable[[int, int], Sequence[Any]] = range
+
+
+def numbered(numbers: Iterable[int] = ()) -> array[Any]:
+    """A column of whichever kind of number it is declared to hold."""
+    return array("i", numbers)
+
+
+def as_value(atom: Atom) -> Value | None:
+    """None for a literal."""
+    return cast("Value", atom) if atom >= 0 else None

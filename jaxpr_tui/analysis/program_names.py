@@ -25,7 +25,8 @@ def labels(programs: Sequence[Program]) -> list[str]:
     names = []
     for program in programs:
         seen[program.name] += 1
-        names.append(program.name + f"#{seen[program.name]}" * (seen[program.name] > 1))
+        occurrence = seen[program.name]
+        names.append(program.name if occurrence == 1 else f"{program.name}#{occurrence}")
     return names
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
-
 from jaxpr_tui.program.errors import short_path
 from jaxpr_tui.program.limits import MAX_JOINED_FRAMES
 from jaxpr_tui.program.model import Frame, Program, Scope
@@ -12,14 +10,14 @@ _DEEPEST = 200  # Scopes kept, so that deep nesting does not cost its square.
 
 
 class Provenance:
+    """The program's stacks and scopes, and after them those joined with a holder's."""
+
     def __init__(self, program: Program) -> None:
         self.program = program
         self.stacks, self.scopes = list(program.stacks), list(program.scopes)
-        self.join_stacks = cache(self._join_stacks)
-        self.join_scopes = cache(self._join_scopes)
-        self.source = cache(self._source)
 
-    def _join_stacks(self, inner: int, outer: int) -> int:
+    def join_stacks(self, inner: int, outer: int) -> int:
+        """Each call may add a stack, so the caller remembers the answers. Scopes likewise."""
         own = self.stacks[inner]
         if not own.frames:
             return outer
@@ -27,7 +25,7 @@ class Provenance:
         self.stacks.append(own._replace(frames=own.frames + around))
         return len(self.stacks) - 1
 
-    def _join_scopes(self, inner: int, outer: int) -> int:
+    def join_scopes(self, inner: int, outer: int) -> int:
         own, around = self.scopes[inner], self.scopes[outer]
         if not (own.text and around.text):
             return inner if own.text else outer
@@ -53,6 +51,6 @@ class Provenance:
     def place(self, frame: Frame) -> str:
         return f"{short_path(self.program.files[frame.file].path)}:{frame.line}"
 
-    def _source(self, stack: int) -> str | None:
+    def source(self, stack: int) -> str | None:
         frame = self.frame(stack)
         return self.place(frame) if frame else None

@@ -22,10 +22,13 @@ _WORD = re.compile(r"""(-?)((?:\w+:)?)(?:"([^"]*)"|'([^']*)'(?!\S)|(\S*))""")
 
 
 class Term(NamedTuple):
+    """One word of a query. An item matches the query if it matches every term."""
+
     kind: str  # A key, "text", "dead", or a comparison of bytes such as ">=".
     text: str = ""
     number: int | None = None  # Bytes, or a line.
     negated: bool = False
+    quoted: bool = False  # Known for text only.
 
 
 def parse(query: str) -> tuple[Term, ...]:
@@ -64,7 +67,9 @@ def _term(prefix: str, text: str, quoted: bool) -> Term:
         return Term(
             size[1].replace("==", "="), number=int(Decimal(size[2]) * _UNITS[size[3].lower()])
         )
-    return Term("dead") if text.lower() == "dead" and not quoted else Term("text", prefix + text)
+    if text.lower() == "dead" and not quoted:
+        return Term("dead")
+    return Term("text", prefix + text, quoted=quoted)
 
 
 def _keyed(key: str, text: str) -> Term:

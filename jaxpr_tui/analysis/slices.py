@@ -4,25 +4,34 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 from jaxpr_tui.analysis import flow, masks
+from jaxpr_tui.analysis.chunks import paced
 from jaxpr_tui.analysis.flat import Flat, Site
+from jaxpr_tui.analysis.numbers import Atom, Equation, Value
 
 
 class Slice(NamedTuple):
-    items: bytearray
-    approximate: bool
+    """The items on one side of a value in the data flow."""
+
+    items: bytearray  # A mask.
+    approximate: bool  # It passes through a body whose wiring is not known.
 
 
 class Dependencies:
-    """A graph of items. A plain equation's edges stay in the flat columns; the rest are here."""
+    """A graph of items. A plain equation's edges stay in the flat columns; the rest are here.
+
+    Its nodes are bare integers, since the loops that build and walk it compute them by the million.
+    """
 
     def __init__(self, flat: Flat) -> None:
         self.flat = flat
         self._needs: defaultdict[int, list[int]] = defaultdict(list)
         self._needed_by: defaultdict[int, list[int]] = defaultdict(list)
-        self._unlinked: list[int] = []
+        self._unlinked: list[Equation] = []
         # Whether all the results of an equation depend on all its operands.
         self._plain = bytearray(b"\1") * flat.equation_count
         for output, value in enumerate(flat.outputs):
@@ -36,11 +45,11 @@ class Dependencies:
         self._needs[item].append(needed)
         self._needed_by[needed].append(item)
 
-    def _link_atom(self, item: int, atom: int) -> None:
+    def _link_atom(self, item: int, atom: Atom) -> None:
         if atom >= 0:
             self._link(item, self.flat.equation_count + atom)
 
-    def _link_holder(self, holder: int, sites: list[Site]) -> None:
+    def _link_holder(self, holder: Equation, sites: list[Site]) -> None:
         flat = self.flat
         operands = flat.operands_of(holder)
         results = [flat.equation_count + value for value in flat.results_of(holder)]
@@ -66,7 +75,8 @@ class Dependencies:
             for binder, result in call.ref_results:
                 self._link(results[result], binders + binder)
             if call.kind == "unlinked" or (call.kind == "combiner" and not call.yields):
-                self._unlinked += [holder] * (call.kind == "unlinked")
+                if call.kind == "unlinked":
+                    self._unlinked.append(holder)
                 for output in range(len(site.outputs)):
                     self._link(holder, outputs + output)
                 for binder in range(len(site.binders)):
@@ -77,7 +87,7 @@ class Dependencies:
             for result in results:
                 self._link(result, control)
 
-    def _controls(self, holder: int) -> list[int]:
+    def _controls(self, holder: Equation) -> list[int]:
         """The items that decide whether, how often or on which blocks a holder's bodies run."""
         flat, controls = self.flat, set()
         sites = flat.bodies_of[holder]
@@ -96,19 +106,19 @@ class Dependencies:
     def _link_refs(self) -> None:
         """A read needs the writes before it. In a loop, those of the last trip are before it."""
         flat = self.flat
-        roots: dict[int, int] = {}
+        roots: dict[int, Value] = {}
         is_ref = bytes(aval.is_ref for aval in flat.program.avals)
-        for ref in masks.members(masks.looked_up(is_ref, flat.avals)):
+        for ref in compress(paced(flat.all_values), masks.looked_up(is_ref, flat.avals)):
             slots = flow.feeding_slots(flat, ref) if flat.is_binder(ref) else []
             outer = flat.operands[slots[0]] if slots else -1
             roots[ref] = roots.get(outer, ref)
-        accesses: defaultdict[int, dict[int, bool]] = defaultdict(dict)
-        for ref, root in roots.items():
-            for slot in flat.reading_slots(ref):
+        accesses: defaultdict[Value, dict[Equation, bool]] = defaultdict(dict)
+        for number, root in roots.items():
+            for slot in flat.reading_slots(flat.all_values[number]):
                 if self._plain[equation := flat.readers[slot]]:
                     writes = slot - flat.operand_starts[equation] in flat.operation(equation).writes
                     accesses[root][equation] = accesses[root].get(equation, False) or writes
-        last_writes = {}
+        last_writes: dict[int, list[Equation]] = {}
         for root, equations in accesses.items():
             writers = sorted(equation for equation, writes in equations.items() if writes)
             last_writes[root] = writers[-1:]
@@ -119,7 +129,9 @@ class Dependencies:
                 for write in last_writes.get(roots.get(site.first_value + binder, -1), ()):
                     self._link(flat.equation_count + flat.results_of(site.holder)[result], write)
 
-    def _link_access(self, equation: int, writes: bool, writers: list[int], home: Site) -> None:
+    def _link_access(
+        self, equation: Equation, writes: bool, writers: list[Equation], home: Site
+    ) -> None:
         limits = {equation}
         for site in self.flat.enclosing(self.flat.site_of(equation)):
             if site.number < home.number:
@@ -132,15 +144,11 @@ class Dependencies:
             if position := bisect_left(writers, limit):
                 self._link(equation, writers[position - 1])
 
-    def backward(self, value: int) -> Slice:
+    def backward(self, value: Value) -> Slice:
         flat, plain, needs = self.flat, self._plain, self._needs
-        size, starts, operands, definers = (
-            flat.equation_count,
-            flat.operand_starts,
-            flat.operands,
-            flat.definers,
-        )
-        seen, pending = bytearray(flat.item_count), [size + value]
+        values_at, definers = flat.equation_count, flat.definers  # Values follow equations.
+        starts, operands = flat.operand_starts, flat.operands
+        seen, pending = bytearray(flat.item_count), [values_at + value]
         while pending:
             item = pending.pop()
             if seen[item]:
@@ -148,30 +156,26 @@ class Dependencies:
             seen[item] = 1
             if item in needs:
                 pending += needs[item]
-            if item >= size:
-                if item < flat.first_output_item and definers[item - size] >= 0:
-                    pending.append(definers[item - size])
+            if item >= values_at:
+                if item < flat.first_output_item and definers[item - values_at] >= 0:
+                    pending.append(definers[item - values_at])
             elif plain[item]:
                 for operand in operands[starts[item] : starts[item + 1]]:
-                    if operand < 0 or seen[operand + size]:
+                    if operand < 0 or seen[operand + values_at]:
                         continue
-                    if operand + size in needs or definers[operand] < 0:
-                        pending.append(operand + size)
+                    if operand + values_at in needs or definers[operand] < 0:
+                        pending.append(operand + values_at)
                     else:  # Most values only lead on to their equation.
-                        seen[operand + size] = 1
+                        seen[operand + values_at] = 1
                         pending.append(definers[operand])
         return self._slice(seen)
 
-    def forward(self, value: int) -> Slice:
+    def forward(self, value: Value) -> Slice:
         flat, plain, needed_by = self.flat, self._plain, self._needed_by
-        size, starts, results, readers = (
-            flat.equation_count,
-            flat.result_starts,
-            flat.results,
-            flat.readers,
-        )
+        values_at, readers = flat.equation_count, flat.readers
+        starts, results = flat.result_starts, flat.results
         first, following = flat.use_chains
-        seen, pending = bytearray(flat.item_count), [size + value]
+        seen, pending = bytearray(flat.item_count), [values_at + value]
         while pending:
             item = pending.pop()
             if seen[item]:
@@ -181,15 +185,16 @@ class Dependencies:
                 pending += needed_by[item]
             if item >= flat.first_output_item:
                 continue
-            if item >= size:
-                reached = [item - size]
+            reached: Sequence[int]
+            if item >= values_at:
+                reached = [item - values_at]
             else:
-                reached = list(results[starts[item] : starts[item + 1]])
+                reached = results[starts[item] : starts[item + 1]]
             for result in reached:
-                if item < size:
-                    seen[size + result] = 1
-                    if size + result in needed_by:
-                        pending += needed_by[size + result]
+                if item < values_at:
+                    seen[values_at + result] = 1
+                    if values_at + result in needed_by:
+                        pending += needed_by[values_at + result]
                 slot = first[result]
                 while slot >= 0:
                     if plain[readers[slot]]:
@@ -198,7 +203,8 @@ class Dependencies:
         if flat.definers[value] >= 0:
             seen[flat.definers[value]] = 1
         for holder in flat.bodies_of:  # A result can depend on the value through its control alone.
-            seen[holder] |= any(seen[size + result] for result in flat.results_of(holder))
+            if any(seen[values_at + result] for result in flat.results_of(holder)):
+                seen[holder] = 1
         return self._slice(seen)
 
     def _slice(self, seen: bytearray) -> Slice:

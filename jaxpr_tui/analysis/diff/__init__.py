@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections import Counter
 
 from jaxpr_tui.analysis.diff import interface
+from jaxpr_tui.analysis.diff.entries import Entries, Entry, ValuePairs
 from jaxpr_tui.analysis.diff.sides import compared_sides
-from jaxpr_tui.analysis.diff.walk import Entry, Walk
+from jaxpr_tui.analysis.diff.walk import Walk
 from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.numbers import Equation
 from jaxpr_tui.program.model import Param
 
 __all__ = ["Diff", "Entry"]
@@ -20,19 +22,24 @@ _GAVE_UP = (
 
 
 class Diff:
+    """The pairing of two programs' equations, values and outputs, and where the pairs differ."""
+
     def __init__(self, old: Lens, new: Lens) -> None:
         """A filter only chooses among the entries, since wiring runs through what it hides."""
-        self.old, self.new = (Lens(side.flat, side.dead, side.dce) for side in (old, new))
+        self.old, self.new = (
+            Lens(side.flat, side.dead, side.dce, attachments=side.attachments)
+            for side in (old, new)
+        )
         self._before, self._after = compared_sides(self.old, self.new)
         walk = Walk(self._before, self._after, follows_data=False)
         if _looks_misaligned(walk):
             other = Walk(self._before, self._after, follows_data=True)
-            walk = min(walk, other, key=lambda it: len(_changes(it.entries)))
-        self.values, self.outputs = walk.values, walk.outputs  # Old to new.
+            walk = min(walk, other, key=lambda it: len(it.entries.changes()))
+        self.values, self.outputs = ValuePairs(walk.partners), walk.outputs  # Old to new.
         self.entries = walk.entries  # In reading order.
         if old.is_narrowed or new.is_narrowed:
-            self.entries = [entry for entry in self.entries if _is_shown(entry, old, new)]
-        self.changes = _changes(self.entries)
+            self.entries = self.entries.where(_shown(self.entries, old, new))
+        self.changes = self.entries.changes()
         calling = interface.calling_changes(self._before, self._after, self.values, self.outputs)
         # Differences in the top level's consts, inputs and outputs, and in how it is called.
         self.interface = [change.text for change in (*walk.top_changes, *calling)]
@@ -48,7 +55,7 @@ class Diff:
         lens, equation = self.side(entry)
         return lens.flat.source(equation)
 
-    def side(self, entry: Entry) -> tuple[Lens, int]:
+    def side(self, entry: Entry) -> tuple[Lens, Equation]:
         """The new equation, or the old one if it was removed."""
         if entry.new is not None:
             return self.new, entry.new
@@ -72,17 +79,19 @@ class Diff:
         return [*interface.param_changes(before, after), *entry.inner_changes]
 
 
-def _changes(entries: list[Entry]) -> list[Entry]:
-    return [entry for entry in entries if entry.kind != "same"]
-
-
 def _looks_misaligned(walk: Walk) -> bool:
     """Where steps repeat, pairing each with its neighbour's twin shows as much rewiring."""
-    kinds = Counter(entry.kind for entry in walk.entries)
-    rewired = sum("wiring" in entry.aspects for entry in walk.entries)
+    kinds: Counter[str] = Counter()
+    rewired = 0
+    for verdict, count in walk.entries.tally().items():
+        kinds[verdict.kind] += count
+        if "wiring" in verdict.aspects:
+            rewired += count
     return walk.gave_up or rewired + min(kinds["added"], kinds["removed"]) > _FEW
 
 
-def _is_shown(entry: Entry, old: Lens, new: Lens) -> bool:
-    sides = (old, entry.old), (new, entry.new)
-    return any(equation is not None and lens.shown[equation] for lens, equation in sides)
+def _shown(entries: Entries, old: Lens, new: Lens) -> bytes:
+    return bytes(
+        (before >= 0 and old.shown[before]) or (after >= 0 and new.shown[after])
+        for before, after in zip(entries.olds, entries.news, strict=True)
+    )

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
+from jaxpr_tui.analysis.chunks import paced, release
+
+Element = TypeVar("Element")
 Pairs = list[tuple[int, int]]
 _EXACT_EDITS = 1500
 _HURRIED_EDITS = 24
@@ -13,7 +17,10 @@ _HURRIED_EDITS = 24
 def within(old: Sequence[object], new: Sequence[object], edits: int) -> Pairs | None:
     """A longest common subsequence, if at most `edits` insertions and removals separate the two."""
     pairs, reached = _furthest(old, new, 0, 0, edits)
-    return pairs if reached == (len(old), len(new)) else None
+    if reached == (len(old), len(new)):
+        return pairs
+    release(pairs)
+    return None
 
 
 def align(old: Sequence[object], new: Sequence[object]) -> Pairs:
@@ -25,23 +32,31 @@ def attempt(old: Sequence[object], new: Sequence[object]) -> tuple[Pairs, bool]:
     if not old or not new:
         return [], True
     # An element that the other side lacks can pair with nothing, and would only use up edits.
-    shared = set(old) & set(new)
+    shared = set(paced(old)) & set(paced(new))
     lefts = [i for i, element in enumerate(old) if element in shared]
     rights = [j for j, element in enumerate(new) if element in shared]
     pairs, is_exact = _search([old[i] for i in lefts], [new[j] for j in rights])
-    return [(lefts[i], rights[j]) for i, j in pairs], is_exact
+    for position, (i, j) in enumerate(pairs):
+        pairs[position] = lefts[i], rights[j]
+    return pairs, is_exact
 
 
 def embedding(old: Sequence[object], new: Sequence[object]) -> Pairs | None:
     """All of the shorter one, if the longer one only has more between its elements."""
     if len(old) > len(new):
         mirrored = embedding(new, old)
-        return mirrored and [(i, j) for j, i in mirrored]
+        if mirrored is not None:
+            for position, (j, i) in enumerate(mirrored):
+                mirrored[position] = i, j
+        return mirrored
     pairs: Pairs = []
     for j, element in enumerate(new):
         if len(pairs) < len(old) and old[len(pairs)] == element:
             pairs.append((len(pairs), j))
-    return pairs if len(pairs) == len(old) else None
+    if len(pairs) == len(old):
+        return pairs
+    release(pairs)
+    return None
 
 
 def _search(old: Sequence[object], new: Sequence[object]) -> tuple[Pairs, bool]:
@@ -69,12 +84,13 @@ def in_order(pairs: Pairs) -> Pairs:
     while position >= 0:
         chain.append(pairs[position])
         position = before[position]
-    return chain[::-1]
+    chain.reverse()
+    return chain
 
 
 def gaps(
-    olds: Sequence[int], news: Sequence[int], pairs: Pairs
-) -> Iterator[tuple[Sequence[int], Sequence[int], Pairs]]:
+    olds: Sequence[Element], news: Sequence[Element], pairs: Pairs
+) -> Iterator[tuple[Sequence[Element], Sequence[Element], list[tuple[Element, Element]]]]:
     """What lies unpaired before each pair, with that pair, and at last what lies after them all."""
     left = right = 0
     for i, j in pairs:
@@ -116,5 +132,8 @@ def _furthest(
         shift, is_insertion = offset - 2 * removals, before[removals + 1] > before[removals]
         start = before[removals + 1] if is_insertion else before[removals] + 1
         pairs += [(i, i + shift) for i in range(x - 1, start - 1, -1)]
-        x, removals, offset = start - (not is_insertion), removals - (not is_insertion), offset - 1
-    return pairs[::-1], reached
+        x, offset = start, offset - 1
+        if not is_insertion:
+            x, removals = x - 1, removals - 1
+    pairs.reverse()
+    return pairs, reached

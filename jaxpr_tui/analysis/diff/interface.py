@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from jaxpr_tui.analysis.chunks import paced
 from jaxpr_tui.analysis.diff.sides import Side
 from jaxpr_tui.analysis.flat import Flat
+from jaxpr_tui.analysis.numbers import Output, Value
 from jaxpr_tui.program.limits import MAX_PREVIEW_ELEMENTS
 from jaxpr_tui.program.model import UNKNOWN, Param
 from jaxpr_tui.program.text import counted
@@ -16,20 +18,22 @@ _LONGEST = 80
 
 
 class Change(NamedTuple):
+    """A difference at the edge of a body, or in how the program is called."""
+
     part: Literal["const", "input", "output", "wiring", "setting"]
     text: str
 
 
-def binder_text(flat: Flat, value: int) -> str:
+def binder_text(flat: Flat, value: Value) -> str:
     return f"{flat.path(value) or flat.name(value)} {flat.aval(value).marked}"
 
 
-def output_path(flat: Flat, output: int) -> str:
+def output_path(flat: Flat, output: Output) -> str:
     site = flat.site_of_output(output)
     return site.body.output_names[output - site.first_output]
 
 
-def const_contents(side: Side, value: int) -> str | None:
+def const_contents(side: Side, value: Value) -> str | None:
     site = side.flat.site_of_value(value)
     is_exact = side.terms.has_details and site.body.const_contents
     texts = site.body.const_contents if is_exact else site.body.const_previews
@@ -37,7 +41,7 @@ def const_contents(side: Side, value: int) -> str | None:
 
 
 def calling_changes(
-    old: Side, new: Side, values: dict[int, int], outputs: dict[int, int]
+    old: Side, new: Side, values: Mapping[Value, Value], outputs: Mapping[Output, Output]
 ) -> Iterator[Change]:
     """Paths, donation, and whatever else the caller of the top level would notice."""
     before, after = old.flat, new.flat
@@ -86,7 +90,7 @@ def param_changes(before: Sequence[Param], after: Sequence[Param]) -> Iterator[s
             yield f"{name}: it differs in a part that {new.text[:_LONGEST]} does not show"
 
 
-def not_compared(old: Side, new: Side, unread_consts: Sequence[int]) -> list[str]:
+def not_compared(old: Side, new: Side, unread_consts: Sequence[Value]) -> list[str]:
     """`unread_consts` are values of the new program."""
     notes = []
     if unread_consts:
@@ -115,7 +119,7 @@ def not_compared(old: Side, new: Side, unread_consts: Sequence[int]) -> list[str
 def _unread(side: Side) -> Iterator[str]:
     program = side.program
     parts: dict[str, dict[str, None]] = {}
-    for number in sorted(set(side.flat.operations)):
+    for number in sorted(set(paced(side.flat.operations))):
         operation = program.operations[number]
         for param in filter(lambda it: it.unread, (*operation.params, *operation.context)):
             place = f"the {param.name} of {operation.primitive}"

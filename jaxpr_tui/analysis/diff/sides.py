@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jaxpr_tui.analysis.lens import Lens
-from jaxpr_tui.program.model import Operation, Param, Program
+from jaxpr_tui.analysis.numbers import Equation, Value
+from jaxpr_tui.program.model import Body, Operation, Param, Program, column
 from jaxpr_tui.program.table import Table
 
 _ParamName = tuple[str, str]  # A primitive, and one of its params.
@@ -23,6 +24,8 @@ class Terms(NamedTuple):
 
 
 class Side:
+    """One of the two programs. Its tokens come from a table that it shares with the other."""
+
     def __init__(self, lens: Lens, tokens: Table[object], terms: Terms) -> None:
         self.lens, self.flat, self.program = lens, lens.flat, lens.flat.program
         self.terms, self._tokens = terms, tokens
@@ -35,7 +38,8 @@ class Side:
             for literal in self.program.literals
         ]
         self._operations: dict[int, tuple[int, int]] = {}
-        self._exact: dict[int, int] = {}
+        self._lines: dict[int, list[str]] = {}
+        self._exact = column([-1]) * self.flat.equation_count  # -1 until it is asked for.
 
     def params(self, operation: Operation) -> list[Param]:
         """Those that are compared, with no digest that is not."""
@@ -47,28 +51,38 @@ class Side:
         known = [setting for setting in operation.context if setting.name in self.terms.settings]
         return known if self.terms.has_digests else [s._replace(digest="") for s in known]
 
-    def operation_tokens(self, equation: int) -> tuple[int, int]:
+    def operation_tokens(self, operation: Operation) -> tuple[int, int]:
         """One for its primitive with its params, and one for its context."""
-        operation = self.lens.operation(equation)
         if id(operation) not in self._operations:
             params, context = map(_contents, (self.params(operation), self.context(operation)))
             tokens = self._tokens[operation.primitive, params], self._tokens[context]
             self._operations[id(operation)] = tokens
         return self._operations[id(operation)]
 
-    def aval_tokens(self, values: Sequence[int]) -> list[int]:
+    def aval_tokens(self, values: Sequence[Value]) -> list[int]:
         return [self.avals[self.flat.avals[value]] for value in values]
 
-    def exact(self, equation: int) -> int:
+    def exact(self, equation: Equation) -> int:
         """Equal for equations that differ at most in the variables that they read."""
-        if equation not in self._exact:
+        if self._exact[equation] < 0:
             literals = [self.literals[~a] if a < 0 else -1 for a in self.lens.operands(equation)]
             avals = self.aval_tokens(self.lens.results(equation))
-            key = (*self.operation_tokens(equation), len(avals), *avals, *literals)
+            key = (
+                *self.operation_tokens(self.lens.operation(equation)),
+                len(avals),
+                *avals,
+                *literals,
+            )
             self._exact[equation] = self._tokens[key]
         return self._exact[equation]
 
-    def primitive(self, equation: int) -> str:
+    def lines(self, file: int) -> list[str]:
+        """Of the copy of a source file that the program holds."""
+        if file not in self._lines:
+            self._lines[file] = (self.program.files[file].text or "").split("\n")
+        return self._lines[file]
+
+    def primitive(self, equation: Equation) -> str:
         return self.flat.operation(equation).primitive
 
 
@@ -81,6 +95,31 @@ def compared_sides(old: Lens, new: Lens) -> tuple[Side, Side]:
     terms = _terms(old.flat.program, new.flat.program)
     tokens: Table[object] = Table()
     return Side(old, tokens, terms), Side(new, tokens, terms)
+
+
+def are_identical(old: Side, new: Side) -> bool:
+    """Whether they are numbered alike and agree in every part that a diff compares."""
+    before, after = old.program, new.program
+    if (old.avals, old.literals, old.lens.dce) != (new.avals, new.literals, new.lens.dce):
+        return False
+    if old.lens.dce and (before.pruning, before.prunings) != (after.pruning, after.prunings):
+        return False
+    if len(before.bodies) != len(after.bodies) or len(before.operations) != len(after.operations):
+        return False
+    for left, right in zip(before.bodies, after.bodies, strict=True):
+        if _compared_parts(left) != _compared_parts(right):
+            return False
+    return all(
+        old.operation_tokens(was) == new.operation_tokens(now)
+        and [call.body for call in was.calls] == [call.body for call in now.calls]
+        for was, now in zip(before.operations, after.operations, strict=True)
+    )
+
+
+def _compared_parts(body: Body) -> tuple[object, ...]:
+    binders = body.const_previews, body.const_contents, body.binder_count
+    wiring = body.operand_starts, body.operands, body.result_starts, body.results, body.outputs
+    return binders, body.operations, body.avals, wiring
 
 
 def _terms(old: Program, new: Program) -> Terms:
@@ -97,10 +136,8 @@ def _terms(old: Program, new: Program) -> Terms:
         for operation in (*old.operations, *new.operations):
             for param in operation.params:
                 # Release 0.1 wrote records in other words, and a function's text is a mere name.
-                name, is_unreliable = (
-                    (operation.primitive, param.name),
-                    param.note or not has_details,
-                )
+                is_unreliable = param.note or not has_details
+                name = operation.primitive, param.name
                 if param.digest and is_unreliable and texts[0][name] != texts[1][name]:
                     skipped.add(name)
     return Terms(has_digests, has_details, frozenset(settings[0] & settings[1]), frozenset(skipped))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.numbers import Atom, Equation, Value
 from jaxpr_tui.analysis.reports.table import Figure, Report, grouped, row_of
 from jaxpr_tui.program.text import counted
 
@@ -23,7 +24,7 @@ class _Cast(NamedTuple):
     source: str
     target: str
     kind: str
-    culprit: int | None = None  # The operand that forced a promotion.
+    culprit: Atom | None = None  # The operand that forced a promotion.
 
 
 def casts(lens: Lens) -> Report:
@@ -36,7 +37,7 @@ def casts(lens: Lens) -> Report:
                 found[equation] = cast
     ranked = []
 
-    def key(equation: int) -> tuple[object, ...]:
+    def key(equation: Equation) -> tuple[object, ...]:
         cast = found[equation]
         is_by_scalar = cast.culprit is not None and flat.aval(cast.culprit).shape == ()
         return flat.source(equation), cast.source, cast.target, cast.kind, is_by_scalar
@@ -76,14 +77,14 @@ def _why(flat: Flat, group: list[_Cast]) -> str:
     return f"promoted by {blamed}" + (" in a library" if group[0].kind != _PROMOTED else "")
 
 
-def _promotion(flat: Flat, equation: int, source: str, culprit: int) -> _Cast:
+def _promotion(flat: Flat, equation: Equation, source: str, culprit: Atom) -> _Cast:
     frames = flat.provenance.frames(flat.stacks[equation])
     is_own = bool(frames) and flat.provenance.is_users(frames[0])
     kind = _PROMOTED if is_own else _PROMOTED_IN_LIBRARY
     return _Cast(source, str(flat.aval(culprit).dtype), kind, culprit)
 
 
-def _of_product(flat: Flat, equation: int) -> _Cast | None:
+def _of_product(flat: Flat, equation: Equation) -> _Cast | None:
     operands, results = flat.operands_of(equation)[:2], flat.results_of(equation)
     dtypes = [str(flat.aval(operand).dtype) for operand in operands]
     if len(set(dtypes)) < 2 or not results:
@@ -103,7 +104,7 @@ def _width(dtype: str) -> tuple[bool, int]:
     return dtype.startswith(("f", "bf", "c")), int(bits[0]) if bits else 1
 
 
-def _of_conversion(flat: Flat, equation: int) -> _Cast | None:
+def _of_conversion(flat: Flat, equation: Equation) -> _Cast | None:
     operands, results = flat.operands_of(equation), flat.results_of(equation)
     if not (operands and results):
         return None
@@ -126,7 +127,7 @@ def _of_conversion(flat: Flat, equation: int) -> _Cast | None:
     return _promotion(flat, equation, source, culprit)
 
 
-def _gives_dtype_of_call(flat: Flat, conversion: int) -> bool:
+def _gives_dtype_of_call(flat: Flat, conversion: Equation) -> bool:
     """Whether the call that it is part of ends in its dtype, and did not begin in it."""
     target = flat.aval(flat.results_of(conversion)[0]).dtype
     last = _chain(flat, conversion, _readers)[-1]
@@ -140,20 +141,22 @@ def _gives_dtype_of_call(flat: Flat, conversion: int) -> bool:
     return target in ends and target not in began
 
 
-def _readers(flat: Flat, equation: int) -> Iterator[int]:
+def _readers(flat: Flat, equation: Equation) -> Iterator[Equation]:
     for result in flat.results_of(equation):
         yield from (flat.readers[slot] for slot in flat.reading_slots(result))
 
 
-def _definers(flat: Flat, equation: int) -> Iterator[int]:
+def _definers(flat: Flat, equation: Equation) -> Iterator[Equation]:
     values = (atom for atom in flat.operands_of(equation) if atom >= 0)
     yield from (flat.definers[value] for value in values if flat.definers[value] >= 0)
 
 
-def _chain(flat: Flat, start: int, neighbours: Callable[[Flat, int], Iterator[int]]) -> list[int]:
+def _chain(
+    flat: Flat, start: Equation, neighbours: Callable[[Flat, Equation], Iterator[Equation]]
+) -> list[Equation]:
     """Equations that follow one another in the data flow, and come from the same expression."""
 
-    def frames(equation: int) -> tuple[int, ...]:
+    def frames(equation: Equation) -> tuple[int, ...]:
         return flat.provenance.stacks[flat.stacks[equation]].frames
 
     chain = [start]
@@ -165,7 +168,7 @@ def _chain(flat: Flat, start: int, neighbours: Callable[[Flat, int], Iterator[in
     return chain
 
 
-def _culprit(flat: Flat, value: int) -> int | None:
+def _culprit(flat: Flat, value: Value) -> Atom | None:
     """Another operand of the consumer that already has the new dtype."""
     dtype = flat.aval(value).dtype
     for _ in range(3):

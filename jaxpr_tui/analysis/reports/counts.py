@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
+from jaxpr_tui.analysis.chunks import paced
 from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.numbers import Equation, numbered
 from jaxpr_tui.analysis.reports.table import Report, Row, grouped, largest_first, row_of
 from jaxpr_tui.program.text import counted
 
@@ -14,7 +16,7 @@ def _equations(number: int | None) -> str:
     return counted(number or 0, "equation")
 
 
-def _by_line(lens: Lens, equations: Iterable[int]) -> list[Row]:
+def _by_line(lens: Lens, equations: Iterable[Equation]) -> list[Row]:
     groups = grouped(equations, lens.flat.source).values()
     return largest_first(row_of(lens, group, len(group)) for group in groups)
 
@@ -55,29 +57,34 @@ def ssa(lens: Lens) -> Report:
     flat = lens.flat
     defined = bytearray(len(flat.avals))
     for site in flat.sites:
-        defined[site.binders.start : site.binders.stop] = b"\1" * len(site.binders)
-    distinct: set[int] = set()
-    bound: Counter[int] = Counter()
-    rebound: Counter[int] = Counter()
-    early: Counter[int] = Counter()
-    for equation in range(flat.equation_count):
+        first, binders = site.first_value, site.body.binder_count
+        defined[first : first + binders] = b"\1" * binders
+    is_bound = bytearray(len(flat.avals))
+    bound = numbered([0]) * flat.equation_count
+    rebound: Counter[Equation] = Counter()
+    early: Counter[Equation] = Counter()
+    for equation in flat.all_equations:
         results = lens.results(equation)
         if lens.shown[equation]:
             bound[equation] = len(results)
-            distinct.update(results)
             for atom in lens.operands(equation):
                 if atom >= 0 and not defined[atom]:
                     early[equation] += 1
         for value in results:
-            if defined[value] and lens.shown[equation]:
-                rebound[equation] += 1
+            if lens.shown[equation]:
+                is_bound[value] = 1
+                if defined[value]:
+                    rebound[equation] += 1
             defined[value] = 1
-    unbound_outputs = sum(atom >= 0 and not defined[atom] for atom in flat.outputs)
+    unbound_outputs = sum(1 for atom in flat.outputs if atom >= 0 and not defined[atom])
+    distinct = is_bound.count(1)
     rows = []
-    for group in grouped(bound, flat.source).values():
-        again, soon = (sum(filter(None, map(faults.get, group))) for faults in (rebound, early))
+    for group in grouped(lens.equations(), flat.source).values():
+        again, soon = (
+            sum(filter(None, map(faults.get, paced(group)))) for faults in (rebound, early)
+        )
         faulty = [equation for equation in group if equation in rebound or equation in early]
-        count = sum(map(bound.__getitem__, group))
+        count = sum(map(bound.__getitem__, paced(group)))
         row = row_of(lens, faulty or group, count, rebound=again, early_uses=soon)
         row.count, row.note = count, f"{again} rebound, {soon} early" if faulty else ""
         rows.append(row)
@@ -85,9 +92,9 @@ def ssa(lens: Lens) -> Report:
     return Report(
         "The single-assignment check: each variable is bound once, before any use",
         sorted(largest_first(rows), key=lambda row: not row.note),
-        bound.total(),
+        sum(paced(bound)),
         lambda number: f"{number:,} bound",
-        fields={"distinct": len(distinct), "rebound": rebound.total(), "early_uses": early_uses},
-        remark=f"{len(distinct):,} distinct · {rebound.total():,} rebound · "
+        fields={"distinct": distinct, "rebound": rebound.total(), "early_uses": early_uses},
+        remark=f"{distinct:,} distinct · {rebound.total():,} rebound · "
         f"{counted(early_uses, 'use')} before the definition.",
     )

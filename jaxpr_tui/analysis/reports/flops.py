@@ -6,6 +6,7 @@ import math
 
 from jaxpr_tui.analysis.flat import Flat, Site, product
 from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.numbers import Equation
 from jaxpr_tui.analysis.reports.table import Report, Row, grouped, largest_first, row_of, total
 from jaxpr_tui.program.model import Operation
 from jaxpr_tui.program.text import flops_text
@@ -32,7 +33,7 @@ def flops(lens: Lens) -> Report:
     rows = []
     for group in grouped(costs, flat.source).values():
         cost = total(map(costs.__getitem__, group))
-        looping = sum(flat.site_numbers[equation] in in_while for equation in group)
+        looping = sum(1 for equation in group if flat.site_numbers[equation] in in_while)
         rows.append(row_of(lens, group, cost, flops=cost, one_trip=looping > 0))
         if looping:
             rows[-1].note = "one trip of a while" if looping == len(group) else "partly in a while"
@@ -48,7 +49,7 @@ def flops(lens: Lens) -> Report:
     )
 
 
-def _not_counted(lens: Lens, equations: list[int]) -> list[Row]:
+def _not_counted(lens: Lens, equations: list[Equation]) -> list[Row]:
     flat = lens.flat
     opaque = [
         equation
@@ -63,12 +64,12 @@ def _not_counted(lens: Lens, equations: list[int]) -> list[Row]:
     return largest_first(rows)
 
 
-def _is_aside(flat: Flat, equation: int) -> bool:
+def _is_aside(flat: Flat, equation: Equation) -> bool:
     around = flat.enclosing(flat.site_of(equation))
     return any(site.call and site.call.kind == "aside" for site in around)
 
 
-def _flops(flat: Flat, equation: int) -> int | None:
+def _flops(flat: Flat, equation: Equation) -> int | None:
     operation = flat.operation(equation)
     if operation.contraction is None:
         return operation.flops
@@ -95,17 +96,18 @@ def _own_runs(flat: Flat, site: Site) -> int | None:
     return 1 if _is_while(flat, site) else product(site.call.trips, site.call.shards)
 
 
-def _runs(flat: Flat, once: dict[int, int | None]) -> list[int | None]:
+def _runs(flat: Flat, once: dict[Equation, int | None]) -> list[int | None]:
     """How often each site counts. An unknown length gives None, and a cheaper branch 0."""
     site_costs = [0] * len(flat.sites)
     for equation, cost in once.items():
         site_costs[flat.site_numbers[equation]] += 1 if cost is None else cost
     own: dict[int, int | None] = {}
     for holder, sites in reversed(flat.bodies_of.items()):
-        dearest = max(sites, key=lambda site: site_costs[site.number])
+        costliest = max(sites, key=lambda site: site_costs[site.number])
         for site in sites:
-            is_cheaper = site.call and site.call.kind == "branch" and site is not dearest
-            own[site.number] = times = 0 if is_cheaper else _own_runs(flat, site)
+            is_cheaper = site.call and site.call.kind == "branch" and site is not costliest
+            times = 0 if is_cheaper else _own_runs(flat, site)
+            own[site.number] = times
             repeats = 1 if times is None else times
             site_costs[flat.site_numbers[holder]] += site_costs[site.number] * repeats
     runs: list[int | None] = [flat.program.shards]

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
+from jaxpr_tui.analysis.chunks import paced, release
 from jaxpr_tui.analysis.flat import Flat, Site
 from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.numbers import Atom, Equation, Value, numbered
 from jaxpr_tui.analysis.reports.table import Figure, Report, Row, grouped, largest_first
 from jaxpr_tui.program.text import size_text
 
@@ -18,13 +20,13 @@ class _Buffers:
     def __init__(self, lens: Lens) -> None:
         self.lens, self.flat = lens, lens.flat
         flat = lens.flat
-        self.shared: dict[int, int] = {}
-        self.born = list(flat.definers)
+        self.shared: dict[Atom, Atom] = {}  # A value, and the one whose buffer it uses.
+        self.born = numbered(flat.definers)
         for site in flat.sites[1:]:
             self._enter(site)
         for holder, sites in flat.bodies_of.items():
             self._leave(holder, sites)
-        self.last = list(self.born)
+        self.last = self.born[:]
         for slot, (equation, value) in enumerate(zip(flat.readers, flat.operands, strict=True)):
             if (
                 value >= 0
@@ -37,37 +39,37 @@ class _Buffers:
         for value in list(self.shared):
             self._extend(self._owner(value), self.last[value])
 
-    def _owner(self, value: int) -> int:
+    def _owner(self, value: Atom) -> Atom:
         path = [value]
         while path[-1] in self.shared and len(path) <= len(self.shared):
             path.append(self.shared[path[-1]])
         self.shared.update(dict.fromkeys(path[:-1], path[-1]))
         return path[-1]
 
-    def _extend(self, atom: int, until: int) -> None:
+    def _extend(self, atom: Atom, until: int) -> None:
         if atom >= 0 and until > self.last[atom]:
             self.last[atom] = until
 
-    def _share(self, value: int, atom: int) -> None:
+    def _share(self, value: Value, atom: Atom) -> None:
         if atom >= 0 and self._is_alike(value, atom):
             self.shared[value] = atom
 
-    def _is_alike(self, value: int, atom: int) -> bool:
+    def _is_alike(self, value: Value, atom: Atom) -> bool:
         left, right = self.flat.aval(value), self.flat.aval(atom)
         return left.shape == right.shape and left.on_host == right.on_host
 
     def _enter(self, site: Site) -> None:
         assert site.call is not None
-        for binder in site.binders:
-            self.born[binder] = site.start
+        for value in site.binders:
+            self.born[value] = site.start
         operands = self.flat.operands_of(site.holder)
         for operand, binder in site.call.feeds:
             if site.call.shards != 1 and operands[operand] >= 0:  # The shards are the array.
-                self.shared[site.first_value + binder] = operands[operand]
+                self.shared[site.binders[binder]] = operands[operand]
             else:
-                self._share(site.first_value + binder, operands[operand])
+                self._share(site.binders[binder], operands[operand])
 
-    def _leave(self, holder: int, sites: list[Site]) -> None:
+    def _leave(self, holder: Equation, sites: list[Site]) -> None:
         flat, results = self.flat, self.flat.results_of(holder)
         for site in sites:
             for output, result in site.call.yields if site.call else ():
@@ -93,12 +95,12 @@ class _Buffers:
             # Every trip may read what is passed in, except a carry's first value.
             carries = {binder for _, _, binder in site.call.carries}
             first_values = {operand for operand, binder in site.call.feeds if binder in carries}
-            slots = flat.slots(site.holder)
+            first_slot = flat.operand_starts[site.holder]
             for slot in self.lens.slots(site.holder) if site.call.kind != "branch" else ():
-                if slot - slots.start not in first_values:
+                if slot - first_slot not in first_values:
                     self._extend(flat.operands[slot], flat.end(site.holder) - 1)
 
-    def timeline(self, values: list[int]) -> tuple[list[int], bool]:
+    def timeline(self, values: Sequence[Value]) -> tuple[list[int], bool]:
         """Their live bytes at each equation and after the last, and whether all sizes are known."""
         flat, born, last = self.flat, self.born, self.last
         sizes = [aval.nbytes for aval in flat.program.avals]
@@ -110,18 +112,21 @@ class _Buffers:
             else:
                 steps[born[value]] += size
                 steps[max(last[value], born[value]) + 1] -= size
-        return list(accumulate(steps[:-1])), is_complete
+        steps.pop()
+        timeline = list(accumulate(paced(steps)))
+        release(steps)
+        return timeline, is_complete
 
-    def counted(self) -> list[int]:
-        lens, size, definers = self.lens, self.flat.equation_count, self.flat.definers
-        return [
+    def counted(self) -> Sequence[Value]:
+        lens, values_at, definers = self.lens, self.flat.equation_count, self.flat.definers
+        return numbered(
             value
-            for value, definer in enumerate(definers)
+            for value, definer in zip(self.flat.all_values, definers, strict=True)
             if value not in self.shared
             and self.born[value] >= 0
-            and lens.present[size + value]
-            and lens.shown[definer if definer >= 0 else size + value]
-        ]
+            and lens.present[values_at + value]
+            and lens.shown[definer if definer >= 0 else values_at + value]
+        )
 
 
 def memory(lens: Lens) -> Report:
@@ -132,9 +137,10 @@ def memory(lens: Lens) -> Report:
         values = [value for value in everything if not flat.aval(value).on_host]
         on_host = [value for value in everything if flat.aval(value).on_host]
     timeline, is_complete = buffers.timeline(values)
-    peak = max(timeline)
+    peak = max(paced(timeline))
     remarks = []
-    if given := sum(flat.nbytes(value) or 0 for value in values if value in flat.top.binders):
+    binders = flat.top.binders
+    if given := sum(flat.nbytes(value) or 0 for value in values if value in binders):
         remarks.append(f"Inputs and consts take {size_text(given)}, and stay live unless donated.")
     if on_host:
         host_timeline, is_known = buffers.timeline(on_host)
@@ -146,7 +152,8 @@ def memory(lens: Lens) -> Report:
     def live_at(time: int) -> list[Row]:
         rows = _rows(lens, (v for v in values if born[v] <= time <= max(last[v], born[v])))
         for row in rows:
-            row.weight = row.weight and row.weight * row.count
+            if row.weight is not None:
+                row.weight *= row.count
         return largest_first(rows)
 
     return Report(
@@ -166,10 +173,10 @@ def memory(lens: Lens) -> Report:
     )
 
 
-def _rows(lens: Lens, values: Iterable[int]) -> list[Row]:
+def _rows(lens: Lens, values: Iterable[Value]) -> list[Row]:
     flat, definers = lens.flat, lens.flat.definers
 
-    def key(value: int) -> tuple[str | None, str, str, int | None]:
+    def key(value: Value) -> tuple[str | None, str, str, int | None]:
         definer, aval = definers[value], flat.aval(value).text
         shards = flat.site_of_value(value).shards if flat.is_sharded else 1
         if definer >= 0:
@@ -185,16 +192,16 @@ def _rows(lens: Lens, values: Iterable[int]) -> list[Row]:
             notes.append("not in the peak")
         if argument:
             notes.append(
-                f"input {flat.path(first)}" if flat.path(first) and not group[1:] else argument
+                f"input {flat.path(first)}" if flat.path(first) and len(group) == 1 else argument
             )
-        items = [flat.equation_count + value if argument else definers[value] for value in group]
+        items = [flat.item_of_value(value) if argument else definers[value] for value in group]
         stack = None if argument else flat.stacks[items[0]]
         fields: dict[str, Figure] = {"aval": aval, "bytes": size}
         rows.append(Row(source, items, len(group), size, fields, "  ".join(notes), stack))
     return rows
 
 
-def _argument(flat: Flat, binder: int) -> str:
+def _argument(flat: Flat, binder: Value) -> str:
     """What it is a part of, in words that hold for its siblings too."""
     site = flat.site_of_value(binder)
     if binder in site.consts:

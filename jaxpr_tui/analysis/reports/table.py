@@ -7,15 +7,20 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.numbers import Equation, Item
+from jaxpr_tui.program.text import size_text
 
 Key = TypeVar("Key", bound=Hashable)
+Member = TypeVar("Member")
 Figure = int | str | bool | None
 
 
 @dataclass
 class Row:
+    """One line of a report: what it counts at one place in the source."""
+
     source: str | None
-    items: Sequence[int]  # Where the row leads in the tree.
+    items: Sequence[Item]  # Where the row leads in the tree.
     count: int
     weight: int | None  # What it is sorted by, and what its bar shows.
     fields: dict[str, Figure] = field(default_factory=dict)  # Its keys in JSON.
@@ -25,6 +30,8 @@ class Row:
 
 @dataclass
 class Report:
+    """The answer to one question, as data that the screen, the text and the JSON all show."""
+
     meaning: str
     rows: list[Row]
     known_total: int
@@ -43,14 +50,14 @@ class Report:
         return f"unknown, at least {self.unit(self.known_total)}" if self.known_total else "unknown"
 
 
-def grouped(members: Iterable[int], key: Callable[[int], Key]) -> dict[Key, list[int]]:
-    groups: dict[Key, list[int]] = {}
+def grouped(members: Iterable[Member], key: Callable[[Member], Key]) -> dict[Key, list[Member]]:
+    groups: dict[Key, list[Member]] = {}
     for member in members:
         groups.setdefault(key(member), []).append(member)
     return groups
 
 
-def row_of(lens: Lens, equations: Sequence[int], weight: int | None, **fields: Figure) -> Row:
+def row_of(lens: Lens, equations: Sequence[Equation], weight: int | None, **fields: Figure) -> Row:
     first = equations[0]
     stack = lens.flat.stacks[first]
     return Row(lens.flat.source(first), equations, len(equations), weight, fields, stack=stack)
@@ -68,3 +75,9 @@ def total(sizes: Iterable[int | None]) -> int | None:
             return None
         known += size
     return known
+
+
+def of_bytes(meaning: str, rows: list[Row]) -> Report:
+    weights = [row.weight for row in rows]
+    known = sum(filter(None, weights))
+    return Report(meaning, largest_first(rows), known, size_text, None not in weights)
