@@ -26,6 +26,74 @@ def column(items: Iterable[int] = ()) -> Column:
 UNKNOWN = "‹unknown"  # How the text of anything that could not be described begins.
 
 
+class Mesh(NamedTuple):
+    """The named axes of a grid of devices."""
+
+    axes: tuple[tuple[str, int], ...]  # Each name with its size, in the mesh's order.
+
+    @property
+    def text(self) -> str:
+        sizes = ", ".join(f"{name}={size}" for name, size in self.axes)
+        return f"mesh({sizes})"
+
+
+class Sharding(NamedTuple):
+    """Where an array lies: how it is split over a mesh, and in which kind of memory."""
+
+    mesh: Mesh | None = None  # None if only the memory is out of the ordinary.
+    # For each leading dimension, the mesh axes that split it. None leaves the choice to XLA.
+    spec: tuple[tuple[str, ...] | None, ...] = ()
+    unreduced: tuple[str, ...] = ()  # Mesh axes, sorted.
+    reduced: tuple[str, ...] = ()  # Likewise.
+    unreduced_kind: str = ""  # The reduction that is still to come, if this JAX names one.
+    memory_kind: str = ""  # Empty for the device's usual memory.
+    # JAX's text for the spec, where the fields cannot give it: any object can name an axis.
+    verbatim_spec: str = ""
+    unknown: str = ""  # Set if it could not be described, to what is shown in its place.
+
+    @property
+    def on_host(self) -> bool:
+        return self.memory_kind.endswith("_host")
+
+    @property
+    def has_stray_axis(self) -> bool:
+        """Whether the spec names an axis that the mesh lacks, which no valid record does."""
+        used = {axis for axes in self.spec for axis in axes or ()}
+        used.update(self.unreduced, self.reduced)
+        return not used <= dict(self.mesh.axes if self.mesh else ()).keys()
+
+    @property
+    def text(self) -> str:
+        if self.unknown:
+            return self.unknown
+        parts = []
+        if self.mesh is not None:
+            parts.append(f"{self.spec_text} on {self.mesh.text}")
+        if self.memory_kind:
+            parts.append(f"in {self.memory_kind}")
+        return " ".join(parts)
+
+    @property
+    def spec_text(self) -> str:
+        if self.verbatim_spec:
+            return self.verbatim_spec
+        parts = [_partition_text(axes) for axes in self.spec]
+        for keyword, axes in (("unreduced", self.unreduced), ("reduced", self.reduced)):
+            if axes:
+                parts.append(f"{keyword}={{{', '.join(map(repr, axes))}}}")
+        if self.unreduced_kind:
+            parts.append(f"unreduced_kind={self.unreduced_kind}")
+        return f"P({', '.join(parts)})"
+
+
+def _partition_text(axes: tuple[str, ...] | None) -> str:
+    if axes is None:
+        return "UNCONSTRAINED"
+    if not axes:
+        return "None"
+    return repr(axes[0]) if len(axes) == 1 else repr(axes)
+
+
 class Aval(NamedTuple):
     """An abstract value. Whatever its type does not define is None."""
 
@@ -34,9 +102,13 @@ class Aval(NamedTuple):
     dtype: str | None = None
     shape: tuple[int | str, ...] | None = None
     nbytes: int | None = None
-    sharding: str = ""
+    sharding: str = ""  # The text of `placement`, kept so that older releases open new files.
     is_ref: bool = False
     on_host: bool = False
+    placement: Sharding | None = None  # None without a mesh, in the device's usual memory.
+
+    def placed(self, placement: Sharding | None) -> Aval:
+        return self._replace(placement=placement, sharding=placement.text if placement else "")
 
     @property
     def marked(self) -> str:
@@ -44,6 +116,8 @@ class Aval(NamedTuple):
 
 
 class Literal(NamedTuple):
+    """A constant that stands in an equation in place of a variable."""
+
     text: str
     aval: int
     contents: str | None = ""  # Every digit, where `text` has not. None for a large array.
@@ -196,6 +270,8 @@ class Pruning(NamedTuple):
 
 
 class FailureFrame(NamedTuple):
+    """A line of the user's code that has a part in a failure."""
+
     path: str
     line: int
     function: str
@@ -234,6 +310,8 @@ class Lowering(NamedTuple):
 
 
 class Program(NamedTuple):
+    """One traced function: its bodies, and the tables that they refer to."""
+
     name: str
     jax_version: str
     bodies: tuple[Body, ...]  # A body comes after those it holds, so the last is the top level.
@@ -247,7 +325,8 @@ class Program(NamedTuple):
     tracer_stacks: tuple[tuple[Layer, ...], ...]  # Outermost layer first.
     prunings: tuple[Pruning, ...]
     pruning: int | None  # Of the top level. None when JAX gave no verdict.
-    input_notes: tuple[str, ...] = ()  # Donation and shardings: one per input, or none at all.
+    # `donated` and `input_placements` as text, kept so that older releases open new files.
+    input_notes: tuple[str, ...] = ()
     donated: tuple[int, ...] = ()
     assumed: tuple[str, ...] = ()  # Parameters that were given f32[3] for want of an ARG.
     notices: tuple[str, ...] = ()
@@ -263,6 +342,8 @@ class Program(NamedTuple):
     structures: tuple[Param, ...] = ()  # The pytree of each argument, and of the result.
     shards: int = 1  # Of the top level, which is more than one for the body of an older JAX's pmap.
     suspects: tuple[Suspect, ...] = ()  # The first is where a partial program opens.
+    # What the jit asks for, or else where the argument lies: one per input, or none at all.
+    input_placements: tuple[Sharding | None, ...] = ()
 
 
 class Recording(NamedTuple):
@@ -283,6 +364,7 @@ def emptied(program: Program) -> Program:
         bodies=(body,),
         pruning=None,
         input_notes=(),
+        input_placements=(),
         donated=(),
         settings=(),
         structures=(),

@@ -1,21 +1,35 @@
-"""Filling in, for a program that release 0.1 saved, what later releases record as data."""
+"""Filling in, for a program that an earlier release saved, what is now recorded as data."""
 
 from __future__ import annotations
 
 import math
 import re
+from functools import cache
 
-from jaxpr_tui.program import primitives
+from jaxpr_tui.program import primitives, sharding_syntax
 from jaxpr_tui.program.model import Aval, Operation, Program
 
 
 def upgraded(program: Program) -> Program:
+    program = _with_placements(program)
     if program.python_version:
         return program
+    # Release 0.1 recorded neither memory spaces, nor shards, nor which arithmetic is uncounted.
     return program._replace(
         avals=tuple(map(_aval, program.avals)),
         operations=tuple(map(_operation, program.operations)),
     )
+
+
+def _with_placements(program: Program) -> Program:
+    parse = cache(sharding_syntax.parse)  # Thousands of inputs share a few shardings.
+    avals = tuple(
+        aval if aval.placement else aval.placed(parse(aval.sharding)) for aval in program.avals
+    )
+    placements = program.input_placements or tuple(
+        parse(note.removeprefix("donated").removeprefix(" · ")) for note in program.input_notes
+    )
+    return program._replace(avals=avals, input_placements=placements if any(placements) else ())
 
 
 def _aval(aval: Aval) -> Aval:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from jaxpr_tui.program.codec import Malformed
 from jaxpr_tui.program.limits import check_expansion
-from jaxpr_tui.program.model import Body, Call, Program, Pruning
+from jaxpr_tui.program.model import Body, Call, Program, Pruning, Sharding
 
 _MAX_NUMBER = 1 << 256  # Far above any size, and small enough to format as a float.
 
@@ -31,6 +31,10 @@ def validate(program: Program) -> None:
         _check(program.prunings[program.pruning].body == len(program.bodies) - 1, "wrong pruning")
     inputs = len(program.bodies[-1].input_names)
     _check(len(program.input_notes) in (0, inputs), "input notes do not match the inputs")
+    _check(len(program.input_placements) in (0, inputs), "placements do not match the inputs")
+    for sharding in {*program.input_placements, *(aval.placement for aval in program.avals)}:
+        if sharding is not None:
+            _validate_sharding(sharding)
     _within(program.donated, inputs, "input")
     _within([program.shards], _MAX_NUMBER, "size")
     _within((operation.flops or 0 for operation in program.operations), _MAX_NUMBER, "size")
@@ -61,6 +65,12 @@ def _check(holds: bool, fault: str) -> None:
 def _within(references: Iterable[int], size: int, what: str, lowest: int = 0) -> None:
     items = references if isinstance(references, Sequence) else list(references)
     _check(not items or (min(items) >= lowest and max(items) < size), f"dangling {what} reference")
+
+
+def _validate_sharding(sharding: Sharding) -> None:
+    mesh_axes = sharding.mesh.axes if sharding.mesh else ()
+    _within((size for _, size in mesh_axes), _MAX_NUMBER, "size")
+    _check(not sharding.has_stray_axis, "a sharding names an axis that its mesh lacks")
 
 
 def _validate_columns(program: Program, body: Body) -> None:

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import jax
 
 from jaxpr_tui.program.errors import UserError
-from jaxpr_tui.program.model import Failure, Param
+from jaxpr_tui.program.model import Failure, Param, Sharding
 from jaxpr_tui.tracing.convert import diagnosis
-from jaxpr_tui.tracing.convert.avals import sharding_text
+from jaxpr_tui.tracing.convert.avals import describe_sharding
 from jaxpr_tui.tracing.convert.params import describe_param
 from jaxpr_tui.tracing.failures import LEAK_HINT, failure_of
 from jaxpr_tui.tracing.internals import jaxprs, wrappers
@@ -23,6 +23,8 @@ _LEAKED = "The program reads a leaked tracer, which outlived its trace. JAX will
 
 
 class TracedJaxpr(NamedTuple):
+    """A finished or a failed trace, ready to be converted."""
+
     trace: JitTrace
     input_names: tuple[str, ...] | None = None  # None leaves them to JAX.
     error: BaseException | None = None  # What ended a partial trace.
@@ -48,20 +50,13 @@ class TracedJaxpr(NamedTuple):
         columns = map(self._by_input, (self.trace.in_shardings, self.trace.placements))
         return [found if asked is None else asked for asked, found in zip(*columns, strict=True)]
 
-    def notes(self) -> tuple[str, ...]:
-        """What the jit, or the argument itself, says about each input."""
-        notes = []
-        pairs = zip(self._by_input(self.trace.donated), self._input_shardings(), strict=True)
-        for is_donated, sharding in pairs:
-            words = ["donated" if is_donated else "", sharding_text(sharding)]
-            notes.append(" · ".join(filter(None, words)))
-        return tuple(notes) if any(notes) else ()
-
-    def inputs_on_host(self) -> list[bool]:
-        return ["_host" in sharding_text(sharding) for sharding in self._input_shardings()]
+    def input_placements(self) -> tuple[Sharding | None, ...]:
+        """One for each input, or none at all if none of them has one."""
+        placements = tuple(map(describe_sharding, self._input_shardings()))
+        return placements if any(placements) else ()
 
     def donated(self) -> tuple[int, ...]:
-        flags = self.trace.donated[len(self.trace.captured) :]
+        flags = self._by_input(self.trace.donated)
         return tuple(position for position, flag in enumerate(flags) if flag)
 
     def settings(self) -> tuple[Param, ...]:
@@ -72,7 +67,7 @@ class TracedJaxpr(NamedTuple):
             ("output", jaxprs.output_names(self.trace.jaxpr), self.trace.out_shardings),
         ):
             for position, (path, sharding) in enumerate(zip(paths, shardings, strict=False)):
-                if sharding_text(sharding):
+                if describe_sharding(sharding):
                     named.append((f"sharding of {side} {path or position}", sharding))
         named += [(f"size of axis {i}", size) for i, (_, size) in enumerate(self.trace.axes)]
         return tuple(describe_param(name, value) for name, value in named)

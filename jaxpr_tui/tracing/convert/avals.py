@@ -10,8 +10,9 @@ import jax
 import numpy as np
 
 from jaxpr_tui.program.limits import MAX_PREVIEW_ELEMENTS
-from jaxpr_tui.program.model import UNKNOWN, Aval
+from jaxpr_tui.program.model import UNKNOWN, Aval, Mesh, Sharding
 from jaxpr_tui.program.primitives import packed_bytes
+from jaxpr_tui.tracing.internals import arrays
 
 
 def unknown(error: Exception) -> str:
@@ -42,7 +43,7 @@ def describe_aval(aval: Any) -> Aval:
 
 
 def _describe_aval(aval: Any) -> Aval:
-    array = getattr(aval, "inner_aval", aval)
+    array = arrays.held_aval(aval)
     is_ref, text = array is not aval, aval_text(aval)
     if not isinstance(array, jax.core.ShapedArray):
         return Aval(text, is_ref=is_ref)
@@ -54,25 +55,56 @@ def _describe_aval(aval: Any) -> Aval:
         nbytes = packed_bytes(dtype, math.prod(sizes)) or math.prod(sizes) * int(itemsize)
     spaces = [getattr(holder, "memory_space", None) for holder in (aval, array)]
     on_host = any(getattr(space, "name", "").lower() == "host" for space in spaces)
-    sharding = sharding_text(getattr(array, "sharding", None))
-    return Aval(text, bool(array.weak_type), dtype, shape, nbytes, sharding, is_ref, on_host)
+    described = Aval(
+        text, bool(array.weak_type), dtype, shape, nbytes, is_ref=is_ref, on_host=on_host
+    )
+    return described.placed(describe_sharding(getattr(array, "sharding", None)))
+
+
+def describe_sharding(sharding: Any) -> Sharding | None:
+    """None unless it names a mesh, or a kind of memory other than the device's usual one."""
+    if not isinstance(sharding, jax.sharding.Sharding):
+        return None
+    try:
+        memory_kind = _unusual_memory(sharding) or ""
+        if isinstance(sharding, jax.sharding.NamedSharding) and not sharding.mesh.empty:
+            return _on_mesh(sharding.mesh, sharding.spec)._replace(memory_kind=memory_kind)
+        return Sharding(memory_kind=memory_kind) if memory_kind else None
+    except Exception as error:  # A user can subclass `Sharding`.
+        return Sharding(unknown=unknown(error))
 
 
 def sharding_text(sharding: Any) -> str:
-    """Empty unless it names a mesh, or a kind of memory other than the device's usual one."""
-    if not isinstance(sharding, jax.sharding.Sharding):
-        return ""
-    try:
-        parts = []
-        if isinstance(sharding, jax.sharding.NamedSharding) and not sharding.mesh.empty:
-            spec = repr(sharding.spec).replace("PartitionSpec", "P").replace(",)", ")")
-            axes = ", ".join(f"{name}={size}" for name, size in sharding.mesh.shape.items())
-            parts.append(f"{spec} on mesh({axes})")
-        if kind := _unusual_memory(sharding):
-            parts.append(f"in {kind}")
-        return without_addresses(" ".join(parts))
-    except Exception as error:  # A user can subclass `Sharding`.
-        return unknown(error)
+    described = describe_sharding(sharding)
+    return described.text if described else ""
+
+
+def _on_mesh(mesh: Any, spec: Any) -> Sharding:
+    described = Sharding(
+        mesh=Mesh(tuple((_axis_name(name), int(size)) for name, size in mesh.shape.items())),
+        spec=tuple(map(_partition, arrays.partitions(spec))),
+        unreduced=tuple(sorted(map(_axis_name, spec.unreduced))),
+        reduced=tuple(sorted(map(_axis_name, spec.reduced))),
+        unreduced_kind=getattr(getattr(spec, "unreduced_kind", None), "name", ""),
+    )
+    if all(type(name) is str for name in mesh.shape) and not described.has_stray_axis:
+        return described
+    verbatim = without_addresses(repr(spec).replace("PartitionSpec", "P").replace(",)", ")"))
+    if described.has_stray_axis:  # A snapshot that held such a spec would be refused.
+        described = Sharding(described.mesh)
+    return described._replace(verbatim_spec=verbatim)
+
+
+def _axis_name(name: Any) -> str:
+    return without_addresses(f"{name}")
+
+
+def _partition(entry: Any) -> tuple[str, ...] | None:
+    if entry is jax.sharding.PartitionSpec.UNCONSTRAINED:
+        return None
+    if entry is None:
+        return ()
+    return tuple(map(_axis_name, entry if isinstance(entry, tuple) else (entry,)))
 
 
 def _unusual_memory(sharding: Any) -> str | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
@@ -65,7 +65,7 @@ def convert(subject: TracedJaxpr, recorder: Recorder) -> tuple[Program, list[Any
         tracer_stacks=tuple(converter.tracer_stacks),
         prunings=tuple(pruner.prunings),
         pruning=pruning,
-        input_notes=subject.notes(),
+        input_placements=subject.input_placements(),
         donated=subject.donated(),
         failure=failure,
         python_version="{}.{}".format(*sys.version_info),
@@ -74,21 +74,40 @@ def convert(subject: TracedJaxpr, recorder: Recorder) -> tuple[Program, list[Any
         shards=subject.trace.shards,
         suspects=converter.suspects(subject),
     )
-    return program._replace(notices=(*notices, *_unknowns(program))), converter.jaxprs
+    notices += _unknowns(program)
+    program = program._replace(input_notes=_input_notes(program), notices=tuple(notices))
+    return program, converter.jaxprs
+
+
+def _input_notes(program: Program) -> tuple[str, ...]:
+    """Donation and placement as the one text that older releases read."""
+    notes, donated = [], set(program.donated)
+    for position in range(len(program.bodies[-1].input_names)):
+        words = ["donated"] if position in donated else []
+        if program.input_placements and (placement := program.input_placements[position]):
+            words.append(placement.text)
+        notes.append(" · ".join(words))
+    return tuple(notes) if any(notes) else ()
 
 
 def _unknowns(program: Program) -> list[str]:
-    texts = {
-        "aval": [aval.text for aval in program.avals],
-        "sharding": [*(aval.sharding for aval in program.avals), *program.input_notes],
-        "param": [param.text for operation in program.operations for param in operation.params],
+    """A notice for each kind of thing that could not be described."""
+    placements = [*(aval.placement for aval in program.avals), *program.input_placements]
+    params = (param for operation in program.operations for param in operation.params)
+    found = {
+        "aval": _unknown_parts(aval.text for aval in program.avals),
+        "sharding": [each.unknown for each in placements if each and each.unknown],
+        "param": _unknown_parts(param.text for param in params),
     }
-    notices = []
-    for noun, found in texts.items():
-        if unknown := [text[text.index(UNKNOWN) :] for text in found if UNKNOWN in text]:
-            what = counted(len(unknown), noun)
-            notices.append(f"{what} could not be described: look for {unknown[0]}.")
-    return notices
+    return [
+        f"{counted(len(texts), noun)} could not be described: look for {texts[0]}."
+        for noun, texts in found.items()
+        if texts
+    ]
+
+
+def _unknown_parts(texts: Iterable[str]) -> list[str]:
+    return [text[text.index(UNKNOWN) :] for text in texts if UNKNOWN in text]
 
 
 class _Converter:
@@ -177,8 +196,8 @@ class _Converter:
         consts = [*consts, *(top.trace.captured if top else ())]
         avals = column([self._aval(variable.aval) for variable in variables])
         # The jit's own shardings can put an input on the host, which its aval does not tell.
-        for binder, is_on_host in enumerate(top.inputs_on_host() if top else (), len(consts)):
-            if is_on_host:
+        for binder, placement in enumerate(top.input_placements() if top else (), len(consts)):
+            if placement and placement.on_host:
                 aval = describe_aval(variables[binder].aval)
                 avals[binder] = self.avals[aval._replace(on_host=True)]
         return Body(

@@ -109,7 +109,7 @@ class _Reader:
             return f"{value.dtype}{value.shape}{elements}"
         if isinstance(value, jax.core.AbstractValue):
             aval = avals.describe_aval(value)
-            return f"{aval.marked} {aval.sharding}"
+            return f"{aval.marked} {aval.placement.text if aval.placement else ''}"
         if isinstance(value, jax.sharding.Mesh):
             devices = [] if value.empty else value.device_ids.tolist()
             return avals.without_addresses(f"{value} {devices}")

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol
 
 import jax
 
-from jaxpr_tui.tracing.convert.avals import sharding_text
+from jaxpr_tui.tracing.convert.avals import describe_sharding
 from jaxpr_tui.tracing.internals import hooks, jaxprs, settings
 from jaxpr_tui.tracing.objects import closure_of, is_a
 
@@ -70,7 +70,7 @@ class JitTrace(NamedTuple):
 def placement_of(leaf: Any) -> Any:
     """The sharding of an argument that lies on a mesh or outside the device's usual memory."""
     has_one = is_a(leaf, jax.ShapeDtypeStruct) or type(leaf).__name__ == "ArrayImpl"
-    return leaf.sharding if has_one and sharding_text(leaf.sharding) else None
+    return leaf.sharding if has_one and describe_sharding(leaf.sharding) else None
 
 
 def unbind(function: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from jax.extend import core
 
-from jaxpr_tui.tracing.convert.avals import sharding_text
+from jaxpr_tui.tracing.convert.avals import describe_sharding
 from jaxpr_tui.tracing.internals import jaxprs
 from jaxpr_tui.tracing.internals.jits import placement_of
 
@@ -37,7 +37,7 @@ def _asked_for(equation: Any) -> list[Any]:
 
 def _is_concrete(sharding: Any) -> bool:
     is_abstract = type(getattr(sharding, "mesh", None)).__name__ == "AbstractMesh"
-    return bool(sharding_text(sharding)) and not is_abstract
+    return describe_sharding(sharding) is not None and not is_abstract
 
 
 def _bodies(equation: Any) -> list[Any]:

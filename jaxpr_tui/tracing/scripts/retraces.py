@@ -12,7 +12,7 @@ import jax
 
 from jaxpr_tui.program.model import Aval
 from jaxpr_tui.tracing import objects
-from jaxpr_tui.tracing.convert.avals import describe_aval, sharding_text
+from jaxpr_tui.tracing.convert.avals import describe_aval, describe_sharding
 from jaxpr_tui.tracing.convert.fingerprints import fingerprint
 from jaxpr_tui.tracing.convert.value_text import function_of, text_of
 from jaxpr_tui.tracing.internals.jits import JitCall, placement_of
@@ -75,7 +75,7 @@ def _leaf(leaf: Any, call: JitCall) -> Aval | _Static:
         return _static(leaf)
     described = describe_aval(aval)
     # An aval names only explicit axes, and the array knows where it really lies.
-    return described._replace(sharding=sharding_text(placement_of(leaf)) or described.sharding)
+    return described.placed(describe_sharding(placement_of(leaf)) or described.placement)
 
 
 def _static(value: Any) -> _Static:
@@ -178,10 +178,10 @@ def _structure_change(before: Argument, now: Argument) -> str:
 
 def _leaf_change(path: str, old: Aval | _Static, new: Aval | _Static) -> str:
     if isinstance(old, Aval) and isinstance(new, Aval):
-        aspects = {"shape": "shape", "dtype": "dtype", "weak": "weak type", "sharding": "sharding"}
+        aspects = {"shape": "shape", "dtype": "dtype", "weak": "weak type", "placement": "sharding"}
         changed = [text for key, text in aspects.items() if getattr(old, key) != getattr(new, key)]
         if changed == ["sharding"]:
-            sides = [aval.sharding or "no mesh" for aval in (old, new)]
+            sides = [aval.placement.text if aval.placement else "no mesh" for aval in (old, new)]
         else:
             sides = [old.marked, new.marked]
         return f"{path} changed {' and '.join(changed)}: {' → '.join(sides)}" if changed else ""

@@ -1,0 +1,35 @@
+"""JAX's arrays and their types, where the public classes do not tell enough."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+def is_device_array(value: Any) -> bool:
+    """`isinstance(value, jax.Array)` would also hold for a tracer, and runs the value's code."""
+    return type(value).__name__ == "ArrayImpl"
+
+
+def is_on_device(value: Any) -> bool:
+    """Whether it is a concrete array of JAX's, of numbers or of random keys."""
+    return is_device_array(value) or type(value).__name__ == "PRNGKeyArray"
+
+
+def is_typed_numpy_array(value: Any) -> bool:
+    """Whether it is JAX's wrapper around a NumPy array that has become a const."""
+    return type(value).__name__ == "TypedNdArray"
+
+
+def key_data(keys: Any) -> Any:
+    """`jax.random.key_data` would bind a primitive, in whatever trace is open."""
+    return keys._base_array
+
+
+def held_aval(aval: Any) -> Any:
+    """The type of what a Ref holds. Any other aval is returned as it is."""
+    return getattr(aval, "inner_aval", aval)
+
+
+def partitions(spec: Any) -> tuple[Any, ...]:
+    """A recent `PartitionSpec` refuses to be iterated once it has an unreduced axis."""
+    return tuple(getattr(spec, "partitions", spec))

@@ -1,0 +1,96 @@
+"""What tracing promises about its cost, its data, its progress and its use of JAX's internals."""
+
+import jax
+import numpy as np
+import pytest
+
+from jaxpr_tui.program import sharding_syntax, snapshot
+from jaxpr_tui.program.errors import UserError
+from jaxpr_tui.program.model import Mesh, Recording, Sharding
+from jaxpr_tui.tracing.convert.avals import describe_sharding
+from tests.helpers import f32, traced
+
+P = jax.sharding.PartitionSpec
+
+# Shardings
+
+
+def abstract_mesh(*names):
+    kinds = jax.sharding.AxisType
+    types = tuple(kinds.Auto if name == "it's" else kinds.Explicit for name in names)
+    return jax.sharding.AbstractMesh((2,) * len(names), names, axis_types=types)
+
+
+def real_mesh(name):
+    return jax.sharding.Mesh(np.array(jax.devices()[:1]), (name,))
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        P(),
+        P("a"),
+        P(None, ("b", "a")),
+        P(P.UNCONSTRAINED, "it's"),
+        P(unreduced={"a"}),
+        P("b", reduced={"a"}),
+        P("it's", None, unreduced={"a"}, reduced={"b"}),
+    ],
+    ids=str,
+)
+def test_a_sharding_reads_as_jax_prints_it_and_can_be_read_back(spec):
+    sharding = describe_sharding(jax.NamedSharding(abstract_mesh("a", "b", "it's"), spec))
+    printed = repr(spec).replace("PartitionSpec", "P").replace(",)", ")")
+    assert sharding.text == f"{printed} on mesh(a=2, b=2, it's=2)"
+    assert sharding.mesh == Mesh((("a", 2), ("b", 2), ("it's", 2)))
+    assert not sharding.verbatim_spec
+    assert sharding_syntax.parse(sharding.text) == sharding
+
+
+def test_an_axis_that_is_not_named_by_a_string():
+    sharding = describe_sharding(jax.NamedSharding(abstract_mesh(7), P(7)))
+    assert (sharding.text, sharding.spec) == ("P(7) on mesh(7=2)", (("7",),))
+    assert sharding_syntax.parse(sharding.text).text == sharding.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["‹unknown: KeyError›", "P('x') on mesh(d=2)", "P(() on mesh(d=2)", "P() on mesh(d)", "in"],
+)
+def test_a_text_that_cannot_be_read_is_still_shown(text):
+    assert sharding_syntax.parse(text).text == text
+
+
+def test_the_name_of_an_axis_puts_nothing_on_the_host():
+    rows = jax.NamedSharding(real_mesh("per_host"), P("per_host"))
+    program = traced(jax.jit(lambda x: -x, in_shardings=rows), f32(4))
+    assert program.input_placements == (Sharding(Mesh((("per_host", 1),)), (("per_host",),)),)
+    assert not any(aval.on_host for aval in program.avals)
+
+
+def sharded_program():
+    rows = jax.NamedSharding(real_mesh("d"), P("d"))
+    step = jax.jit(lambda x, y: x + y, in_shardings=(rows, None), donate_argnums=(0, 1))
+    program = traced(step, f32(4), f32(4))
+    placed = program.avals[0].placed(program.input_placements[0])
+    return program._replace(avals=(placed, *program.avals[1:]))
+
+
+def test_a_file_with_only_the_texts_gains_its_placements(tmp_path):
+    program, path = sharded_program(), str(tmp_path / "old.jaxprz")
+    assert program.input_notes == ("donated · P('d') on mesh(d=1)", "donated")
+    avals = tuple(aval._replace(placement=None) for aval in program.avals)
+    for saved in (program, program._replace(avals=avals, input_placements=())):
+        snapshot.write(path, Recording((saved,)))
+        assert snapshot.read(path).programs == (program,)
+
+
+@pytest.mark.parametrize(
+    "placements",
+    [(None,), (Sharding(Mesh((("d", -1),))), None), (Sharding(spec=(("d",),)), None)],
+)
+def test_placements_that_make_no_sense_are_refused(tmp_path, placements):
+    path = str(tmp_path / "bad.jaxprz")
+    snapshot.write(path, Recording((sharded_program()._replace(input_placements=placements),)))
+    with pytest.raises(UserError, match="damaged"):
+        snapshot.read(path)
