@@ -140,7 +140,8 @@ def test_nesting_deeper_than_pythons_stack(tmp_path, launch):
     assert any(line.startswith("›") and "= add" in line for line in driver.lines)
 
 
-@pytest.mark.parametrize("name", hooks.HOOKS)
+# Only Python 3.10 needs "position", which test_tracing_structure.py moves.
+@pytest.mark.parametrize("name", [name for name in hooks.HOOKS if name != "position"])
 def test_a_hook_that_has_moved_costs_only_its_feature(tmp_path, name):
     write(
         tmp_path,

@@ -1,5 +1,11 @@
 """What tracing promises about its cost, its data, its progress and its use of JAX's internals."""
 
+import dis
+import gc
+import subprocess
+import sys
+import time
+
 import jax
 import numpy as np
 import pytest
@@ -8,9 +14,85 @@ from jaxpr_tui.program import sharding_syntax, snapshot
 from jaxpr_tui.program.errors import UserError
 from jaxpr_tui.program.model import Mesh, Recording, Sharding
 from jaxpr_tui.tracing.convert.avals import describe_sharding
-from tests.helpers import f32, traced
+from jaxpr_tui.tracing.convert.converter import convert
+from jaxpr_tui.tracing.internals import hooks, tracebacks
+from jaxpr_tui.tracing.internals.tracers import Recorder
+from jaxpr_tui.tracing.target import trace
+from tests.helpers import cli, f32, traced, write
 
 P = jax.sharding.PartitionSpec
+
+
+@pytest.fixture
+def no_losses(monkeypatch):
+    """A notice stays for the rest of the process, and must not reach another test."""
+    monkeypatch.setattr(hooks, "_lost", {})
+
+
+# Cost
+
+
+def seconds_to_convert(lines):
+    names = {}
+    exec("def f(x):\n" + "    x = -x * 2\n" * lines + "    return x", names)
+    recorder, times = Recorder(), []
+    traced_jaxpr = trace.trace(names["f"], (f32(3),), {}, recorder)
+    gc.disable()
+    try:
+        for _ in range(3):
+            start = time.thread_time()
+            convert(traced_jaxpr, recorder)
+            times.append(time.thread_time() - start)
+    finally:
+        gc.enable()
+    return min(times)
+
+
+def test_conversion_is_linear_in_the_length_of_a_function():
+    # It is about 10 on a quiet machine, and about 40 if each line scans the function.
+    assert seconds_to_convert(5000) < 20 * seconds_to_convert(500)
+
+
+def test_positions_are_those_that_jax_gives():
+    code, positions = trace.trace.__code__, tracebacks.Positions()
+    for offset in [-1, *(instruction.offset for instruction in dis.get_instructions(code))]:
+        assert positions.of(code, offset) == tracebacks.position_from_jax(code, offset)
+
+
+def test_without_jaxs_positions_python_3_10_gets_a_notice(monkeypatch, no_losses):
+    moved = hooks.HOOKS["position"]._replace(attribute="moved")
+    monkeypatch.setitem(hooks.HOOKS, "position", moved)
+    assert traced(lambda x: -x, f32(3)).frames
+    assert not hooks.notices()
+    code_without_positions = object()
+    assert tracebacks.Positions().of(code_without_positions, 0) is None
+    assert moved.loss in hooks.notices()[0]
+
+
+def test_literals_that_are_equal_stay_apart():
+    program = traced(lambda x: (x + 0.0, x + -0.0, x + 0.0), f32(3))
+    assert [literal.text for literal in program.literals] == ["0.0", "-0.0"]
+
+
+def test_a_targets_garbage_is_collected_and_a_script_keeps_the_defaults(tmp_path):
+    text = """
+        import gc, weakref
+        import jax
+        print("thresholds", gc.get_threshold())
+        class Cycle:
+            def __init__(self):
+                self.cycle = self
+        def f(x):
+            garbage = weakref.ref(Cycle())
+            kept = [[] for _ in range(50_000)]
+            print("collected", garbage() is None)
+            return x
+    """
+    write(tmp_path, "m.py", text)
+    assert "collected True" in cli("m:f", cwd=tmp_path).stderr
+    plain = subprocess.check_output([sys.executable, "m.py"], cwd=tmp_path, text=True)
+    assert plain in cli("run", "--json", "m.py", cwd=tmp_path, code=1).stderr
+
 
 # Shardings
 

@@ -12,7 +12,7 @@ from jaxpr_tui.program.errors import UserError, crash_report
 from jaxpr_tui.program.model import Failure, Program
 from jaxpr_tui.protocol import messages
 from jaxpr_tui.protocol.messages import Caught, Finished, Job, Lower, Lowered, Prepare, Stage, Uses
-from jaxpr_tui.tracing import importing, used_files
+from jaxpr_tui.tracing import collector, importing, used_files
 from jaxpr_tui.tracing.failures import running_user_code
 from jaxpr_tui.tracing.internals import hooks
 from jaxpr_tui.tracing.outbox import Outbox
@@ -75,6 +75,7 @@ class Server:
             del self._traced[next(iter(self._traced))]
         return program._replace(title=job.title)
 
+    @collector.tuned_for_tracing()
     def _trace(self, job: Job, quiet: bool = False) -> Failure | None:
         def stage(text: str) -> None:
             if not quiet:

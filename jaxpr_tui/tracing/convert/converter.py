@@ -33,6 +33,7 @@ from jaxpr_tui.tracing.internals import hooks, jaxprs, products
 from jaxpr_tui.tracing.internals.calls import held_bodies
 from jaxpr_tui.tracing.internals.printer import variable_names
 from jaxpr_tui.tracing.internals.tracers import Recorder
+from jaxpr_tui.tracing.objects import atom_text, is_a
 from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr
 
 # A conversion can also lie in a jitted function of JAX's, whose equations have no frames.
@@ -129,6 +130,7 @@ class _Converter:
         self._operation_numbers: dict[tuple[Any, ...], int] = {}
         self._contexts: dict[tuple[int, ...], tuple[Param, ...]] = {}
         self._by_shape: set[tuple[Any, ...]] = set()  # Products, whose cost is part of them.
+        self._literal_numbers: dict[Any, int] = {}
         self._aval_numbers: dict[Any, int] = {}
         self._tracer_numbers: dict[Any, int] = {}
 
@@ -170,9 +172,7 @@ class _Converter:
 
         def value(atom: Any) -> int:
             if type(atom) is core.Literal:
-                text = literal_text(atom.val)
-                exact = contents(atom.val) if text == "[...]" else ""
-                return ~self.literals[Literal(text, self._aval(atom.aval), exact)]
+                return ~self._literal(atom)
             # A corrupt jaxpr can bind a variable twice, or read one that nothing has bound.
             number = values.setdefault(atom, len(variables))
             if number == len(variables):
@@ -207,7 +207,7 @@ class _Converter:
             output_names=jaxprs.output_names(jaxpr),
             names=tuple(variables),  # Replaced once the whole program is known.
             avals=avals,
-            tracers=column(map(self._tracers, variables)),
+            tracers=column(map(self._tracers, variables, avals)),
             operations=operations,
             stacks=stacks,
             scopes=scopes,
@@ -217,6 +217,16 @@ class _Converter:
             results=results,
             outputs=outputs,
         )
+
+    def _literal(self, atom: Any) -> int:
+        value, aval = atom.val, self._aval(atom.aval)
+        # A loop repeats a few numbers. Their text tells 0.0 from -0.0, which `==` does not.
+        key = (type(value), atom_text(value), aval) if is_a(value, int, float) else id(atom)
+        if key not in self._literal_numbers:
+            text = literal_text(value)
+            exact = contents(value) if text == "[...]" else ""
+            self._literal_numbers[key] = self.literals[Literal(text, aval, exact)]
+        return self._literal_numbers[key]
 
     def _aval(self, aval: Any) -> int:
         number = self._aval_numbers.get(id(aval))
@@ -228,8 +238,8 @@ class _Converter:
             number = self._aval_numbers[id(aval)] = self._aval_numbers[key]
         return number
 
-    def _tracers(self, variable: Any) -> int:
-        key = self._aval(variable.aval), self.recorder.key(variable)
+    def _tracers(self, variable: Any, aval: int) -> int:
+        key = aval, self.recorder.key(variable)
         try:
             number = self._tracer_numbers.get(key)
         except Exception:  # A user-defined type need not have a working hash.

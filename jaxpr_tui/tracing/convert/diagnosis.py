@@ -68,9 +68,9 @@ def _is_users(frame: FrameType) -> bool:
 
 def _lines(traceback: Any) -> list[FailureFrame]:
     """The user's, outermost first, within the body that the traceback belongs to."""
-    lines = []
+    lines, positions = [], tracebacks.Positions()
     for code, offset in reversed(tracebacks.raw_frames(traceback, nested=True)):
-        position = tracebacks.position(code, offset)
+        position = positions.of(code, offset)
         if position and code_owners.owner(code.co_filename) == "user":
             lines.append(frame_at(code.co_filename, position[0], code.co_name))
     return lines
@@ -192,8 +192,9 @@ def _of_rule(jaxpr: Any, bad: refusals.BadResult) -> Diagnosis:
     if rule := next(filter(objects.is_users_function, fingerprint(bad.rule).functions), None):
         code = rule.__code__
         returns = [i for i in dis.get_instructions(code) if i.opname.startswith("RETURN_")]
-        positions = (tracebacks.position(code, instruction.offset) for instruction in returns)
-        lines = sorted({position[0] for position in positions if position})
+        positions = tracebacks.Positions()
+        found = (positions.of(code, instruction.offset) for instruction in returns)
+        lines = sorted({position[0] for position in found if position})
         frames = [frame_at(code.co_filename, line, code.co_name) for line in lines]
     maker = _maker_of(jaxpr, bad.value, "the rule returns this")
     return maker._replace(frames=(*frames, *maker.frames))

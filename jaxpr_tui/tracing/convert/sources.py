@@ -23,6 +23,8 @@ _DTYPE_NAME = re.compile(r"(b?float|u?int|complex)\d+\w*|\w*dtype", re.IGNORECAS
 
 
 class Sources:
+    """Builds a program's tables of files, frames, stacks and scopes."""
+
     def __init__(self, rules: RuleLines) -> None:
         self.paths: Table[str] = Table()
         self.frames: Table[Frame] = Table()
@@ -30,10 +32,14 @@ class Sources:
         self.scopes: Table[Scope] = Table({Scope(): 0})
         self._frame_list: list[Frame] = []
         self._rules = rules
+        self._positions = tracebacks.Positions()
+        # By the code's `id` and an offset. Hashing code takes as long as the function is, and
+        # code objects from different files can compare equal.
+        self._frame_numbers: dict[tuple[int, int], tuple[CodeType, int | None]] = {}
         # Tracebacks and name stacks compare by value, and a loop repeats a few of them.
         self._known_stack = cache(self._stack)
         self.scope = cache(self._scope)
-        self._frame = cache(self._new_frame)
+        self._absolute = cache(_absolute_path)
         self._text = cache(_text_of)
         self._names_dtype = cache(self._call_names_dtype)
 
@@ -47,8 +53,8 @@ class Sources:
         for code, offset in self._rules.frames(traceback, nested):
             owner = code_owners.owner(code.co_filename)
             if owner in ("user", "library"):
-                # Code objects from different files can compare equal.
-                frames += self._frame(code.co_filename, code, offset)
+                if (number := self._frame(code, offset)) is not None:
+                    frames.append(number)
             elif owner == "jax" and not frames and not tracebacks.is_shim(code):
                 api = _function_name(code)
         if not frames:
@@ -73,21 +79,31 @@ class Sources:
         by_position = [getattr(part, "attr", getattr(part, "id", "")) for part in call.args[1:]]
         return by_keyword not in ([], ["None"]) or any(map(_DTYPE_NAME.fullmatch, by_position))
 
-    def _new_frame(self, path: str, code: CodeType, offset: int) -> tuple[int, ...]:
-        position = tracebacks.position(code, offset)
+    def _frame(self, code: CodeType, offset: int) -> int | None:
+        key = id(code), offset
+        if key not in self._frame_numbers:
+            self._frame_numbers[key] = code, self._new_frame(code, offset)
+        return self._frame_numbers[key][1]
+
+    def _new_frame(self, code: CodeType, offset: int) -> int | None:
+        position = self._positions.of(code, offset)
         if position is None:
-            return ()
-        path = path if path.startswith("<") else os.path.abspath(path)
-        frame = Frame(self.paths[path], _function_name(code), *position)
+            return None
+        file = self.paths[self._absolute(code.co_filename)]
+        frame = Frame(file, _function_name(code), *position)
         if frame not in self.frames:
             self._frame_list.append(frame)
-        return (self.frames[frame],)
+        return self.frames[frame]
 
     def _scope(self, name_stack: Any) -> int:
         return self.scopes[Scope(str(name_stack), *jaxprs.scope_parts(name_stack))]
 
     def files(self) -> tuple[SourceFile, ...]:
         return tuple(_source_file(path, self._text(path)) for path in self.paths)
+
+
+def _absolute_path(path: str) -> str:
+    return path if path.startswith("<") else os.path.abspath(path)
 
 
 def _function_name(code: CodeType) -> str:

@@ -19,6 +19,7 @@ class Hook(NamedTuple):
 
 _NAMES = "variables are numbered, not named as print(jaxpr) names them"
 _PARTIAL = "a failed trace shows no equations"
+_NO_LINES = "there are no source lines"
 HOOKS = {
     "print": Hook("jax._src.core", "pp_toplevel_jaxpr", _NAMES),
     "print_equations": Hook("jax._src.core", "pp_eqns", _NAMES),
@@ -31,7 +32,9 @@ HOOKS = {
         "calls of jitted functions are not caught",
         "_trace_for_jit",
     ),
-    "frame": Hook("jax._src.source_info_util", "raw_frame_to_frame", "there are no source lines"),
+    "frames": Hook("jax._src.source_info_util", "Traceback.raw_frames", _NO_LINES),
+    # Only for Python 3.10, whose code objects do not tell their positions.
+    "position": Hook("jax._src.source_info_util", "raw_frame_to_frame", _NO_LINES),
     "dce": Hook("jax.interpreters.partial_eval", "dce_jaxpr", "dead code is not known"),
     "staging": Hook("jax._src.interpreters.partial_eval", "DynamicJaxprTrace", _PARTIAL),
     "equation": Hook("jax._src.core", "new_jaxpr_eqn", _PARTIAL),

@@ -15,8 +15,10 @@ BOUNDARIES = {
     *("trace_to_jaxpr_dynamic", "trace_to_jaxpr_dynamic2"),
 }
 _SHIMS = {"meth", "op", "deferring_binary_op", "reraise_with_filtered_traceback"}
+_INSTRUCTION_BYTES = 2
 
 RawFrame = tuple[CodeType, int]
+Position = tuple[int, int, int, int]  # Line, column, end line and end column.
 
 
 def is_shim(code: CodeType) -> bool:
@@ -26,8 +28,10 @@ def is_shim(code: CodeType) -> bool:
 
 def all_frames(traceback: Any) -> list[RawFrame]:
     """Code and instruction offset, innermost first."""
-    with hooks.relying_on("frame"):
-        return list(zip(*traceback.raw_frames(), strict=True)) if traceback is not None else []
+    if traceback is None or (read := hooks.find("frames")) is None:
+        return []
+    with hooks.relying_on("frames"):
+        return list(zip(*read(traceback), strict=True))
     return []
 
 
@@ -41,13 +45,41 @@ def raw_frames(traceback: Any, nested: bool) -> list[RawFrame]:
     return frames[: ends[0 if nested else -1]] if ends else frames
 
 
-def position(code: CodeType, offset: int) -> tuple[int, int, int, int] | None:
-    """Line, column, end line and end column."""
-    with hooks.relying_on("frame"):
-        frame = hooks.find("frame")(code, offset)
-        line, *rest = frame.start_line, frame.start_column, frame.end_line, frame.end_column
-        return max(line, 0), max(rest[0], 0), max(rest[1], line, 0), max(rest[2], 0)
+class Positions:
+    """Where instructions stand in the source.
+
+    JAX scans a function's line table anew for each instruction, which is quadratic in the length
+    of the function. This reads each table once.
+    """
+
+    def __init__(self) -> None:
+        # By `id`, since a code object's hash reads all of it. The entry keeps that `id` taken.
+        self._tables: dict[int, tuple[CodeType, list[Any]]] = {}
+
+    def of(self, code: CodeType, offset: int) -> Position | None:
+        if not hasattr(code, "co_positions"):
+            return position_from_jax(code, offset)
+        if offset < 0:  # The frame has yet to run its first instruction.
+            return _position(code.co_firstlineno, 0, 0, 0)
+        if id(code) not in self._tables:
+            self._tables[id(code)] = code, list(code.co_positions())
+        table, index = self._tables[id(code)][1], offset // _INSTRUCTION_BYTES
+        if index >= len(table):  # A tool that rewrites bytecode may have left the table short.
+            return None
+        line, end_line, column, end_column = (number or 0 for number in table[index])
+        return _position(line, column, end_line, end_column)
+
+
+def position_from_jax(code: CodeType, offset: int) -> Position | None:
+    with hooks.relying_on("position"):
+        frame = hooks.find("position")(code, offset)
+        return _position(frame.start_line, frame.start_column, frame.end_line, frame.end_column)
     return None
+
+
+def _position(line: int, column: int, end_line: int, end_column: int) -> Position:
+    """What is not known is negative or 0."""
+    return max(line, 0), max(column, 0), max(end_line, line, 0), max(end_column, 0)
 
 
 @contextmanager

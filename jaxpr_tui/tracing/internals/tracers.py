@@ -130,8 +130,17 @@ class Recorder:
             self.give_up(fault)
 
     def _note(self, values: Iterable[Any]) -> None:
+        # This runs for each operand and result of each primitive, and nearly all are plain staged
+        # tracers, which need no unwrapping.
+        staged = self._staged
         for value in values:
-            self._unwrap(value, (), "")
+            kind = type(value).__name__
+            if kind in _INNER:
+                self._unwrap(value, (), "")
+            elif kind == _STAGED:
+                variable = _variable(value)
+                if variable is not None and variable not in staged:
+                    staged[variable] = value._trace.frame.debug_info.traced_for
 
     def _unwrap(self, tracer: Any, around: tuple[tuple[Any, str], ...], attribute: str) -> None:
         kind = type(tracer).__name__
