@@ -2,9 +2,13 @@
 
 import dis
 import gc
+import os
 import subprocess
 import sys
+import threading
 import time
+from contextlib import contextmanager
+from unittest import mock
 
 import jax
 import numpy as np
@@ -13,12 +17,16 @@ import pytest
 from jaxpr_tui.program import sharding_syntax, snapshot
 from jaxpr_tui.program.errors import UserError
 from jaxpr_tui.program.model import Mesh, Recording, Sharding
+from jaxpr_tui.protocol import messages
+from jaxpr_tui.protocol.messages import Finished, Job, Prepare, TraceProgress
 from jaxpr_tui.tracing.convert.avals import describe_sharding
 from jaxpr_tui.tracing.convert.converter import convert
 from jaxpr_tui.tracing.internals import hooks, tracebacks
 from jaxpr_tui.tracing.internals.tracers import Recorder
+from jaxpr_tui.tracing.progress import Progress
+from jaxpr_tui.tracing.scripts.catching import Catcher
 from jaxpr_tui.tracing.target import trace
-from tests.helpers import cli, f32, traced, write
+from tests.helpers import ROOT, cli, eventually, f32, traced, write
 
 P = jax.sharding.PartitionSpec
 
@@ -176,3 +184,98 @@ def test_placements_that_make_no_sense_are_refused(tmp_path, placements):
     snapshot.write(path, Recording((sharded_program()._replace(input_placements=placements),)))
     with pytest.raises(UserError, match="damaged"):
         snapshot.read(path)
+
+
+# Progress
+
+SLOW = """
+    import os, threading, jax
+    from jax import lax
+    def inner(x):
+        x = lax.neg(x)
+        while not os.path.exists("go"): pass
+        assert len(threading.enumerate()) == 1
+        return x
+    def f(x):
+        finished = jax.jit(lambda x: lax.sin(lax.sin(lax.sin(x))))(x)
+        return jax.jit(inner)(lax.cos(finished))
+    if __name__ == "__main__":
+        jax.jit(f)(1.0)
+"""
+
+
+@contextmanager
+def child_events(request, directory):
+    """What a tracing process sends about one request."""
+    serve = (
+        "import sys; from jaxpr_tui.tracing.server import Server;"
+        "Server(sys.stdin.buffer, sys.stdout.buffer).main()"
+    )
+    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": directory}
+    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+    with subprocess.Popen([sys.executable, "-c", serve], env=environment, **options) as child:
+        deadline = threading.Timer(120, child.kill)
+        deadline.start()
+        try:
+            messages.send(child.stdin, request)
+            child.stdin.close()
+            yield iter(lambda: messages.receive(child.stdout), None)
+        finally:
+            deadline.cancel()
+            child.kill()
+
+
+@pytest.mark.parametrize("job", [Job("m:f"), Job("m.py", is_script=True)], ids=["target", "run"])
+def test_a_trace_in_an_endless_loop_tells_its_equations_and_its_line(tmp_path, job):
+    write(tmp_path, "m.py", SLOW)
+    with child_events(job, tmp_path) as events:
+        # The finished jit is one equation, the cosine another, and the open body holds the third.
+        assert TraceProgress(3, "m.py:5") in events
+        (tmp_path / "go").touch()
+        rest = list(events)
+    reports = [event for event in rest if isinstance(event, TraceProgress)]
+    assert reports.index(TraceProgress()) == len(reports) - 1
+    assert rest[-1] == Finished()
+
+
+def test_a_quiet_trace_reports_nothing(tmp_path):
+    write(tmp_path, "m.py", "import time\nf = lambda x: time.sleep(0.6)")
+    with child_events(Prepare(Job("m:f")), tmp_path) as events:
+        assert TraceProgress not in set(map(type, events))
+
+
+def test_a_quick_trace_reports_nothing_and_leaves_no_thread():
+    sent, threads = [], set(sys._current_frames())
+    with Progress(sent.append, len).reporting():
+        pass
+    time.sleep(0.3)
+    eventually(lambda: set(sys._current_frames()) <= threads)
+    assert sent == []
+
+
+def test_a_fault_in_reporting_reaches_nobody(capfd):
+    send = mock.Mock(side_effect=OSError)
+    with Progress(send, len).reporting():
+        eventually(lambda: send.called)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_stopped_catcher_observes_nothing_in_any_thread():
+    listener, may_go_on = mock.Mock(), threading.Event()
+    catcher = Catcher(Recorder(), listener, None)
+
+    def waits(x):
+        may_go_on.wait(60)
+        return -x
+
+    with catcher.catching():
+        under_way = threading.Thread(target=jax.jit(waits).trace, args=(f32(3),))
+        under_way.start()
+        eventually(lambda: listener.on_progress.called)
+        catcher.stop()
+        listener.on_progress.assert_called_with(TraceProgress())
+        listener.reset_mock()
+        jax.jit(lambda x: time.sleep(0.4)).trace(f32(3))
+        may_go_on.set()
+        under_way.join()
+    assert listener.mock_calls == []

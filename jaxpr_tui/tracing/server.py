@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import IO, TYPE_CHECKING, NoReturn
 
 from jaxpr_tui.program.errors import UserError, crash_report
@@ -16,6 +16,7 @@ from jaxpr_tui.tracing import collector, importing, used_files
 from jaxpr_tui.tracing.failures import running_user_code
 from jaxpr_tui.tracing.internals import hooks
 from jaxpr_tui.tracing.outbox import Outbox
+from jaxpr_tui.tracing.progress import Progress
 from jaxpr_tui.tracing.scripts.running import Run
 
 if TYPE_CHECKING:
@@ -90,7 +91,9 @@ class Server:
             from jaxpr_tui.tracing.target.resolving import trace_target, with_next_step
 
             recorder = Recorder()
-            subject, assumed = trace_target(job, module, expression, recorder, stage)
+            progress = Progress(self.send, recorder.staging_traces.count_equations)
+            with nullcontext() if quiet else progress.reporting():
+                subject, assumed = trace_target(job, module, expression, recorder, stage)
             stage("Reading the jaxpr")
             with _without_collections():
                 program = self.keep(job, subject, recorder)

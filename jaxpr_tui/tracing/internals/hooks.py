@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 
 class Hook(NamedTuple):
+    """A private name in one of JAX's modules, and what the user loses without it."""
+
     module: str
     attribute: str
     loss: str
@@ -64,7 +66,7 @@ def drop_own_frames(error: BaseException) -> None:
 
 
 def notices() -> tuple[str, ...]:
-    return tuple(f"With this JAX, {loss} ({cause})." for loss, cause in _lost.items())
+    return tuple(f"With this JAX, {loss} ({cause})." for loss, cause in list(_lost.items()))
 
 
 @contextmanager
@@ -74,7 +76,21 @@ def relying_on(name: str) -> Iterator[None]:
         yield
     except (AttributeError, ImportError, LookupError, TypeError) as error:
         hook = HOOKS[name]
-        _lost.setdefault(hook.loss, f"{hook.module}.{hook.attribute} has changed: {error}")
+        lose(hook.loss, f"{hook.module}.{hook.attribute} has changed: {error}")
+
+
+def lose(loss: str, cause: str) -> None:
+    """Give the notice of a fallback, once."""
+    _lost.setdefault(loss, cause)
+
+
+def read(holder: Any, names: tuple[str, ...], loss: str, default: Any = None) -> Any:
+    """A private attribute, under any name that it has had. Else `default`, with a notice."""
+    for name in names:
+        if hasattr(holder, name):
+            return getattr(holder, name)
+    lose(loss, f"{type(holder).__name__} has no {names[0]}")
+    return default
 
 
 def _place(name: str) -> tuple[Any, str]:

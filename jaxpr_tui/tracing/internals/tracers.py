@@ -16,6 +16,7 @@ from jax.extend import source_info_util
 from jaxpr_tui.program.model import Layer
 from jaxpr_tui.tracing.convert.avals import aval_text
 from jaxpr_tui.tracing.internals import hooks, jaxprs
+from jaxpr_tui.tracing.internals.open_traces import StagingTraces
 from jaxpr_tui.tracing.internals.rules import RuleLines
 
 _STAGED = "DynamicJaxprTracer"
@@ -45,10 +46,14 @@ _Raw = tuple[str, str, Any, str, Any]
 
 
 class Recorder:
-    """Its hooks run inside the user's code, so a fault in one ends the recording and no more."""
+    """Hooks into JAX's `bind` to note each variable's tracers and the lines of custom rules.
+
+    The hooks run inside the user's code, so a fault in one ends the recording and no more.
+    """
 
     def __init__(self) -> None:
         self.rules = RuleLines()
+        self.staging_traces = StagingTraces()
         self.fault = ""
         self._staged: dict[Any, str] = {}  # Each variable seen, with what staged it.
         self._around: dict[Any, tuple[tuple[_Raw, ...], str]] = {}
@@ -65,6 +70,10 @@ class Recorder:
             hooks.wrapped("new_trace", self._wrap_init),
         ):
             yield
+
+    def stop(self) -> None:
+        """Leave the hooks in place, but let them record nothing more, in any thread."""
+        self._working = False
 
     def trim(self) -> None:
         """Bound the memory of a long script, at the price of the stacks in its cached bodies."""
@@ -115,12 +124,18 @@ class Recorder:
         def recording_init(trace: Any, *args: Any, **kwargs: Any) -> None:
             initialise(trace, *args, **kwargs)
             try:
-                if type(trace).__name__ + "r" in _INNER and (name := _transform(sys._getframe(1))):
-                    self._transforms[trace] = name
+                if self._working:
+                    self._note_trace(trace, sys._getframe(1))
             except Exception as fault:
                 self.give_up(fault)
 
         return recording_init
+
+    def _note_trace(self, trace: Any, constructor: FrameType) -> None:
+        self.staging_traces.note(trace, constructor)
+        tracer_class = f"{type(trace).__name__}r"
+        if tracer_class in _INNER and (name := _transform(constructor)):
+            self._transforms[trace] = name
 
     def note(self, values: Sequence[Any]) -> None:
         """Record tracers that no primitive may ever see."""

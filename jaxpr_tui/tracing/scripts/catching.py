@@ -14,20 +14,23 @@ from typing import Any, Protocol
 
 from jaxpr_tui.program.errors import UserError, crash_report, describe, short_path
 from jaxpr_tui.program.limits import MAX_PROGRAMS, MAX_TRACES_PER_FUNCTION
+from jaxpr_tui.protocol.messages import TraceProgress
 from jaxpr_tui.tracing import code_owners
 from jaxpr_tui.tracing.convert.sources import has_user_frame
-from jaxpr_tui.tracing.internals import hooks, jaxprs, jits, partial, refusals, tracebacks
+from jaxpr_tui.tracing.internals import jaxprs, jits, open_traces, partial, refusals, tracebacks
 from jaxpr_tui.tracing.internals.jits import Attempt, JitCall, Statics
 from jaxpr_tui.tracing.internals.nnx_scopes import naming_modules
 from jaxpr_tui.tracing.internals.tracers import Recorder
+from jaxpr_tui.tracing.progress import Progress
 from jaxpr_tui.tracing.scripts import retraces
 from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr, of_error, of_jit
 
-_TRANSFORMS = {"JVPTrace": "grad or jvp", "LinearizeTrace": "grad", "BatchTrace": "vmap"}
 _UNKNOWN_REASON = "the reason is not known, since its arguments could not be described"
 
 
 class Listener(Protocol):
+    """What a `Catcher` tells of its findings."""
+
     def on_program(self, subject: TracedJaxpr, fields: dict[str, Any]) -> None:
         """`fields` are for its `Program`. It raises if the program cannot be listed."""
 
@@ -35,11 +38,16 @@ class Listener(Protocol):
 
     def on_notice(self, text: str) -> None: ...
 
+    def on_progress(self, progress: TraceProgress) -> None:
+        """It is called from a thread of its own."""
+
 
 @dataclass
 class _Function:
-    first: int
-    instance: Callable[[], Any]
+    """A function of the script, with the traces of it that have been listed."""
+
+    first: int  # The position of its first trace among the programs.
+    instance: Callable[[], Any]  # A weak reference to the object that was traced first.
     traces: int = 0
     signatures: list[retraces.Signature] = field(default_factory=list)
 
@@ -61,24 +69,36 @@ class Catcher:
         self._watch = _Watch()
         self._lock = threading.RLock()
         self._process = os.getpid()
+        self._is_stopped = False
+        self.progress = Progress(listener.on_progress, recorder.staging_traces.count_equations)
 
     @contextmanager
     def catching(self) -> Iterator[None]:
         with self._recorder.recording(), jits.observing(self), partial.before_filtering(self._look):
             yield
 
-    def _is_outermost(self) -> bool:
-        if self._watch.hooks is not None or os.getpid() != self._process:
-            return False  # A script's forked workers inherit the hooks.
-        return "DynamicJaxprTrace" not in _traces_around()
+    def stop(self) -> None:
+        """Observe nothing more, in any thread, though the hooks are still in place."""
+        self._is_stopped = True
+        self._recorder.stop()
+        self.progress.stop()
+
+    def _should_observe(self) -> bool:
+        """Only an outermost trace is a program."""
+        if self._is_stopped or self._watch.hooks is not None:
+            return False
+        if os.getpid() != self._process:  # A script's forked workers inherit the hooks.
+            return False
+        return not open_traces.is_staging()
 
     def begin(self, attempt: Attempt) -> bool:
-        if not self._is_outermost():
+        if not self._should_observe():
             return False
         with ExitStack() as stack:
             stack.enter_context(tracebacks.without_borrowed_stack())
             if not attempt.is_jax_own():
                 stack.enter_context(naming_modules(self.report))
+                stack.enter_context(self.progress.reporting())
             self._watch.hooks = stack.pop_all()
         return True
 
@@ -86,6 +106,8 @@ class Catcher:
         try:
             assert self._watch.hooks is not None
             self._watch.hooks.close()
+            if self._is_stopped:
+                return
             if error is None:
                 self._finished(attempt, result)
             elif not attempt.is_jax_own():
@@ -96,6 +118,8 @@ class Catcher:
             self._watch.hooks = None
 
     def report(self, fault: Exception, what: str = "A trace was not caught") -> None:
+        if self._is_stopped:
+            return
         with suppress(Exception):  # Nobody is left to tell.
             cause = (
                 describe(fault.failure) if isinstance(fault, UserError) else [crash_report(fault)]
@@ -106,7 +130,7 @@ class Catcher:
         """A loop or a branch outside any jit fails before it comes to be traced as a whole."""
         try:
             frames = partial.frames_of(error)
-            if (mismatch := refusals.mismatch_in(frames)) and self._is_outermost():
+            if (mismatch := refusals.mismatch_in(frames)) and self._should_observe():
                 # An error that has passed through a jit is listed already.
                 is_new = not any(f.f_code.co_name in tracebacks.BOUNDARIES for f in frames)
                 name = mismatch.construct
@@ -133,6 +157,8 @@ class Catcher:
 
     def _skip(self, hidden: int = 0, omitted: int = 0) -> None:
         with self._lock:
+            if self._is_stopped:
+                return
             self.hidden += hidden
             self.omitted += omitted
             self._listener.on_skip(self.hidden, self.omitted)
@@ -140,19 +166,21 @@ class Catcher:
 
     def _consider(self, call: JitCall, subject: TracedJaxpr, is_jax_own: bool = False) -> None:
         call_site, by_user = _caller(sys._getframe(), call.is_repacked)
-        name, around = subject.trace.name, _traces_around()
+        name = subject.trace.name
         if not (by_user or name == self._wanted or has_user_frame(subject.trace.jaxpr)):
             self._skip(hidden=1)
             return
         # Every eager `scan` goes through one function of JAX's, so its place tells them apart.
-        identity = (name, call_site, *around) if is_jax_own else call.identity
+        identity = (name, call_site, *open_traces.kinds()) if is_jax_own else call.identity
         with self._lock:
+            if self._is_stopped:  # Another thread may have stopped it while this one waited.
+                return
             function = self._functions.get(identity)
             is_full = self.listed >= MAX_PROGRAMS and (function or name != self._wanted)
             if is_full or (function and function.traces >= MAX_TRACES_PER_FUNCTION):
                 self._skip(omitted=1)
                 return
-            fields: dict[str, Any] = {"call_site": call_site, "remark": _remark(around)}
+            fields: dict[str, Any] = {"call_site": call_site, "remark": _remark()}
             if function:
                 fields["first_trace"] = function.first
             function = function or _Function(self.listed, _reference(call.function))
@@ -180,10 +208,6 @@ class Catcher:
         return _UNKNOWN_REASON if function.traces else None
 
 
-def _traces_around() -> list[str]:
-    return [type(trace).__name__ for trace in hooks.active_traces()]
-
-
 def _reference(function: Any) -> Callable[[], Any]:
     try:
         return weakref.ref(function)
@@ -191,8 +215,8 @@ def _reference(function: Any) -> Callable[[], Any]:
         return lambda: None
 
 
-def _remark(around: list[str]) -> str:
-    names = [_TRANSFORMS[name] for name in reversed(around) if name in _TRANSFORMS]
+def _remark() -> str:
+    names = open_traces.transforms()
     if not names:
         return ""
     return f"called under {' of '.join(names)}: this is its own body, untransformed"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from jaxpr_tui.program.errors import UserError, crash_report
 from jaxpr_tui.program.model import Failure
-from jaxpr_tui.protocol.messages import Caught, Job, Notice, Skipped, Stage
+from jaxpr_tui.protocol.messages import Caught, Job, Notice, Skipped, Stage, TraceProgress
 from jaxpr_tui.tracing import importing
 from jaxpr_tui.tracing.failures import failure_of
 from jaxpr_tui.tracing.internals import hooks
@@ -22,6 +22,7 @@ from jaxpr_tui.tracing.scripts.starting import run_script
 
 if TYPE_CHECKING:
     from jaxpr_tui.tracing.answers.stablehlo import Lowerable
+    from jaxpr_tui.tracing.scripts.catching import Catcher
     from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr
 
 _MOST_NOTICES = 20
@@ -41,6 +42,7 @@ class Run:
         self._notices: set[str] = set()
         self._last_failure: Failure | None = None
         self._hooks = ExitStack()
+        self._catcher: Catcher | None = None
 
     def run(self) -> Failure | None:
         importing.after_jax(self._start_catching)
@@ -64,6 +66,7 @@ class Run:
         for step in (
             shutdown.wait_for_threads,
             shutdown.run_exit_handlers,
+            self._stop_progress,
             shutdown.halt_other_threads,
             self._hold_bodies,
             shutdown.release_objects,
@@ -87,6 +90,10 @@ class Run:
             failure = failure_of(error, "The script", last.frames)
         return failure
 
+    def _stop_progress(self) -> None:
+        if self._catcher:  # A daemon thread may be in the middle of a trace.
+            self._catcher.progress.stop()
+
     def _hold_bodies(self) -> None:
         for kept in self.kept:
             kept.hold()
@@ -106,7 +113,8 @@ class Run:
             from jaxpr_tui.tracing.scripts.catching import Catcher
 
             self._recorder = Recorder()
-            self._hooks.enter_context(Catcher(self._recorder, self, self._wanted).catching())
+            self._catcher = Catcher(self._recorder, self, self._wanted)
+            self._hooks.enter_context(self._catcher.catching())
         except Exception as fault:  # This is inside the script's `import jax`.
             self.on_notice(
                 f"Nothing will be caught, and the script goes on.\n{crash_report(fault)}"
@@ -128,6 +136,8 @@ class Run:
             # Never returning is the one way to stop that the script cannot catch.
             if threading.current_thread() is threading.main_thread():
                 signal.signal(signal.SIGINT, signal.SIG_IGN)
+            assert self._catcher is not None
+            self._catcher.stop()
             shutdown.halt_other_threads()
             self._hold_bodies()
             self._stop(failure)
@@ -151,6 +161,9 @@ class Run:
 
     def on_skip(self, hidden: int, omitted: int) -> None:
         self._outbox.send(Skipped(hidden, omitted))
+
+    def on_progress(self, progress: TraceProgress) -> None:
+        self._outbox.send(progress)
 
     def on_notice(self, text: str) -> None:
         if text not in self._notices and len(self._notices) < _MOST_NOTICES:
