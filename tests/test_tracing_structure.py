@@ -1,13 +1,16 @@
 """What tracing promises about its cost, its data, its progress and its use of JAX's internals."""
 
+import ast
 import dis
 import gc
 import os
+import re
 import subprocess
 import sys
 import threading
 import time
 from contextlib import contextmanager
+from types import SimpleNamespace
 from unittest import mock
 
 import jax
@@ -21,7 +24,7 @@ from jaxpr_tui.protocol import messages
 from jaxpr_tui.protocol.messages import Finished, Job, Prepare, TraceProgress
 from jaxpr_tui.tracing.convert.avals import describe_sharding
 from jaxpr_tui.tracing.convert.converter import convert
-from jaxpr_tui.tracing.internals import hooks, tracebacks
+from jaxpr_tui.tracing.internals import hooks, jaxprs, jits, tracebacks
 from jaxpr_tui.tracing.internals.tracers import Recorder
 from jaxpr_tui.tracing.progress import Progress
 from jaxpr_tui.tracing.scripts.catching import Catcher
@@ -279,3 +282,109 @@ def test_a_stopped_catcher_observes_nothing_in_any_thread():
         may_go_on.set()
         under_way.join()
     assert listener.mock_calls == []
+
+
+# Private names
+
+PYTHONS_OWN = {
+    *("_replace", "_fields", "_asdict", "_name_", "_getframe", "_current_frames", "_exit"),
+    *("_run_exitfuncs", "_shutdown", "_SHUTTING_DOWN", "_run_module_as_main", "BdbQuit", "Group"),
+}
+OUR_OWN = {"_abstract_arrays", "_target_", "_args"}
+PUBLIC = {"PartitionSpec"}
+
+
+def is_private(name):
+    return re.fullmatch(r"_[A-Za-z]\w*", name) is not None
+
+
+def private_names(source):
+    """Private modules and attributes, and strings that name one or stand for a class."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, (ast.Import, ast.ImportFrom)):
+            for alias in node.names:
+                path = f"{getattr(node, 'module', None) or ''}.{alias.name}".strip(".")
+                if path.startswith(("jaxlib", "jax.interpreters")):
+                    yield path
+                elif not path.startswith("jaxpr_tui"):
+                    yield from filter(is_private, path.split(".")[1:])
+        elif isinstance(node, ast.Attribute):
+            if is_private(node.attr) and ast.unparse(node.value) != "self":
+                yield node.attr
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            is_class_name = re.fullmatch(r"[A-Z]\w*[A-Z][a-z]{2}\w*", node.value)
+            if is_class_name or is_private(node.value) or "._src" in node.value:
+                yield node.value
+        elif isinstance(node, ast.Compare) and "type(" in ast.unparse(node):
+            yield from re.findall(r"\.__name__ (?:==|!=|in) \(?'(\w+)'", ast.unparse(node))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from jax._src import core",
+        "from flax.nnx import _private",
+        "sys.modules['jax._src.pjit']",
+        "tracer._trace",
+        "getattr(key, '_base_array')",
+        "ARRAYS = ('ArrayImpl',)",
+        "type(value).__name__ == 'Exported'",
+    ],
+)
+def test_each_kind_of_private_name_is_recognised(source):
+    assert list(private_names(source))
+
+
+def test_private_names_of_jax_are_only_in_internals():
+    tracing, found = ROOT / "jaxpr_tui" / "tracing", {}
+    for path in tracing.rglob("*.py"):
+        names = (
+            set(private_names(path.read_text(encoding="utf-8"))) - PYTHONS_OWN - OUR_OWN - PUBLIC
+        )
+        if names and path.parent.name != "internals":
+            found[str(path.relative_to(tracing))] = names
+    assert found == {}
+
+
+def test_nothing_is_lost_with_this_jax(no_losses):
+    jitted = jax.jit(lambda x, n: x * n, static_argnums=1, donate_argnums=0)
+    assert jits.statics_of(jitted).positions == (1,)
+    assert jits.statics_of(lambda x: x) == jits.Statics()
+    assert traced(jitted.trace(f32(3), 2)).donated == (0,)
+    assert hooks.notices() == ()
+
+
+@pytest.mark.parametrize("moved_to", [None, SimpleNamespace()], ids=["jit_info", "its fields"])
+def test_static_arguments_that_have_moved_give_a_notice(no_losses, moved_to):
+    jitted = jax.jit(lambda x, n: x * n, static_argnums=1)
+    del jitted._jit_info
+    if moved_to:
+        jitted._jit_info = moved_to
+    assert jits.statics_of(jitted) == jits.Statics()
+    (notice,) = hooks.notices()
+    assert "static arguments" in notice
+
+
+def test_a_traced_whose_fields_have_moved_still_opens(monkeypatch, no_losses):
+    real = jax.jit(lambda x: -x, donate_argnums=0).trace(f32(3))
+
+    class Moved:
+        jaxpr, fun_name = real.jaxpr, "f"
+
+    monkeypatch.setattr(jax.stages, "Traced", Moved)
+    program = traced(Moved())
+    assert ([operation.primitive for operation in program.operations], program.donated) == (
+        ["neg"],
+        (),
+    )
+    settings, consts = program.notices
+    assert "donation and shardings" in settings
+    assert "consts of a Traced" in consts
+
+
+def test_names_and_scopes_that_have_moved_give_notices(no_losses):
+    assert jaxprs.input_names(SimpleNamespace(invars=[None])) == ("",)
+    assert jaxprs.scope_parts(object()) == ((), False)
+    names, scopes = hooks.notices()
+    assert "no names" in names
+    assert "no named scopes" in scopes

@@ -78,11 +78,10 @@ def _user_frames(error: BaseException) -> list[FailureFrame]:
             (backward if errors.is_in_backward_pass(frame) else outer).append(found)
     known = {*outer, *backward}
     for path, line, function in errors.forward_stack(error):
-        if (
-            code_owners.is_users_line(path)
-            and (found := frame_at(path, line, function)) not in known
-        ):
-            outer.append(found)
+        if code_owners.is_users_line(path):
+            found = frame_at(path, line, function)
+            if found not in known:
+                outer.append(found)
     return outer + backward
 
 
@@ -104,7 +103,7 @@ def _causes(error: BaseException) -> list[BaseException]:
     for _ in range(_MAX_CAUSES):
         members = getattr(error, "exceptions", None) if "Group" in type(error).__name__ else None
         cause = members[0] if members else error.__cause__
-        if cause is None or re.search("StackTrace|Traceback", type(cause).__name__):
+        if cause is None or errors.only_carries_a_stack(cause):
             break
         if _text(cause) not in _text(error) or not _text(cause):
             causes.append(cause)
@@ -115,7 +114,9 @@ def _causes(error: BaseException) -> list[BaseException]:
 def _shorten(text: str) -> str:
     lines = [line[:600] for line in text.splitlines() if line.strip()]
     rest = len(lines) - _MAX_MESSAGE_LINES
-    return "\n".join(lines[:_MAX_MESSAGE_LINES] + [f"… {rest} more lines"] * (rest > 0))
+    if rest > 0:
+        lines[_MAX_MESSAGE_LINES:] = [f"… {rest} more lines"]
+    return "\n".join(lines)
 
 
 def _hint(error: BaseException, code: str) -> str:
@@ -131,11 +132,10 @@ def _hint(error: BaseException, code: str) -> str:
         )
     if errors.is_leak(error):
         return LEAK_HINT
-    if type(error).__name__ == "TraceContextError":
+    if errors.is_nnx_module_of_another_trace(error):
         return "Pass the NNX module as an ARG: 'mymod:nnx.jit(lambda m, x: m(x))' model 'f32[8,4]'"
-    if isinstance(error, ValueError) and re.search(
-        r"jax\.devices\(|make_mesh\(|device_mesh\(", code
-    ):
+    makes_a_mesh = re.search(r"jax\.devices\(|make_mesh\(|device_mesh\(", code)
+    if isinstance(error, ValueError) and makes_a_mesh:
         return "If the mesh needs more devices than this machine has, fake them: --devices 8"
     if axis := re.search(r"[uU]nbound axis name: (\w+)", text):
         return f"Bind the axis, as in: --axis {axis[1]}=8"

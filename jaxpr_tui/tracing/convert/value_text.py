@@ -23,7 +23,7 @@ _FUNCTIONS = (FunctionType, MethodType, BuiltinFunctionType, functools.partial, 
 
 def function_of(value: Any) -> tuple[str, str] | None:
     """The name and `file:line` of a function, or of the user's function inside JAX's wrappers."""
-    is_wrapper = callable(value) or type(value).__name__ == "WrappedFun"
+    is_wrapper = callable(value) or wrappers.is_wrapped_function(value)
     if not (is_a(value, *_FUNCTIONS) or (objects.is_jax_own(value) and is_wrapper)):
         return None
     if isinstance(value, jax.sharding.Mesh):
@@ -69,7 +69,9 @@ def text_of(value: Any, depth: int = _DEEPEST) -> str:
         return _array_text(value)
     if objects.is_printable(value):
         return str(value)
-    return (objects.is_jax_own(value) and _jax_text(value, depth)) or _record_text(value, depth - 1)
+    if objects.is_jax_own(value) and (text := _jax_text(value, depth)):
+        return text
+    return _record_text(value, depth - 1)
 
 
 def _has_own_text(sequence: Any) -> bool:
@@ -92,7 +94,7 @@ def _jax_text(value: Any, depth: int) -> str:
         return _tree_text(value, depth)
     if isinstance(value, jax.sharding.NamedSharding) and not value.mesh.empty:
         return avals.sharding_text(value)
-    if type(value).__name__ == "Exported":
+    if wrappers.is_exported(value):
         return f"Exported({value.fun_name})"
     if (held := wrappers.contents(value)) is not None:
         return text_of(held[0], depth - 1)

@@ -31,6 +31,15 @@ def is_leak(error: BaseException) -> bool:
     return type(error).__name__ == "UnexpectedTracerError"
 
 
+def is_nnx_module_of_another_trace(error: BaseException) -> bool:
+    return type(error).__name__ == "TraceContextError"
+
+
+def only_carries_a_stack(cause: BaseException) -> bool:
+    """Whether JAX has chained it in for its traceback alone."""
+    return bool(re.search("StackTrace|Traceback", type(cause).__name__))
+
+
 def birthplace_in(message: str) -> Place | None:
     """Where a leaked tracer was made, which JAX tells only in words."""
     found = re.search(

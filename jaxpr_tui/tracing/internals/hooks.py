@@ -89,7 +89,8 @@ def read(holder: Any, names: tuple[str, ...], loss: str, default: Any = None) ->
     for name in names:
         if hasattr(holder, name):
             return getattr(holder, name)
-    lose(loss, f"{type(holder).__name__} has no {names[0]}")
+    kind = holder if isinstance(holder, type) else type(holder)
+    lose(loss, f"{kind.__name__} has no {names[0]}")
     return default
 
 
@@ -132,7 +133,9 @@ def wrapped(name: str, wrap: Callable[[Any], Any]) -> Iterator[None]:
 
 def active_traces() -> list[Any]:
     """The transforms and staging traces around the running code, innermost first."""
-    traces, trace = [], getattr(find("trace_context"), "trace", None)
+    traces, trace = [], None
+    with relying_on("trace_context"):
+        trace = find("trace_context").trace
     while trace is not None:
         traces.append(trace)
         trace = getattr(trace, "parent_trace", None)

@@ -12,10 +12,13 @@ from typing import Any
 import jax
 from jax.extend import core
 
+from jaxpr_tui.tracing.internals import hooks
+
 ClosedJaxpr: Any = getattr(core, "ClosedJaxpr", core.Jaxpr)
 _ATOMS = {int, float, bool, str, type(None)}
 _SEARCH_DEPTH = 8
 _FRAMES_PER_LEVEL = 40
+_NO_PATHS = "inputs and outputs may have no names"
 _SETTINGS = {
     "compute_on_context_manager": "compute_type",
     "abstract_mesh_context_manager": "mesh",
@@ -100,7 +103,8 @@ def output_names(jaxpr: Any) -> tuple[str, ...]:
 
 
 def _debug_names(jaxpr: Any, field: str, count: int) -> tuple[str, ...]:
-    names = getattr(getattr(opened(jaxpr), "debug_info", None), field, None)
+    info = hooks.read(opened(jaxpr), ("debug_info",), _NO_PATHS)
+    names = None if info is None else hooks.read(info, (field,), _NO_PATHS)
     # After differentiation, 0.6 can leave names that belong to another list of inputs.
     if not isinstance(names, tuple) or len(names) != count:
         return ("",) * count
@@ -120,7 +124,10 @@ def high_level(equation: Any) -> Any:
     """The object that says what a hijax equation really is, or None."""
     if not equation.primitive.name.startswith("call_hi_primitive"):
         return None
-    return equation.params.get("_prim", equation.params.get("prim"))
+    primitive = equation.params.get("_prim", equation.params.get("prim"))
+    if primitive is None:
+        hooks.lose("a hijax equation does not name its class", "its params have no _prim")
+    return primitive
 
 
 def params_of(equation: Any) -> dict[str, Any]:
@@ -208,7 +215,8 @@ def context_of(equation: Any) -> dict[str, Any]:
 
 def scope_parts(name_stack: Any) -> tuple[tuple[str, ...], bool]:
     """The named scopes, and whether a transposition lies among them."""
-    parts = [(type(part).__name__, str(part.name)) for part in getattr(name_stack, "stack", ())]
+    stack = hooks.read(name_stack, ("stack",), "there are no named scopes", ())
+    parts = [(type(part).__name__, str(part.name)) for part in stack]
     names = tuple(name for kind, name in parts if kind == "Scope")
     return names, ("Transform", "transpose") in parts
 

@@ -37,6 +37,7 @@ _TRANSFORMS = {
 _API = os.path.join("jax", "_src", "api.py")
 _API_WRAPPERS = os.path.join("jax", "_src", "traceback_util.py")
 _CAPACITY = 200_000
+_NO_BIRTHPLACE = "the line that made a leaked tracer is not shown"
 
 # Otherwise JAX's messages would name the hook as the line that made a value.
 source_info_util.register_exclusion(os.path.dirname(os.path.dirname(__file__)))
@@ -212,6 +213,8 @@ def is_leaked(value: Any) -> bool:
 
 def birthplace(tracer: Any) -> Any:
     """The traceback of the operation that made it, or None."""
+    if hooks.read(jax.core.Tracer, ("_line_info",), _NO_BIRTHPLACE) is None:
+        return None
     return getattr(getattr(tracer, "_line_info", None), "traceback", None)
 
 

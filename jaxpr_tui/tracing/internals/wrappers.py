@@ -26,6 +26,15 @@ def is_bookkeeping(value: Any) -> bool:
     return name in _STATE or name.endswith(("Trace", "Tracer"))
 
 
+def is_wrapped_function(value: Any) -> bool:
+    """Whether it is JAX's record of a function with its transformations, which is not callable."""
+    return type(value).__name__ == "WrappedFun"
+
+
+def is_exported(value: Any) -> bool:
+    return type(value).__name__ == "Exported"
+
+
 def closed_over(function: Any) -> list[Any]:
     """What decides the behaviour of a closure that JAX has made."""
     is_thunk = re.search(r"process_custom_|defjvps", function.__qualname__)
@@ -38,7 +47,7 @@ def contents(value: Any) -> list[Any] | None:
     if not objects.is_jax_own(value):
         return None
     name = type(value).__name__
-    if name == "WrappedFun":
+    if is_wrapped_function(value):
         return [value.f, *(part for step in value.transforms for part in _arguments(*step))]
     if name == "PjitFunction":
         return [value.__wrapped__]
@@ -50,7 +59,7 @@ def contents(value: Any) -> list[Any] | None:
         return [value.f, getattr(value, "args", ()), getattr(value, "kwargs", {})]
     if name in ("Unhashable", "WrapHashably", "HashableArray", "HashableDict", "_HashableByValue"):
         return [value.val]
-    if name == "Exported":
+    if is_exported(value):
         return [" ".join(_LOCATIONS.sub("", value.mlir_module()).split())]
     if name == "FrozenDict":
         return [dict(value)]

@@ -17,9 +17,17 @@ from jaxpr_tui.program.limits import MAX_PROGRAMS, MAX_TRACES_PER_FUNCTION
 from jaxpr_tui.protocol.messages import TraceProgress
 from jaxpr_tui.tracing import code_owners
 from jaxpr_tui.tracing.convert.sources import has_user_frame
-from jaxpr_tui.tracing.internals import jaxprs, jits, open_traces, partial, refusals, tracebacks
-from jaxpr_tui.tracing.internals.jits import Attempt, JitCall, Statics
+from jaxpr_tui.tracing.internals import (
+    jaxprs,
+    jit_callers,
+    open_traces,
+    partial,
+    refusals,
+    tracebacks,
+)
+from jaxpr_tui.tracing.internals.jits import JitCall, Statics
 from jaxpr_tui.tracing.internals.nnx_scopes import naming_modules
+from jaxpr_tui.tracing.internals.observing import Attempt, observing
 from jaxpr_tui.tracing.internals.tracers import Recorder
 from jaxpr_tui.tracing.progress import Progress
 from jaxpr_tui.tracing.scripts import retraces
@@ -74,7 +82,7 @@ class Catcher:
 
     @contextmanager
     def catching(self) -> Iterator[None]:
-        with self._recorder.recording(), jits.observing(self), partial.before_filtering(self._look):
+        with self._recorder.recording(), observing(self), partial.before_filtering(self._look):
             yield
 
     def stop(self) -> None:
@@ -147,9 +155,9 @@ class Catcher:
         self._seen.add(jaxpr)
         is_jax_own, frame = attempt.is_jax_own(), sys._getframe()
         is_eager = is_jax_own and not (
-            jits.is_control_flow(found.name, frame) or has_user_frame(jaxpr)
+            jit_callers.is_control_flow(found.name, frame) or has_user_frame(jaxpr)
         )
-        if is_eager or jits.is_rehearsal(frame):
+        if is_eager or jit_callers.is_rehearsal(frame):
             self._skip(hidden=1)
         else:
             call = attempt.describe()
@@ -230,7 +238,7 @@ def _caller(frame: FrameType | None, through_library: bool) -> tuple[str, bool]:
         owner = code_owners.owner(path)
         if owner == "user":
             return f"{short_path(path)}:{frame.f_lineno}", direct
-        if owner == "library" and not (through_library and jits.is_wrapper_frame(frame)):
+        if owner == "library" and not (through_library and jit_callers.is_wrapper_frame(frame)):
             direct = False
         frame = frame.f_back
     return "", False

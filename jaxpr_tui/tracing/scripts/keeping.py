@@ -18,11 +18,10 @@ from jaxpr_tui.program.limits import MAX_PREVIEW_ELEMENTS
 from jaxpr_tui.tracing import objects
 from jaxpr_tui.tracing.convert.avals import is_key
 from jaxpr_tui.tracing.convert.fingerprints import is_plain
-from jaxpr_tui.tracing.internals import jaxprs, products
+from jaxpr_tui.tracing.internals import arrays, jaxprs, products
 from jaxpr_tui.tracing.objects import is_a
 
 _SEARCH_LIMIT = 20_000
-_DEVICE_ARRAYS = ("ArrayImpl", "PRNGKeyArray")
 
 
 class FreedArray:
@@ -31,7 +30,7 @@ class FreedArray:
     def __init__(self, const: Any) -> None:
         self._key_type = None
         if is_key(const):
-            self._key_type, const = jax.random.key_impl(const), const._base_array
+            self._key_type, const = jax.random.key_impl(const), arrays.key_data(const)
         self._shape, self._dtype = const.shape, const.dtype
         is_small = math.prod(const.shape) <= MAX_PREVIEW_ELEMENTS
         with jax.transfer_guard("allow"):
@@ -63,7 +62,7 @@ class KeptBodies:
 
 
 def _was_donated(const: Any) -> bool:
-    return type(const).__name__ in _DEVICE_ARRAYS and bool(const.is_deleted())
+    return arrays.is_on_device(const) and bool(const.is_deleted())
 
 
 def _freed(*_args: Any, **_kwargs: Any) -> NoReturn:
@@ -71,6 +70,8 @@ def _freed(*_args: Any, **_kwargs: Any) -> NoReturn:
 
 
 class _Copier:
+    """Copies bodies with a stand-in for each const, callback and rule."""
+
     def __init__(self) -> None:
         self._holds_array = False
         self._searched: set[int] = set()
@@ -82,9 +83,9 @@ class _Copier:
 
     def _const(self, const: Any) -> FreedArray | None:
         """None for what has no elements to stand in for, and is lowered as an argument."""
-        if type(const).__name__ in _DEVICE_ARRAYS:
+        if arrays.is_on_device(const):
             return None if _was_donated(const) else FreedArray(const)
-        is_array = is_a(const, np.ndarray, np.generic) or type(const).__name__ == "TypedNdArray"
+        is_array = is_a(const, np.ndarray, np.generic) or arrays.is_typed_numpy_array(const)
         return FreedArray(const) if is_array else None
 
     def _equation(self, equation: Any, *_place: int) -> Any:
@@ -108,13 +109,14 @@ class _Copier:
             if id(item) in self._searched or is_a(item, *_WITHOUT_DATA):
                 continue
             self._searched.add(id(item))
-            if is_a(item, np.ndarray) or type(item).__name__ == "ArrayImpl":
+            if is_a(item, np.ndarray) or arrays.is_device_array(item):
                 self._holds_array = item.size > MAX_PREVIEW_ELEMENTS
             elif type(item) is FunctionType:
                 pending += [item.__closure__, item.__defaults__, item.__kwdefaults__]
             else:
                 pending += gc.get_referents(item)
-            self._holds_array |= budget < 0
+            if budget < 0:  # What has not been searched may hold one.
+                self._holds_array = True
 
 
 _WITHOUT_DATA: tuple[type, ...] = (

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +14,7 @@ from jaxpr_tui.tracing import objects
 from jaxpr_tui.tracing.convert.avals import describe_aval, describe_sharding
 from jaxpr_tui.tracing.convert.fingerprints import fingerprint
 from jaxpr_tui.tracing.convert.value_text import function_of, text_of
+from jaxpr_tui.tracing.internals import libraries
 from jaxpr_tui.tracing.internals.jits import JitCall, placement_of
 from jaxpr_tui.tracing.target.statics import is_array
 from jaxpr_tui.tracing.traced_jaxpr import named_arguments, named_leaves
@@ -24,6 +24,8 @@ _LONGEST = 60
 
 
 class _Static(NamedTuple):
+    """A value that is part of a jit's cache key, and is not traced."""
+
     text: str
     digest: str
     # JAX tells some values apart by identity alone. This gives the value while it is alive.
@@ -36,12 +38,16 @@ class _Static(NamedTuple):
 
 
 class _Node(NamedTuple):
+    """One node of an argument's pytree."""
+
     kind: str
     children: int
     data: tuple[tuple[str, _Static], ...]  # Its static parts, each under the nearest name.
 
 
 class Argument(NamedTuple):
+    """All about one argument that could make JAX trace again."""
+
     nodes: tuple[_Node, ...] | None  # Of its pytree, in order. None for a static argument.
     leaves: dict[str, Aval | _Static]
     by_keyword: bool
@@ -97,23 +103,15 @@ def _nodes(structure: Any) -> Iterator[_Node]:
     while pending:
         tree = pending.pop()
         kind, data = tree.node_data() or (None, None)
-        parts = tuple(_static_parts(data, "a static field", _static_fields(kind)))
+        parts = tuple(_static_parts(data, "a static field", libraries.static_fields(kind)))
         yield _Node(kind.__name__ if kind else "an array", len(tree.children()), parts)
         pending += reversed(tree.children())
 
 
-def _static_fields(kind: Any) -> list[str]:
-    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
-    return [
-        field.name
-        for field in fields
-        if field.metadata.get("static", not field.metadata.get("pytree_node", True))
-    ]
-
-
 def _static_parts(data: Any, name: str, names: Sequence[str]) -> Iterator[tuple[str, _Static]]:
     if type(data) not in (tuple, list):
-        yield from [] if data is None and not names else [(name, _static(data))]
+        if data is not None or names:
+            yield name, _static(data)
         return
     for position, part in enumerate(data):
         if len(names) == len(data):

@@ -9,12 +9,15 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from jaxpr_tui.program.errors import UserError, usage_error
+from jaxpr_tui.tracing.internals import libraries
 from jaxpr_tui.tracing.target.type_syntax import Types
 
 _PREFERRED_DTYPES = ("float32", "int32", "uint32", "bool", "complex64")
 
 
 class Bound(NamedTuple):
+    """The arguments of a call, and the parameters whose shapes had to be assumed."""
+
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     assumed: tuple[str, ...] = ()
@@ -66,20 +69,19 @@ def _annotated(function: Any, annotation: Any, types: Types) -> Any:
     """The abstract array that a jaxtyping annotation describes, or None."""
     if isinstance(annotation, str):
         try:
-            annotation = eval(
-                annotation, dict(getattr(inspect.unwrap(function), "__globals__", {}))
-            )
+            names = dict(getattr(inspect.unwrap(function), "__globals__", {}))
+            annotation = eval(annotation, names)
         except Exception:  # An annotation may name what only a type checker imports.
             return None
     choices = [annotation, *typing.get_args(annotation)]
-    array = next((choice for choice in choices if hasattr(choice, "dim_str")), None)
+    array = next(filter(None, map(libraries.array_annotation, choices)), None)
     if array is None:
         return None
-    dtypes = array.dtypes if isinstance(array.dtypes, (tuple, list)) else _PREFERRED_DTYPES
+    dtypes = array.dtypes or _PREFERRED_DTYPES
     dtype = next((name for name in _PREFERRED_DTYPES if name in dtypes), str(dtypes[0]))
     dims = [
         re.sub(r"^_\w*$", f"dim{position}", dim.rpartition("=")[2].lstrip("#?"))
-        for position, dim in enumerate(array.dim_str.split())
+        for position, dim in enumerate(array.dims)
         if not dim.lstrip("#?").startswith(("*", "..."))  # Any number of axes may be none.
     ]
     return types.array(dtype.removeprefix("prng_"), ",".join(dims))

@@ -11,8 +11,9 @@ from typing import Any
 import jax
 
 from jaxpr_tui.tracing.internals import jaxprs, jits, partial
-from jaxpr_tui.tracing.internals.jits import Attempt, JitTrace
+from jaxpr_tui.tracing.internals.jits import JitTrace
 from jaxpr_tui.tracing.internals.nnx_scopes import naming_modules
+from jaxpr_tui.tracing.internals.observing import Attempt, observing
 from jaxpr_tui.tracing.internals.tracers import Recorder
 from jaxpr_tui.tracing.target import statics, transforms
 from jaxpr_tui.tracing.traced_jaxpr import (
@@ -48,7 +49,7 @@ def trace(
     steps: Sequence[transforms.Step] = (),
     axes: Axes = (),
 ) -> TracedJaxpr:
-    """A failed trace gives a partial subject if JAX kept anything, and raises otherwise."""
+    """A failed trace gives a partial jaxpr if JAX kept anything, and raises otherwise."""
     if steps and steps[0] == transforms.Step("jit", (), {}):
         steps = steps[1:]
     with recorder.recording(), naming_modules(recorder.give_up):
@@ -92,9 +93,8 @@ def _beneath_jit(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> 
     }
     if jits.is_jax_jit(jitted):
         function = jitted.__wrapped__
-        function = (
-            functools.partial(function, *bound, **keywords) if bound or keywords else function
-        )
+        if bound or keywords:
+            function = functools.partial(function, *bound, **keywords)
     return function, args, kwargs
 
 
@@ -171,7 +171,7 @@ def _trace_jitted(
     leaves, structure = jax.tree.flatten(() if can_trace else (args, kwargs))
 
     def call(arrays: list[Any]) -> Any:
-        with jits.observing(_FirstTrace(jitted)):
+        with observing(_FirstTrace(jitted)):
             if can_trace and (subject := already_traced(jitted.trace(*args, **kwargs))):
                 raise _Leave(subject)
             tracers = iter(arrays)

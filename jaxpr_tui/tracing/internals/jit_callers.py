@@ -1,0 +1,93 @@
+"""Who called a jit, and with what, as the frames between the user's line and JAX tell it."""
+
+from __future__ import annotations
+
+import inspect
+from types import FrameType
+from typing import Any
+
+from jaxpr_tui.tracing.internals import hooks
+from jaxpr_tui.tracing.internals.jits import (
+    WRAPPER_PACKAGES,
+    JitCall,
+    Statics,
+    is_jitted,
+    statics_in,
+    unbind,
+)
+from jaxpr_tui.tracing.objects import closure_of
+
+_SAME_NAME = "two functions with one name count as retraces of each other"
+
+
+def _module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def _is_machinery(frame: FrameType) -> bool:
+    return _module_of(frame).startswith(("jax.", "jaxpr_tui."))
+
+
+def is_control_flow(name: str, frame: FrameType | None) -> bool:
+    """Whether this is an eager loop or branch that code outside JAX has asked for by name."""
+    called = ""
+    while frame and _is_machinery(frame):
+        if not _module_of(frame).endswith("traceback_util"):
+            called = _module_of(frame)
+        frame = frame.f_back
+    return name in ("scan", "while", "cond") and ".control_flow" in called
+
+
+def describe_call(caller: FrameType, fun: Any, info: Any, args: Any, kwargs: Any) -> JitCall:
+    """From what JAX was given, unless a library or pmap has repacked the arguments on the way."""
+    name = str(getattr(unbind(fun)[0], "__name__", type(fun).__name__))
+    place = hooks.read(info, ("fun_sourceinfo",), _SAME_NAME, "")
+    identity = (str(getattr(fun, "__qualname__", name)), str(place))
+    call = JitCall(fun, args, kwargs, statics_in(info), name, identity)
+    frame: FrameType | None = caller
+    while frame is not None:
+        module = _module_of(frame)
+        if not module.startswith(("jax.", *WRAPPER_PACKAGES)):
+            break
+        if module == "jax._src.pmap" and frame.f_code.co_name in ("wrapped", "lower"):
+            call = _of_pmap(frame) or call
+        names = {} if module.startswith("jax.") else dict(frame.f_locals)
+        if is_jitted(names.get("self")) and {"args", "kwargs"} <= names.keys():
+            is_equinox = module.startswith("equinox.")
+            call = call._replace(
+                function=inspect.unwrap(names["self"], stop=lambda f: not is_jitted(f)),
+                args=tuple(names["args"]),
+                kwargs=dict(names["kwargs"]),
+                statics=Statics() if is_equinox else call.statics,
+                is_repacked=True,
+                only_arrays_are_traced=is_equinox,
+            )
+        frame = frame.f_back
+    return call
+
+
+def _of_pmap(frame: FrameType) -> JitCall | None:
+    """From 0.8 on, pmap is a jit of a function of JAX's own around the user's."""
+    names = frame.f_locals
+    with hooks.relying_on("jit"):
+        around = closure_of(names["infer_params"])
+        function = around["wrapped_fun"].f if "wrapped_fun" in around else around["f"]
+        name = str(getattr(unbind(function)[0], "__name__", "pmap"))
+        code = getattr(function, "__code__", None)
+        identity = (name, f"{code.co_filename}:{code.co_firstlineno}" if code else "")
+        statics = Statics(tuple(around.get("static_broadcasted_tuple", ())))
+        return JitCall(function, names["args"], names["kwargs"], statics, name, identity, True)
+    return None
+
+
+def is_rehearsal(frame: FrameType | None) -> bool:
+    """Whether `eqx.filter_pmap` is tracing a function just to learn the shapes of its results."""
+    while frame and _is_machinery(frame):
+        frame = frame.f_back
+    return frame is not None and frame.f_code.co_name == "_filter_pmap_cache"
+
+
+def is_wrapper_frame(frame: FrameType) -> bool:
+    """Whether this is the plumbing of `nnx.jit` or `eqx.filter_jit`."""
+    module = _module_of(frame)
+    return module.startswith(("flax.nnx.transforms.", "equinox._jit", "equinox._module"))

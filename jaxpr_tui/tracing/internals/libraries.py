@@ -1,0 +1,30 @@
+"""What jaxtyping, Flax and Equinox record about a user's types, in fields of their own."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any, NamedTuple
+
+
+class ArrayAnnotation(NamedTuple):
+    """A jaxtyping annotation, such as `Float[Array, "batch 3"]`."""
+
+    dtypes: tuple[Any, ...] | None  # None if it allows any.
+    dims: list[str]
+
+
+def array_annotation(annotation: Any) -> ArrayAnnotation | None:
+    if not hasattr(annotation, "dim_str"):
+        return None
+    dtypes = tuple(annotation.dtypes) if isinstance(annotation.dtypes, (tuple, list)) else None
+    return ArrayAnnotation(dtypes, annotation.dim_str.split())
+
+
+def static_fields(kind: Any) -> list[str]:
+    """Of a dataclass that is a pytree. JAX and Equinox mark them in one way, Flax in another."""
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    return [
+        field.name
+        for field in fields
+        if field.metadata.get("static", not field.metadata.get("pytree_node", True))
+    ]
