@@ -5,17 +5,18 @@ from __future__ import annotations
 import gc
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import IO, TYPE_CHECKING, NoReturn
 
 from jaxpr_tui.program.errors import UserError, crash_report
 from jaxpr_tui.program.model import Failure, Program
 from jaxpr_tui.protocol import messages
 from jaxpr_tui.protocol.messages import Caught, Finished, Job, Lower, Lowered, Prepare, Stage, Uses
-from jaxpr_tui.tracing import importing, used_files
+from jaxpr_tui.tracing import collector, importing, used_files
 from jaxpr_tui.tracing.failures import running_user_code
 from jaxpr_tui.tracing.internals import hooks
 from jaxpr_tui.tracing.outbox import Outbox
+from jaxpr_tui.tracing.progress import Progress
 from jaxpr_tui.tracing.scripts.running import Run
 
 if TYPE_CHECKING:
@@ -75,6 +76,7 @@ class Server:
             del self._traced[next(iter(self._traced))]
         return program._replace(title=job.title)
 
+    @collector.tuned_for_tracing()
     def _trace(self, job: Job, quiet: bool = False) -> Failure | None:
         def stage(text: str) -> None:
             if not quiet:
@@ -89,7 +91,9 @@ class Server:
             from jaxpr_tui.tracing.target.resolving import trace_target, with_next_step
 
             recorder = Recorder()
-            subject, assumed = trace_target(job, module, expression, recorder, stage)
+            progress = Progress(self.send, recorder.staging_traces.count_equations)
+            with nullcontext() if quiet else progress.reporting():
+                subject, assumed = trace_target(job, module, expression, recorder, stage)
             stage("Reading the jaxpr")
             with _without_collections():
                 program = self.keep(job, subject, recorder)

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import jax
 
 from jaxpr_tui.program.errors import UserError
-from jaxpr_tui.program.model import Failure, Param
+from jaxpr_tui.program.model import Failure, Param, Sharding
 from jaxpr_tui.tracing.convert import diagnosis
-from jaxpr_tui.tracing.convert.avals import sharding_text
+from jaxpr_tui.tracing.convert.avals import describe_sharding
 from jaxpr_tui.tracing.convert.params import describe_param
 from jaxpr_tui.tracing.failures import LEAK_HINT, failure_of
 from jaxpr_tui.tracing.internals import jaxprs, wrappers
@@ -23,6 +23,8 @@ _LEAKED = "The program reads a leaked tracer, which outlived its trace. JAX will
 
 
 class TracedJaxpr(NamedTuple):
+    """A finished or a failed trace, ready to be converted."""
+
     trace: JitTrace
     input_names: tuple[str, ...] | None = None  # None leaves them to JAX.
     error: BaseException | None = None  # What ended a partial trace.
@@ -30,9 +32,11 @@ class TracedJaxpr(NamedTuple):
     structures: tuple[Param, ...] = ()
 
     def names(self) -> tuple[str, ...]:
+        """The path of each input, such as `batch['labels']`."""
         recorded = jaxprs.input_names(self.trace.jaxpr)[len(self.trace.captured) :]
-        fits = self.input_names is not None and len(self.input_names) == len(recorded)
-        return self.input_names if fits and self.input_names else recorded
+        if self.input_names is not None and len(self.input_names) == len(recorded):
+            return self.input_names
+        return recorded
 
     def failure(self) -> Failure | None:
         if self.error is not None:
@@ -40,6 +44,7 @@ class TracedJaxpr(NamedTuple):
         return Failure(_LEAKED, LEAK_HINT, self.cause.frames) if self.cause.clues else None
 
     def _by_input(self, items: tuple[Any, ...]) -> tuple[Any, ...]:
+        """Without the leading entries that belong to consts. All None if there are too few."""
         count = len(self.names())
         return items[len(items) - count :] if len(items) >= count else (None,) * count
 
@@ -48,20 +53,13 @@ class TracedJaxpr(NamedTuple):
         columns = map(self._by_input, (self.trace.in_shardings, self.trace.placements))
         return [found if asked is None else asked for asked, found in zip(*columns, strict=True)]
 
-    def notes(self) -> tuple[str, ...]:
-        """What the jit, or the argument itself, says about each input."""
-        notes = []
-        pairs = zip(self._by_input(self.trace.donated), self._input_shardings(), strict=True)
-        for is_donated, sharding in pairs:
-            words = ["donated" if is_donated else "", sharding_text(sharding)]
-            notes.append(" · ".join(filter(None, words)))
-        return tuple(notes) if any(notes) else ()
-
-    def inputs_on_host(self) -> list[bool]:
-        return ["_host" in sharding_text(sharding) for sharding in self._input_shardings()]
+    def input_placements(self) -> tuple[Sharding | None, ...]:
+        """One for each input, or none at all if none of them has one."""
+        placements = tuple(map(describe_sharding, self._input_shardings()))
+        return placements if any(placements) else ()
 
     def donated(self) -> tuple[int, ...]:
-        flags = self.trace.donated[len(self.trace.captured) :]
+        flags = self._by_input(self.trace.donated)
         return tuple(position for position, flag in enumerate(flags) if flag)
 
     def settings(self) -> tuple[Param, ...]:
@@ -72,7 +70,7 @@ class TracedJaxpr(NamedTuple):
             ("output", jaxprs.output_names(self.trace.jaxpr), self.trace.out_shardings),
         ):
             for position, (path, sharding) in enumerate(zip(paths, shardings, strict=False)):
-                if sharding_text(sharding):
+                if describe_sharding(sharding):
                     named.append((f"sharding of {side} {path or position}", sharding))
         named += [(f"size of axis {i}", size) for i, (_, size) in enumerate(self.trace.axes)]
         return tuple(describe_param(name, value) for name, value in named)
@@ -98,10 +96,10 @@ def named_arguments(function: Any, args: Any, kwargs: Any) -> Iterator[tuple[str
     names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     rest = next((p.name for p in parameters if p.kind == p.VAR_POSITIONAL), "args")
     for position, value in enumerate(args):
-        yield (
-            names[position] if position < len(names) else f"{rest}[{position - len(names)}]",
-            value,
-        )
+        if position < len(names):
+            yield names[position], value
+        else:
+            yield f"{rest}[{position - len(names)}]", value
     yield from sorted(kwargs.items())
 
 
@@ -120,12 +118,12 @@ def structures_of(arguments: Iterable[tuple[str, Any]], result_tree: Any) -> tup
 
 def of_jit(call: JitCall, trace: JitTrace) -> TracedJaxpr:
     """Flax and Equinox repack the arguments, so an input is found in the caller's by identity."""
-    subject = TracedJaxpr(trace.without_arrays()).checked_for_leaks()
+    traced = TracedJaxpr(trace.without_arrays()).checked_for_leaks()
     if not call.is_repacked:
         arguments = enumerate(named_arguments(call.function, call.args, call.kwargs))
-        traced = [(name, value) for i, (name, value) in arguments if not call.is_static(i, name)]
-        return subject._replace(structures=structures_of(traced, trace.result_tree))
-    subject = subject._replace(trace=subject.trace._replace(name=call.name))
+        dynamic = [(name, value) for i, (name, value) in arguments if not call.is_static(i, name)]
+        return traced._replace(structures=structures_of(dynamic, trace.result_tree))
+    traced = traced._replace(trace=traced.trace._replace(name=call.name))
     paths: dict[int, str] = {}
     for argument in named_arguments(call.function, call.args, call.kwargs):
         for path, leaf in named_leaves(*argument):
@@ -133,6 +131,6 @@ def of_jit(call: JitCall, trace: JitTrace) -> TracedJaxpr:
     passed = Counter(map(id, trace.leaves))
     names = tuple(
         paths.get(id(leaf), recorded) if passed[id(leaf)] == 1 else recorded
-        for leaf, recorded in zip(trace.leaves, subject.names(), strict=False)
+        for leaf, recorded in zip(trace.leaves, traced.names(), strict=False)
     )
-    return subject._replace(input_names=names)
+    return traced._replace(input_names=names)

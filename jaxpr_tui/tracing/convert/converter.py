@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
@@ -33,26 +33,27 @@ from jaxpr_tui.tracing.internals import hooks, jaxprs, products
 from jaxpr_tui.tracing.internals.calls import held_bodies
 from jaxpr_tui.tracing.internals.printer import variable_names
 from jaxpr_tui.tracing.internals.tracers import Recorder
+from jaxpr_tui.tracing.objects import atom_text, is_a
 from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr
 
 # A conversion can also lie in a jitted function of JAX's, whose equations have no frames.
 _MAY_CONVERT = {"convert_element_type", "dot_general", "jit", "pjit"}
 
 
-def convert(subject: TracedJaxpr, recorder: Recorder) -> tuple[Program, list[Any]]:
+def convert(traced: TracedJaxpr, recorder: Recorder) -> tuple[Program, list[Any]]:
     """The program, and the jaxpr behind each of its bodies."""
     converter = _Converter(recorder)
-    descend(converter.add_body(subject.trace.jaxpr, subject))
+    descend(converter.add_body(traced.trace.jaxpr, traced))
     # Naming and DCE walk every call site, so a program that is too large must not reach them.
     check_expansion(converter.bodies, list(converter.operations))
-    bodies = converter.named_bodies(is_partial=subject.error is not None)
+    bodies = converter.named_bodies(is_partial=traced.error is not None)
     pruner = Pruner(converter.jaxprs, bodies, converter.values, converter.operations)
-    failure = subject.failure()
+    failure = traced.failure()
     pruning = None if failure else pruner.prune_top_level()
     notices = [*hooks.notices(), *recorder.notices(), *converter.notices, *pruner.notices]
     sources = converter.sources
     program = Program(
-        name=subject.trace.name,
+        name=traced.trace.name,
         jax_version=jax.__version__,
         bodies=bodies,
         operations=tuple(converter.operations),
@@ -65,34 +66,56 @@ def convert(subject: TracedJaxpr, recorder: Recorder) -> tuple[Program, list[Any
         tracer_stacks=tuple(converter.tracer_stacks),
         prunings=tuple(pruner.prunings),
         pruning=pruning,
-        input_notes=subject.notes(),
-        donated=subject.donated(),
+        input_placements=traced.input_placements(),
+        donated=traced.donated(),
         failure=failure,
         python_version="{}.{}".format(*sys.version_info),
-        settings=subject.settings(),
-        structures=subject.structures,
-        shards=subject.trace.shards,
-        suspects=converter.suspects(subject),
+        settings=traced.settings(),
+        structures=traced.structures,
+        shards=traced.trace.shards,
+        suspects=converter.suspects(traced),
     )
-    return program._replace(notices=(*notices, *_unknowns(program))), converter.jaxprs
+    notices += _unknowns(program)
+    program = program._replace(input_notes=_input_notes(program), notices=tuple(notices))
+    return program, converter.jaxprs
+
+
+def _input_notes(program: Program) -> tuple[str, ...]:
+    """Donation and placement as the one text that older releases read."""
+    notes, donated = [], set(program.donated)
+    for position in range(len(program.bodies[-1].input_names)):
+        words = ["donated"] if position in donated else []
+        if program.input_placements and (placement := program.input_placements[position]):
+            words.append(placement.text)
+        notes.append(" · ".join(words))
+    return tuple(notes) if any(notes) else ()
 
 
 def _unknowns(program: Program) -> list[str]:
-    texts = {
-        "aval": [aval.text for aval in program.avals],
-        "sharding": [*(aval.sharding for aval in program.avals), *program.input_notes],
-        "param": [param.text for operation in program.operations for param in operation.params],
+    """A notice for each kind of thing that could not be described."""
+    placements = [*(aval.placement for aval in program.avals), *program.input_placements]
+    params = (param for operation in program.operations for param in operation.params)
+    found = {
+        "aval": _unknown_parts(aval.text for aval in program.avals),
+        "sharding": [each.unknown for each in placements if each and each.unknown],
+        "param": _unknown_parts(param.text for param in params),
     }
-    notices = []
-    for noun, found in texts.items():
-        if unknown := [text[text.index(UNKNOWN) :] for text in found if UNKNOWN in text]:
-            what = counted(len(unknown), noun)
-            notices.append(f"{what} could not be described: look for {unknown[0]}.")
-    return notices
+    return [
+        f"{counted(len(texts), noun)} could not be described: look for {texts[0]}."
+        for noun, texts in found.items()
+        if texts
+    ]
+
+
+def _unknown_parts(texts: Iterable[str]) -> list[str]:
+    return [text[text.index(UNKNOWN) :] for text in texts if UNKNOWN in text]
 
 
 class _Converter:
-    """Caches are keyed by `id`, which is safe while the jaxpr keeps every object alive."""
+    """Builds a program's bodies and tables, callees first.
+
+    Caches are keyed by `id`, which is safe while the jaxpr keeps every object alive.
+    """
 
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
@@ -110,6 +133,7 @@ class _Converter:
         self._operation_numbers: dict[tuple[Any, ...], int] = {}
         self._contexts: dict[tuple[int, ...], tuple[Param, ...]] = {}
         self._by_shape: set[tuple[Any, ...]] = set()  # Products, whose cost is part of them.
+        self._literal_numbers: dict[Any, int] = {}
         self._aval_numbers: dict[Any, int] = {}
         self._tracer_numbers: dict[Any, int] = {}
 
@@ -151,9 +175,7 @@ class _Converter:
 
         def value(atom: Any) -> int:
             if type(atom) is core.Literal:
-                text = literal_text(atom.val)
-                exact = contents(atom.val) if text == "[...]" else ""
-                return ~self.literals[Literal(text, self._aval(atom.aval), exact)]
+                return ~self._literal(atom)
             # A corrupt jaxpr can bind a variable twice, or read one that nothing has bound.
             number = values.setdefault(atom, len(variables))
             if number == len(variables):
@@ -177,8 +199,8 @@ class _Converter:
         consts = [*consts, *(top.trace.captured if top else ())]
         avals = column([self._aval(variable.aval) for variable in variables])
         # The jit's own shardings can put an input on the host, which its aval does not tell.
-        for binder, is_on_host in enumerate(top.inputs_on_host() if top else (), len(consts)):
-            if is_on_host:
+        for binder, placement in enumerate(top.input_placements() if top else (), len(consts)):
+            if placement and placement.on_host:
                 aval = describe_aval(variables[binder].aval)
                 avals[binder] = self.avals[aval._replace(on_host=True)]
         return Body(
@@ -188,7 +210,7 @@ class _Converter:
             output_names=jaxprs.output_names(jaxpr),
             names=tuple(variables),  # Replaced once the whole program is known.
             avals=avals,
-            tracers=column(map(self._tracers, variables)),
+            tracers=column(map(self._tracers, variables, avals)),
             operations=operations,
             stacks=stacks,
             scopes=scopes,
@@ -198,6 +220,16 @@ class _Converter:
             results=results,
             outputs=outputs,
         )
+
+    def _literal(self, atom: Any) -> int:
+        value, aval = atom.val, self._aval(atom.aval)
+        # A loop repeats a few numbers. Their text tells 0.0 from -0.0, which `==` does not.
+        key = (type(value), atom_text(value), aval) if is_a(value, int, float) else id(atom)
+        if key not in self._literal_numbers:
+            text = literal_text(value)
+            exact = contents(value) if text == "[...]" else ""
+            self._literal_numbers[key] = self.literals[Literal(text, aval, exact)]
+        return self._literal_numbers[key]
 
     def _aval(self, aval: Any) -> int:
         number = self._aval_numbers.get(id(aval))
@@ -209,8 +241,8 @@ class _Converter:
             number = self._aval_numbers[id(aval)] = self._aval_numbers[key]
         return number
 
-    def _tracers(self, variable: Any) -> int:
-        key = self._aval(variable.aval), self.recorder.key(variable)
+    def _tracers(self, variable: Any, aval: int) -> int:
+        key = aval, self.recorder.key(variable)
         try:
             number = self._tracer_numbers.get(key)
         except Exception:  # A user-defined type need not have a working hash.
@@ -236,11 +268,11 @@ class _Converter:
             for body in self.bodies
         )
 
-    def suspects(self, subject: TracedJaxpr) -> tuple[Suspect, ...]:
+    def suspects(self, traced: TracedJaxpr) -> tuple[Suspect, ...]:
         numbers = self._body_numbers
         return tuple(
             Suspect(numbers[_identity(clue.jaxpr)], *clue[1:])
-            for clue in subject.cause.clues
+            for clue in traced.cause.clues
             if _identity(clue.jaxpr) in numbers
         )
 

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 
 class Hook(NamedTuple):
+    """A private name in one of JAX's modules, and what the user loses without it."""
+
     module: str
     attribute: str
     loss: str
@@ -19,6 +21,7 @@ class Hook(NamedTuple):
 
 _NAMES = "variables are numbered, not named as print(jaxpr) names them"
 _PARTIAL = "a failed trace shows no equations"
+_NO_LINES = "there are no source lines"
 HOOKS = {
     "print": Hook("jax._src.core", "pp_toplevel_jaxpr", _NAMES),
     "print_equations": Hook("jax._src.core", "pp_eqns", _NAMES),
@@ -31,7 +34,9 @@ HOOKS = {
         "calls of jitted functions are not caught",
         "_trace_for_jit",
     ),
-    "frame": Hook("jax._src.source_info_util", "raw_frame_to_frame", "there are no source lines"),
+    "frames": Hook("jax._src.source_info_util", "Traceback.raw_frames", _NO_LINES),
+    # Only for Python 3.10, whose code objects do not tell their positions.
+    "position": Hook("jax._src.source_info_util", "raw_frame_to_frame", _NO_LINES),
     "dce": Hook("jax.interpreters.partial_eval", "dce_jaxpr", "dead code is not known"),
     "staging": Hook("jax._src.interpreters.partial_eval", "DynamicJaxprTrace", _PARTIAL),
     "equation": Hook("jax._src.core", "new_jaxpr_eqn", _PARTIAL),
@@ -61,7 +66,7 @@ def drop_own_frames(error: BaseException) -> None:
 
 
 def notices() -> tuple[str, ...]:
-    return tuple(f"With this JAX, {loss} ({cause})." for loss, cause in _lost.items())
+    return tuple(f"With this JAX, {loss} ({cause})." for loss, cause in list(_lost.items()))
 
 
 @contextmanager
@@ -71,7 +76,22 @@ def relying_on(name: str) -> Iterator[None]:
         yield
     except (AttributeError, ImportError, LookupError, TypeError) as error:
         hook = HOOKS[name]
-        _lost.setdefault(hook.loss, f"{hook.module}.{hook.attribute} has changed: {error}")
+        lose(hook.loss, f"{hook.module}.{hook.attribute} has changed: {error}")
+
+
+def lose(loss: str, cause: str) -> None:
+    """Give the notice of a fallback, once."""
+    _lost.setdefault(loss, cause)
+
+
+def read(holder: Any, names: tuple[str, ...], loss: str, default: Any = None) -> Any:
+    """A private attribute, under any name that it has had. Else `default`, with a notice."""
+    for name in names:
+        if hasattr(holder, name):
+            return getattr(holder, name)
+    kind = holder if isinstance(holder, type) else type(holder)
+    lose(loss, f"{kind.__name__} has no {names[0]}")
+    return default
 
 
 def _place(name: str) -> tuple[Any, str]:
@@ -113,7 +133,9 @@ def wrapped(name: str, wrap: Callable[[Any], Any]) -> Iterator[None]:
 
 def active_traces() -> list[Any]:
     """The transforms and staging traces around the running code, innermost first."""
-    traces, trace = [], getattr(find("trace_context"), "trace", None)
+    traces, trace = [], None
+    with relying_on("trace_context"):
+        trace = find("trace_context").trace
     while trace is not None:
         traces.append(trace)
         trace = getattr(trace, "parent_trace", None)

@@ -16,6 +16,7 @@ from jax.extend import source_info_util
 from jaxpr_tui.program.model import Layer
 from jaxpr_tui.tracing.convert.avals import aval_text
 from jaxpr_tui.tracing.internals import hooks, jaxprs
+from jaxpr_tui.tracing.internals.open_traces import StagingTraces
 from jaxpr_tui.tracing.internals.rules import RuleLines
 
 _STAGED = "DynamicJaxprTracer"
@@ -36,6 +37,7 @@ _TRANSFORMS = {
 _API = os.path.join("jax", "_src", "api.py")
 _API_WRAPPERS = os.path.join("jax", "_src", "traceback_util.py")
 _CAPACITY = 200_000
+_NO_BIRTHPLACE = "the line that made a leaked tracer is not shown"
 
 # Otherwise JAX's messages would name the hook as the line that made a value.
 source_info_util.register_exclusion(os.path.dirname(os.path.dirname(__file__)))
@@ -45,10 +47,14 @@ _Raw = tuple[str, str, Any, str, Any]
 
 
 class Recorder:
-    """Its hooks run inside the user's code, so a fault in one ends the recording and no more."""
+    """Hooks into JAX's `bind` to note each variable's tracers and the lines of custom rules.
+
+    The hooks run inside the user's code, so a fault in one ends the recording and no more.
+    """
 
     def __init__(self) -> None:
         self.rules = RuleLines()
+        self.staging_traces = StagingTraces()
         self.fault = ""
         self._staged: dict[Any, str] = {}  # Each variable seen, with what staged it.
         self._around: dict[Any, tuple[tuple[_Raw, ...], str]] = {}
@@ -65,6 +71,10 @@ class Recorder:
             hooks.wrapped("new_trace", self._wrap_init),
         ):
             yield
+
+    def stop(self) -> None:
+        """Leave the hooks in place, but let them record nothing more, in any thread."""
+        self._working = False
 
     def trim(self) -> None:
         """Bound the memory of a long script, at the price of the stacks in its cached bodies."""
@@ -115,12 +125,18 @@ class Recorder:
         def recording_init(trace: Any, *args: Any, **kwargs: Any) -> None:
             initialise(trace, *args, **kwargs)
             try:
-                if type(trace).__name__ + "r" in _INNER and (name := _transform(sys._getframe(1))):
-                    self._transforms[trace] = name
+                if self._working:
+                    self._note_trace(trace, sys._getframe(1))
             except Exception as fault:
                 self.give_up(fault)
 
         return recording_init
+
+    def _note_trace(self, trace: Any, constructor: FrameType) -> None:
+        self.staging_traces.note(trace, constructor)
+        tracer_class = f"{type(trace).__name__}r"
+        if tracer_class in _INNER and (name := _transform(constructor)):
+            self._transforms[trace] = name
 
     def note(self, values: Sequence[Any]) -> None:
         """Record tracers that no primitive may ever see."""
@@ -130,8 +146,17 @@ class Recorder:
             self.give_up(fault)
 
     def _note(self, values: Iterable[Any]) -> None:
+        # This runs for each operand and result of each primitive, and nearly all are plain staged
+        # tracers, which need no unwrapping.
+        staged = self._staged
         for value in values:
-            self._unwrap(value, (), "")
+            kind = type(value).__name__
+            if kind in _INNER:
+                self._unwrap(value, (), "")
+            elif kind == _STAGED:
+                variable = _variable(value)
+                if variable is not None and variable not in staged:
+                    staged[variable] = value._trace.frame.debug_info.traced_for
 
     def _unwrap(self, tracer: Any, around: tuple[tuple[Any, str], ...], attribute: str) -> None:
         kind = type(tracer).__name__
@@ -188,6 +213,8 @@ def is_leaked(value: Any) -> bool:
 
 def birthplace(tracer: Any) -> Any:
     """The traceback of the operation that made it, or None."""
+    if hooks.read(jax.core.Tracer, ("_line_info",), _NO_BIRTHPLACE) is None:
+        return None
     return getattr(getattr(tracer, "_line_info", None), "traceback", None)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -12,9 +11,10 @@ import jax
 
 from jaxpr_tui.program.model import Aval
 from jaxpr_tui.tracing import objects
-from jaxpr_tui.tracing.convert.avals import describe_aval, sharding_text
+from jaxpr_tui.tracing.convert.avals import describe_aval, describe_sharding
 from jaxpr_tui.tracing.convert.fingerprints import fingerprint
 from jaxpr_tui.tracing.convert.value_text import function_of, text_of
+from jaxpr_tui.tracing.internals import libraries
 from jaxpr_tui.tracing.internals.jits import JitCall, placement_of
 from jaxpr_tui.tracing.target.statics import is_array
 from jaxpr_tui.tracing.traced_jaxpr import named_arguments, named_leaves
@@ -24,6 +24,8 @@ _LONGEST = 60
 
 
 class _Static(NamedTuple):
+    """A value that is part of a jit's cache key, and is not traced."""
+
     text: str
     digest: str
     # JAX tells some values apart by identity alone. This gives the value while it is alive.
@@ -36,12 +38,16 @@ class _Static(NamedTuple):
 
 
 class _Node(NamedTuple):
+    """One node of an argument's pytree."""
+
     kind: str
     children: int
     data: tuple[tuple[str, _Static], ...]  # Its static parts, each under the nearest name.
 
 
 class Argument(NamedTuple):
+    """All about one argument that could make JAX trace again."""
+
     nodes: tuple[_Node, ...] | None  # Of its pytree, in order. None for a static argument.
     leaves: dict[str, Aval | _Static]
     by_keyword: bool
@@ -75,7 +81,7 @@ def _leaf(leaf: Any, call: JitCall) -> Aval | _Static:
         return _static(leaf)
     described = describe_aval(aval)
     # An aval names only explicit axes, and the array knows where it really lies.
-    return described._replace(sharding=sharding_text(placement_of(leaf)) or described.sharding)
+    return described.placed(describe_sharding(placement_of(leaf)) or described.placement)
 
 
 def _static(value: Any) -> _Static:
@@ -97,23 +103,15 @@ def _nodes(structure: Any) -> Iterator[_Node]:
     while pending:
         tree = pending.pop()
         kind, data = tree.node_data() or (None, None)
-        parts = tuple(_static_parts(data, "a static field", _static_fields(kind)))
+        parts = tuple(_static_parts(data, "a static field", libraries.static_fields(kind)))
         yield _Node(kind.__name__ if kind else "an array", len(tree.children()), parts)
         pending += reversed(tree.children())
 
 
-def _static_fields(kind: Any) -> list[str]:
-    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
-    return [
-        field.name
-        for field in fields
-        if field.metadata.get("static", not field.metadata.get("pytree_node", True))
-    ]
-
-
 def _static_parts(data: Any, name: str, names: Sequence[str]) -> Iterator[tuple[str, _Static]]:
     if type(data) not in (tuple, list):
-        yield from [] if data is None and not names else [(name, _static(data))]
+        if data is not None or names:
+            yield name, _static(data)
         return
     for position, part in enumerate(data):
         if len(names) == len(data):
@@ -178,10 +176,10 @@ def _structure_change(before: Argument, now: Argument) -> str:
 
 def _leaf_change(path: str, old: Aval | _Static, new: Aval | _Static) -> str:
     if isinstance(old, Aval) and isinstance(new, Aval):
-        aspects = {"shape": "shape", "dtype": "dtype", "weak": "weak type", "sharding": "sharding"}
+        aspects = {"shape": "shape", "dtype": "dtype", "weak": "weak type", "placement": "sharding"}
         changed = [text for key, text in aspects.items() if getattr(old, key) != getattr(new, key)]
         if changed == ["sharding"]:
-            sides = [aval.sharding or "no mesh" for aval in (old, new)]
+            sides = [aval.placement.text if aval.placement else "no mesh" for aval in (old, new)]
         else:
             sides = [old.marked, new.marked]
         return f"{path} changed {' and '.join(changed)}: {' → '.join(sides)}" if changed else ""
