@@ -12,15 +12,14 @@ from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.output import as_text
 from jaxpr_tui.output.streams import has_terminal, write_lines
 from jaxpr_tui.program import snapshot
-from jaxpr_tui.program.model import Failure, Program, Recording
+from jaxpr_tui.program.model import Recording
 from jaxpr_tui.protocol.job import Job
-from jaxpr_tui.protocol.messages import Caught
+from jaxpr_tui.render.listing import Listing
 from jaxpr_tui.tracing.convert.converter import convert
 from jaxpr_tui.tracing.internals.tracers import Recorder
 from jaxpr_tui.tracing.server import Server
 from jaxpr_tui.tracing.target import trace
 from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr
-from jaxpr_tui.render.listing import Listing
 
 # The UI gets a process of its own: the caller may be in an event loop, a thread or a trace.
 _START_UI = (

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from jaxpr_tui.render.legend import MARKS
-from jaxpr_tui.view.input.commands import SECTIONS
+from jaxpr_tui.view.input.commands import sections
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "keys.md"
 START = """\
@@ -22,7 +22,7 @@ editing it. `ctrl+u` and `ctrl+w` erase, Tab completes a transform, and Esc canc
 
 def page():
     lines = [START]
-    for section, commands in SECTIONS.items():
+    for section, commands in sections().items():
         lines += [f"## {section}", "", "| Keys | Action |", "|---|---|"]
         for command in commands:
             keys = " ".join(f"`{key}`" for key in command.key_labels)

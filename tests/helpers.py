@@ -13,15 +13,18 @@ import pytest
 
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.output import as_json
+from jaxpr_tui.program import attachments
 from jaxpr_tui.protocol.job import Job
 from jaxpr_tui.protocol.messages import Caught, Finished
 from jaxpr_tui.render.spans import plain, width_of
-from jaxpr_tui.tracing.answers import stablehlo
+from jaxpr_tui.tracing.answers import ANSWERS
 from jaxpr_tui.tracing.convert.converter import convert
 from jaxpr_tui.tracing.internals.tracers import Recorder
+from jaxpr_tui.tracing.kept_trace import KeptTrace
 from jaxpr_tui.tracing.target import trace
-from jaxpr_tui.view.input import keyboard, keys
+from jaxpr_tui.view.input import keyboard, keys, mouse
 from jaxpr_tui.view.layout.screen import Screen
+from jaxpr_tui.view.loaded import LoadedPrograms
 from jaxpr_tui.view.session import Session
 from jaxpr_tui.view.startup import StartupOptions
 from tests.terminal import COMMAND
@@ -47,7 +50,12 @@ def traced(function, *args, lowered=False, **kwargs):
     program, bodies = convert(subject, recorder)
     if not lowered:
         return program
-    return program._replace(lowering=stablehlo.Lowerable(subject, bodies, True).lower())
+    record = ANSWERS["stablehlo"](KeptTrace(program, subject.trace, bodies, True), lambda _: None)
+    return program._replace(attachments=(attachments.pack("stablehlo", record),))
+
+
+def stablehlo_of(program):
+    return attachments.records(program)["stablehlo"]
 
 
 def as_data(program, dce=False):
@@ -115,13 +123,14 @@ class Driver:
 
     @classmethod
     def of(cls, *programs, size=(120, 36), job=None, **opening):
-        session = Session(job or Job("model.py:f"), StartupOptions(**opening))
+        session = Session(LoadedPrograms(job or Job("model.py:f")), StartupOptions(**opening))
         for event in (*map(Caught, programs), Finished()):
             session.receive(event)
         return cls(session, size)
 
     def draw(self):
-        lines = self.screen.draw(self.session, *self.size)
+        self.frame = self.screen.show(self.session, *self.size)
+        lines = self.frame.lines
         assert [width_of(line) for line in lines] == [self.size[0]] * self.size[1]
         return lines
 
@@ -133,17 +142,22 @@ class Driver:
             self.draw()
         return self
 
+    def show_report(self, kind):
+        with self.session.transaction():
+            self.session.show_report(kind)
+        return self
+
     def click(self, text, offset=0):
         y, line = next((y, line) for y, line in enumerate(self.lines) if text in line)
         return self.click_at(line.index(text) + offset, y)
 
     def wheel(self, x, y, by):
-        self.screen.scroll(self.session, x, y, by)
+        mouse.scroll(self.session, self.frame, x, y, by)
         self.draw()
         return self
 
     def click_at(self, x, y):
-        self.screen.click(self.session, x, y)
+        mouse.click(self.session, self.frame, x, y)
         self.draw()
         return self
 

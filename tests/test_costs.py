@@ -199,7 +199,7 @@ def test_params_keep_their_names_in_any_order():
 
 
 def test_a_function_named_loc():
-    assert "call @loc(%arg0)" in traced(*case("named_loc"), lowered=True).lowering.text
+    assert "call @loc(%arg0)" in stablehlo_of(traced(*case("named_loc"), lowered=True)).text
 
 
 def test_a_slice_keeps_the_bound_of_a_grid():

@@ -187,7 +187,7 @@ def test_captions_are_true(name):
         for controller, claims in zip(talk.controllers, CLAIMS[name], strict=True):
             controller.start()
             controller.finish()
-            assert (controller.session.shelf.failure, controller.refusals) == (None, [])
+            assert (controller.session.loaded.failure, controller.refusals) == (None, [])
             assert "larger window" not in Driver(controller.session, (80, 24)).text
             controller.session.caption = None
             drivers.append(Driver(controller.session, (140, 44), controller))

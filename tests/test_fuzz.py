@@ -8,13 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxpr_tui.analysis.lens import Lens
-from jaxpr_tui.analysis.matching import narrowed
+from jaxpr_tui.analysis.matching import filtered
 from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.control import options
 from jaxpr_tui.control.talk import Talk
 from jaxpr_tui.loading import deck
 from jaxpr_tui.program import snapshot, transforms
 from jaxpr_tui.program.errors import UserError
+from jaxpr_tui.render import overlays
 from jaxpr_tui.tracing.target.expressions import Evaluator
 from jaxpr_tui.view.input import keys
 from tests.helpers import Driver, as_data
@@ -50,7 +51,7 @@ def test_transforms(text):
 def test_queries(text):
     lens = Lens.of(PROGRAM)
     with our_error:
-        assert narrowed(lens, text).count() <= lens.count()
+        assert filtered(lens, text, overlays.vocabulary(lens)).count() <= lens.count()
 
 
 @given(soup("j text: enter ctrl+ 42G slash f space"))
@@ -85,7 +86,7 @@ def opens_or_is_refused(path):
         for program in snapshot.read(str(path)).programs:
             driver = Driver.of(program).press("c E G w o s escape D m t L tab j enter L")
             for kind in REPORTS:
-                driver.session.show_report(kind)
+                driver.show_report(kind)
                 assert kind in driver.text
             assert as_data(program, dce=True)["name"] == program.name
 

@@ -7,11 +7,11 @@ import pytest
 
 from jaxpr_tui.protocol.job import Job
 from jaxpr_tui.view.input import keyboard
-from jaxpr_tui.view.input.commands import BINDINGS
+from jaxpr_tui.view.input.commands import bindings
 from tests.helpers import Driver, f32, traced
 from tests.random_programs import WIDTH, random_function
 
-KEYS = [*BINDINGS, *"0123", *["j", "w", "enter", "escape", "tab"] * 4]
+KEYS = [*bindings(), *"0123", *["j", "w", "enter", "escape", "tab"] * 4]
 TYPED = [
     "prim:sin enter",
     "dead enter",
@@ -42,12 +42,12 @@ def test_random_input(seed):
     for _ in range(600):
         roll, (width, height) = choose.random(), driver.size
         point = choose.randrange(width), choose.randrange(height)
-        if driver.session.prompt and roll < 0.5:
+        if driver.session.workspace.prompt and roll < 0.5:
             driver.press(f"text:{choose.choice(TYPED)}".replace("text:escape", "escape"))
         elif roll < 0.85:
             keyboard.press(driver.session, choose.choice(KEYS))
         elif roll < 0.95:
-            driver.screen.click(driver.session, *point)
+            driver.click_at(*point)
         elif roll < 0.98:
             driver.screen.scroll(driver.session, *point, choose.choice([-3, 3]))
         else:

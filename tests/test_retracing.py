@@ -70,7 +70,7 @@ def test_watch_sees_the_save_that_mends_an_endless_or_failed_import(tmp_path, br
     write(tmp_path, "pkg/__init__.py", "")
     with closing(Controller(parse(["m:f", "--watch"], str(tmp_path)))) as controller:
         controller.start()
-        shelf = controller.session.shelf
+        shelf = controller.session.loaded
         eventually(lambda: controller.pump() or shelf.failure or (tmp_path / "on").exists())
         write(tmp_path, name, mended)
         eventually(lambda: controller.pump() or shelf.programs)
@@ -79,7 +79,7 @@ def test_watch_sees_the_save_that_mends_an_endless_or_failed_import(tmp_path, br
 
 def test_live_changes(launch, model):
     driver = launch("m:f", "f32[3]", cwd=model.parent)
-    assert driver.press("x text:vm tab text:,gr tab").session.prompt.text == "vmap,grad"
+    assert driver.press("x text:vm tab text:,gr tab").session.workspace.prompt.text == "vmap,grad"
     assert "m:f 'f32[3]' -t vmap,grad" in driver.press("enter").lines[0]
     assert "a:f32[4,2]" in driver.press('a text:"f32[4, 2]" enter').text
     for keys, explanation in (
@@ -87,7 +87,7 @@ def test_live_changes(launch, model):
         ("a text:f33[2]", "no dtype f33"),
     ):
         assert explanation in driver.press(f"{keys} enter").text
-        assert driver.session.prompt
+        assert driver.session.workspace.prompt
         assert "m:f 'f32[4, 2]' -t vmap,grad" in driver.press("escape").lines[0]
     assert "a:f32[3]" in driver.press("ctrl+r").text
     assert "stablehlo.sine" in driver.press("L").text

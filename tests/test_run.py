@@ -194,7 +194,7 @@ def test_a_program_can_be_explored_while_the_script_goes_on(tmp_path):
     controller = Controller(parse(["run", "script.py"], str(tmp_path)))
     controller.start()
     try:
-        eventually(lambda: controller.pump() or controller.session.shelf.programs)
+        eventually(lambda: controller.pump() or controller.session.loaded.programs)
         driver = Driver(controller.session).press("enter")
         assert "Running the script" in driver.text
         assert "BatchTracer" in driver.text

@@ -7,7 +7,7 @@ from jax import lax
 from jaxpr_tui.analysis.stablehlo import definition_and_uses, mentions
 from jaxpr_tui.render.spans import plain
 from jaxpr_tui.ui.highlighting import highlight
-from tests.helpers import Driver, cli, f32, traced
+from tests.helpers import Driver, cli, f32, stablehlo_of, traced
 
 
 def function(x):
@@ -20,7 +20,7 @@ def operations(text):
 
 
 def test_it_is_what_jax_lowers_to():
-    ours = traced(function, f32(3), lowered=True).lowering.text
+    ours = stablehlo_of(traced(function, f32(3), lowered=True)).text
     assert operations(ours) == operations(jax.jit(function).lower(f32(3)).as_text())
     assert "loc(" not in ours
 
@@ -29,7 +29,7 @@ def test_the_two_sides_follow_each_other():
     driver = Driver.of(traced(function, f32(3), lowered=True)).press("L")
     for equation, operation in ((2, "cosine"), (4, "tanh")):
         driver.press(f"{equation}G")
-        pane = driver.session.stablehlo
+        pane = driver.session.workspace.pane("stablehlo")
         assert f"stablehlo.{operation}" in pane.lines[pane.cursor]
     line = next(number for number, text in enumerate(pane.lines, 1) if "stablehlo.sine" in text)
     assert "= sin" in driver.press(f"tab {line}G").row
@@ -38,7 +38,7 @@ def test_the_two_sides_follow_each_other():
 
 
 def test_a_name_is_followed_only_within_its_function():
-    lines = traced(function, f32(3), lowered=True).lowering.text.split("\n")
+    lines = stablehlo_of(traced(function, f32(3), lowered=True)).text.split("\n")
     number = next(number for number, text in enumerate(lines) if "stablehlo.cosine" in text)
     definition, uses = definition_and_uses(lines, mentions(lines, number)[1])
     assert "func.func private" in lines[definition.line]
@@ -46,7 +46,7 @@ def test_a_name_is_followed_only_within_its_function():
 
 
 def test_the_lexer_colours_and_keeps_every_character():
-    text = traced(function, f32(3), lowered=True).lowering.text
+    text = stablehlo_of(traced(function, f32(3), lowered=True)).text
     lines = highlight(text, "mlir")
     assert list(map(plain, lines)) == [line.rstrip() for line in text.split("\n")]
     roles = {span.text: span.role for line in lines for span in line}

@@ -122,7 +122,7 @@ def test_playing(path):
 
     try:
         eventually(
-            lambda: talk.pump() or not any(c.session.shelf.pending for c in talk.controllers)
+            lambda: talk.pump() or not any(c.session.loaded.loading for c in talk.controllers)
         )
         opening = screen()
         assert "Say this, and press D." in opening

@@ -6,7 +6,7 @@ import pytest
 from jax import lax
 
 from jaxpr_tui.view.effects import Copy, Edit, Quit
-from jaxpr_tui.view.input.commands import COMMANDS
+from jaxpr_tui.view.input.commands import commands
 from tests.helpers import Driver, f32, traced
 
 
@@ -303,10 +303,10 @@ def test_the_palette_finds_a_command_by_name(driver):
     assert "commands" not in driver.lines[2]
 
 
-@pytest.mark.parametrize("position", range(len(COMMANDS)), ids=[c.label for c in COMMANDS])
+@pytest.mark.parametrize("position", range(len(commands())), ids=[c.label for c in commands()])
 def test_each_command_of_the_palette_does_what_its_key_does(program, position):
     by_key, by_palette = (Driver.of(program).press("1G w 4G") for _ in range(2))
-    by_key.press(COMMANDS[position].keys.split()[0])
+    by_key.press(commands()[position].keys.split()[0])
     by_palette.press(": " + "down " * position + "enter")
     assert by_palette.lines[1:] == by_key.lines[1:]
     assert by_palette.session.effects == by_key.session.effects
@@ -314,7 +314,7 @@ def test_each_command_of_the_palette_does_what_its_key_does(program, position):
 
 def test_help_lists_every_key_and_explains_the_marks(program):
     text = Driver.of(program, size=(120, 120)).press("?").text
-    assert all(command.help in text for command in COMMANDS)
+    assert all(command.help in text for command in commands())
     assert "A jaxpr is" in text
 
 

@@ -130,6 +130,6 @@ def test_every_row_and_report_can_be_shown_from_a_snapshot(case, tmp_path):
         driver.press("w t j")
     driver.press("L tab G g escape L s S escape D m m m")
     for kind in REPORTS:
-        driver.session.show_report(kind)
+        driver.show_report(kind)
         assert kind in driver.text
     assert REPORTS["ssa"].build(Lens.of(program)).fields["rebound"] == 0

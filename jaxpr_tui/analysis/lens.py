@@ -64,10 +64,6 @@ class Lens:
                 shown[site.holder] = 1
         return shown
 
-    def build_indexes(self) -> None:
-        self.flat.build_indexes()
-        self.build_sizes()
-
     def build_sizes(self) -> None:
         """What `result_bytes` would otherwise work out on its first call."""
         _ = self._running_bytes

@@ -19,7 +19,6 @@ from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.masks import Mask
 from jaxpr_tui.analysis.query import Term, parse
 from jaxpr_tui.program.model import Aval, Column, Frame, Operation, SourceFile
-from jaxpr_tui.program.source_text import traced_line
 
 _COMPARISONS = {
     ">": operator.gt,
@@ -187,11 +186,3 @@ def _mark_names(flat: Flat, text: str, holds: Callable[[str], object], mask: byt
                 mask[flat.readers[slot]] = 1
         for output in outputs:
             mask[flat.item_of_output(site.outputs[output])] = 1
-
-
-def matches(flat: Flat, dead: DeadCode, terms: Sequence[Term]) -> Mask:
-    return search(Lens(flat, dead), terms, Vocabulary(traced_line, {}))
-
-
-def narrowed(lens: Lens, text: str) -> Lens:
-    return filtered(lens, text, Vocabulary(traced_line, {}))

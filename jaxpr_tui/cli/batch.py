@@ -187,7 +187,9 @@ def _diff(options: Options, old: Recording, new: Recording) -> int:
         names = [chosen] if chosen in names else names
     for name in names:
         absent = emptied((news | olds)[name])._replace(attachments=())
-        differences[name] = Diff(*(lens_of(side.get(name, absent), startup) for side in (olds, news)))
+        differences[name] = Diff(
+            *(lens_of(side.get(name, absent), startup) for side in (olds, news))
+        )
     if options.form == "json":
         write([as_json.diff(differences)])
     else:

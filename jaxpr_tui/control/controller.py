@@ -141,7 +141,7 @@ class Controller:
 
     def _take_effects(self) -> list[Effect]:
         """Perform those that concern the tracing process, and return the rest."""
-        others = []
+        others: list[Effect] = []
         for effect in self.session.take_effects():
             if isinstance(effect, Load):
                 self._read_at = time.time_ns()

@@ -183,7 +183,9 @@ class Detail:
             self._remark(_NO_TRACERS)
             return
         self._add(tracer_boxes.peeled(stack[:depth], self._width))
-        self._head += (DetailLine(line, "box") for line in tracer_boxes.boxes(stack[depth:], self._width))
+        self._head += (
+            DetailLine(line, "box") for line in tracer_boxes.boxes(stack[depth:], self._width)
+        )
         self._add(tracer_boxes.explanation(stack[: depth + 1], self._width))
 
     # The cursor's row
@@ -218,7 +220,9 @@ class Detail:
         if unset := [param.name for param in operation.params if param.text == "None"]:
             self._field(", ".join(unset), Span("None"))
         results, slots = self._lens.results(equation), self._lens.slots(equation)
-        self._list(counted(len(results), "result"), len(results), lambda d, i: d._result(results[i]))
+        self._list(
+            counted(len(results), "result"), len(results), lambda d, i: d._result(results[i])
+        )
         self._list(counted(len(slots), "operand"), len(slots), lambda d, i: d._operand(slots[i]))
         for overlay in overlays.active(self._lens):
             if lines := overlay.section(self._lens, equation):
@@ -278,7 +282,9 @@ class Detail:
             self._feeders(value)
         if path := flat.path(value):
             self._field("name", Span(path, "path"))
-        if value in flat.top.inputs and (notes := input_notes(flat.program, site.inputs.index(value))):
+        if value in flat.top.inputs and (
+            notes := input_notes(flat.program, site.inputs.index(value))
+        ):
             self._remark(" · ".join(notes), "warning")
         if value not in site.inputs:
             preview = site.body.const_previews[value - site.first_value]

@@ -47,7 +47,9 @@ class DiffTable:
 
     def _add_entries(self) -> None:
         diff, holders, position = self.diff, self._holders_of_changes(), 0
-        for is_quiet, run in groupby(diff.entries, lambda e: e.kind == "same" and e.new not in holders):
+        for is_quiet, run in groupby(
+            diff.entries, lambda e: e.kind == "same" and e.new not in holders
+        ):
             if is_quiet:
                 length = sum(1 for _ in run)
                 self.rows.append(range(position, position + length) if length > 1 else position)

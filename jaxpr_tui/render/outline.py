@@ -191,7 +191,9 @@ class Outline:
         else:
             self._add_children(parent, noun, first, parts, 0)
 
-    def _add_branch(self, parent: Row, noun: str, first: Item, parts: list[tuple[str, ...]]) -> None:
+    def _add_branch(
+        self, parent: Row, noun: str, first: Item, parts: list[tuple[str, ...]]
+    ) -> None:
         shared = os.path.commonprefix(parts)
         key, contents = Key(first, f"list {len(shared)}"), range(first, first + len(parts))
         row = self._open(parent, Fold("list", key, "".join(shared), 0, contents, noun))

@@ -108,9 +108,8 @@ class Rows:
             parts.append(self._hidden_marks(row, fold))
         if fold and (is_closed or fold.kind != "holder"):
             parts.append([Span(self._contents(fold, is_brief or fold.kind == "holder"), "dim")])
-        elif fold and equation is not None:
-            if fold.label not in self._lens.operation(equation).summary:
-                parts.append([Span(fold.label, "heading")])
+        elif fold and equation is not None and not self._summary_names(equation, fold):
+            parts.append([Span(fold.label, "heading")])
         if (item := self._outline.item(row)) is not None:
             parts.append(self._remarks(item))
         if equation is not None:
@@ -147,6 +146,9 @@ class Rows:
             size, is_known = lens.result_bytes(*fold.equations)
             text += f" {size_text(size if is_known else None):>10}"
         return text
+
+    def _summary_names(self, equation: Equation, fold: Fold) -> bool:
+        return fold.label in self._lens.operation(equation).summary
 
     def _hidden_marks(self, row: Row, fold: Fold) -> Line:
         counts = [(self._marks.count(mark, row + 1, fold.end), s) for mark, s in MARKS.items()]

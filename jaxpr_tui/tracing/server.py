@@ -11,17 +11,19 @@ from typing import IO, TYPE_CHECKING, NoReturn
 from jaxpr_tui.program.errors import UserError, crash_report
 from jaxpr_tui.program.model import Failure, Program
 from jaxpr_tui.protocol import messages
-from jaxpr_tui.protocol.messages import Caught, Finished, Job, Lower, Lowered, Prepare, Stage, Uses
+from jaxpr_tui.protocol.job import Job
+from jaxpr_tui.protocol.messages import Cancel, Caught, Finished, Prepare, Question, Stage, Uses
 from jaxpr_tui.tracing import collector, importing, used_files
 from jaxpr_tui.tracing.failures import running_user_code
 from jaxpr_tui.tracing.internals import hooks
 from jaxpr_tui.tracing.outbox import Outbox
 from jaxpr_tui.tracing.progress import Progress
+from jaxpr_tui.tracing.questions import Questions
 from jaxpr_tui.tracing.scripts.running import Run
 
 if TYPE_CHECKING:
-    from jaxpr_tui.tracing.answers.stablehlo import Lowerable
     from jaxpr_tui.tracing.internals.tracers import Recorder
+    from jaxpr_tui.tracing.kept_trace import KeptTrace
     from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr
 
 _KEPT_JOBS = 32
@@ -33,7 +35,9 @@ class Server:
     def __init__(self, requests: IO[bytes], events: IO[bytes]) -> None:
         self._requests, self._outbox = requests, Outbox(events)
         self.send = self._outbox.send
-        self._traced: dict[Job, list[Lowerable]] = {}
+        self._traced: dict[Job, list[KeptTrace]] = {}
+        self._offered: dict[Job, Program] = {}
+        self._questions = Questions(self.send)
 
     def main(self) -> None:
         used_files.listeners.append(lambda paths: self.send(Uses(paths)))
@@ -44,18 +48,32 @@ class Server:
         process = os.getpid()
         try:
             while request := messages.receive(self._requests):
-                if isinstance(request, Lower):
-                    self._lower(request)
+                if isinstance(request, Question):
+                    self._questions.start(request, self._trace_asked_about(request))
+                elif isinstance(request, Cancel):
+                    self._questions.cancel(request.id)
                 elif isinstance(request, Prepare):
+                    self._questions.wait()
                     self._trace(request.job, quiet=True)
                     self.send(Finished())
                 elif isinstance(request, Job):
-                    self._finish(self._run(request) if request.is_script else self._trace(request))
+                    self._questions.wait()
+                    self._finish(self._load(request))
         except Exception as error:
             if os.getpid() != process:  # It is the error of a copy that the script has forked.
                 raise
             self.send(Finished(Failure(crash_report(error))))
             os._exit(1)
+
+    def offer(self, job: Job, subject: TracedJaxpr, recorder: Recorder) -> None:
+        """Answer `job` with a trace that this process has made already."""
+        self._offered[job] = self._keep(job, subject, recorder)
+
+    def _load(self, job: Job) -> Failure | None:
+        if program := self._offered.get(job):
+            self.send(Caught(program))
+            return program.failure
+        return self._run(job) if job.is_script else self._trace(job)
 
     def _finish(self, failure: Failure | None) -> None:
         if failure:
@@ -64,14 +82,14 @@ class Server:
             failure = failure._replace(hint="\n".join([failure.hint, *hooks.notices()]).strip())
         self.send(Finished(failure))
 
-    def keep(self, job: Job, subject: TracedJaxpr, recorder: Recorder) -> Program:
-        """Convert a subject, and keep its jaxprs for a later request to lower them."""
-        from jaxpr_tui.tracing.answers.stablehlo import Lowerable
+    def _keep(self, job: Job, subject: TracedJaxpr, recorder: Recorder) -> Program:
+        """Convert a trace, and keep its jaxprs for later questions."""
         from jaxpr_tui.tracing.convert.converter import convert
+        from jaxpr_tui.tracing.kept_trace import KeptTrace
 
         program, bodies = convert(subject, recorder)
         self._traced.pop(job, None)
-        self._traced[job] = [Lowerable(subject, bodies, may_hold_arrays=True)]
+        self._traced[job] = [KeptTrace(program, subject.trace, bodies, may_hold_arrays=True)]
         if len(self._traced) > _KEPT_JOBS:
             del self._traced[next(iter(self._traced))]
         return program._replace(title=job.title)
@@ -96,7 +114,7 @@ class Server:
                 subject, assumed = trace_target(job, module, expression, recorder, stage)
             stage("Reading the jaxpr")
             with _without_collections():
-                program = self.keep(job, subject, recorder)
+                program = self._keep(job, subject, recorder)
                 failure = program.failure and with_next_step(program.failure, job, assumed)
                 if not quiet:
                     self.send(Caught(program._replace(assumed=assumed, failure=failure)))
@@ -116,18 +134,14 @@ class Server:
         self._traced[job] = run.kept
         return run.run()
 
-    def _lower(self, request: Lower) -> None:
-        if request.job not in self._traced and not request.job.is_script:
-            self._trace(request.job, quiet=True)
-        from jaxpr_tui.tracing.answers import stablehlo
-
-        traced = self._traced.get(request.job, [])
-        if request.program < len(traced):
-            result = traced[request.program].lower()
-        else:
-            result = stablehlo.unavailable("The process that traced this program has ended.")
-        self.send(Lowered(request.program, result))
-        self.send(Finished())
+    def _trace_asked_about(self, question: Question) -> KeptTrace | None:
+        """A target that this process has not kept is traced again. A script is never run again."""
+        job = question.job
+        if job not in self._traced and not job.is_script:
+            self._questions.wait()
+            self._trace(job, quiet=True)
+        traces = self._traced.get(job, [])
+        return traces[question.program] if question.program < len(traces) else None
 
 
 @contextmanager

@@ -39,7 +39,9 @@ class Answers:
         program, job = self._loaded.program, self._loaded.job
         if program is None:
             return None
-        if found := attachments.find(program, kind) or self._answered.get((self._loaded.index, kind)):
+        if found := attachments.find(program, kind) or self._answered.get(
+            (self._loaded.index, kind)
+        ):
             return found
         if job is None or job.is_snapshot:
             return attachments.missing_from_snapshot(kind)
@@ -52,14 +54,18 @@ class Answers:
 
     def _asked(self, kind: str) -> _Open | None:
         key = self._loaded.index, kind
-        return next((o for o in self._open.values() if (o.question.program, o.question.kind) == key), None)
+        return next(
+            (o for o in self._open.values() if (o.question.program, o.question.kind) == key), None
+        )
 
     def status(self, kind: str) -> str:
         """Why there is nothing to show, or not yet."""
         if known := self.known(kind):
             return known.error
         if self._loaded.loading:
-            return "It is worked out once the script has stopped." if self._is_script else "Waiting…"
+            return (
+                "It is worked out once the script has stopped." if self._is_script else "Waiting…"
+            )
         asked = self._asked(kind)
         return f"{asked.progress if asked and asked.progress else 'Asking JAX'}…"
 

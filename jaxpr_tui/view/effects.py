@@ -44,4 +44,6 @@ class Quit(NamedTuple):
     failure: Failure | None = None  # To print once the terminal is restored.
 
 
-Effect = Load | Question | Cancel | Edit | Copy | TurnSlide | ListSlides | Interrupt | Suspend | Quit
+Effect = (
+    Load | Question | Cancel | Edit | Copy | TurnSlide | ListSlides | Interrupt | Suspend | Quit
+)

@@ -125,5 +125,7 @@ class UnevenScroller(Scroller):
         self._entry_by_line, self._wants_middle = by_line[:lines], False
         self.height = max(1, index - self.top)
 
-    def stacked(self, head: list[Line], entry: Callable[[int], list[Line]], lines: int) -> list[Line]:
+    def stacked(
+        self, head: list[Line], entry: Callable[[int], list[Line]], lines: int
+    ) -> list[Line]:
         return [*head, *(line for index in self.window for line in entry(index))][:lines]

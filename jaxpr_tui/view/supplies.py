@@ -64,11 +64,11 @@ class Supplies:
         if explorer is None:
             return
         lacking = [kind for kind in _lacking(workspace, explorer) if not self._has_failed(kind)]
-        if (page := workspace.page) and (page.needs in lacking or page.missing(explorer)):
+        unready = [surface for surface in _ready(workspace, explorer) if surface.missing(explorer)]
+        if (page := workspace.page) and (page.needs in lacking or page in unready):
             workspace.open_page(None)
         for name in workspace.pane_names:
-            pane = workspace.pane(name)
-            if PANES[name].needs in lacking or (pane and pane.missing(explorer)):
+            if PANES[name].needs in lacking or workspace.pane(name) in unready:
                 workspace.show_pane(name, False)
 
     def _has_failed(self, kind: str) -> bool:

@@ -63,8 +63,9 @@ class Tasks:
 
     def oldest(self) -> tuple[str, float] | None:
         """The label of the work that has run longest, and its seconds so far."""
-        task = next(iter(self._running.values()), None)
-        return task and (task.work.label, time.monotonic() - task.started)
+        if (task := next(iter(self._running.values()), None)) is None:
+            return None
+        return task.work.label, time.monotonic() - task.started
 
     def start(self, tag: Hashable, work: Work[Any]) -> None:
         self.drop(tag)

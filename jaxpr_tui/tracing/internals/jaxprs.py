@@ -197,14 +197,18 @@ def effects_of(equation: Any) -> tuple[tuple[str, ...], tuple[int, ...]]:
 
 def context_key(equation: Any) -> tuple[int, ...]:
     """Equal for equations whose contexts hold the same objects, while those are alive."""
-    context = equation.ctx
-    return tuple(id(getattr(context, name)) for name in context.__slots__ if name[0] != "_")
+    return tuple(map(id, _filled_slots(equation.ctx).values()))
+
+
+def _filled_slots(context: Any) -> dict[str, Any]:
+    """JAX 0.10 and 0.11 declare a slot that they never fill."""
+    names = (name for name in context.__slots__ if name[0] != "_")
+    return {name: getattr(context, name) for name in names if hasattr(context, name)}
 
 
 def context_of(equation: Any) -> dict[str, Any]:
     """The settings under which JAX will lower it, by names that are the same in every version."""
-    context = equation.ctx
-    settings = {name: getattr(context, name) for name in context.__slots__ if name[0] != "_"}
+    settings = _filled_slots(equation.ctx)
     if "configs" in settings:
         names = sys.modules["jax._src.config"].jaxpr_eqn_ctx_names()
         settings.update(zip(names, settings.pop("configs"), strict=True))

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from jaxpr_tui.program.errors import UserError, crash_report
 from jaxpr_tui.program.model import Failure
-from jaxpr_tui.protocol.messages import Caught, Job, Notice, Skipped, Stage, TraceProgress
+from jaxpr_tui.protocol.job import Job
+from jaxpr_tui.protocol.messages import Caught, Notice, Skipped, Stage, TraceProgress
 from jaxpr_tui.tracing import importing
 from jaxpr_tui.tracing.failures import failure_of
 from jaxpr_tui.tracing.internals import hooks
@@ -21,7 +22,7 @@ from jaxpr_tui.tracing.scripts import shutdown
 from jaxpr_tui.tracing.scripts.starting import run_script
 
 if TYPE_CHECKING:
-    from jaxpr_tui.tracing.answers.stablehlo import Lowerable
+    from jaxpr_tui.tracing.kept_trace import KeptTrace
     from jaxpr_tui.tracing.scripts.catching import Catcher
     from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr
 
@@ -34,7 +35,7 @@ class Run:
     def __init__(
         self, job: Job, outbox: Outbox, stop: Callable[[Failure | None], NoReturn]
     ) -> None:
-        self.kept: list[Lowerable] = []
+        self.kept: list[KeptTrace] = []
         self._job, self._outbox, self._stop = job, outbox, stop
         self._wanted, _, occurrence = (job.stop_at or "").partition("#")
         self._occurrence = int(occurrence or 1)
@@ -143,11 +144,11 @@ class Run:
             self._stop(failure)
 
     def _list(self, subject: TracedJaxpr, fields: dict[str, Any], is_last: bool) -> Failure | None:
-        from jaxpr_tui.tracing.answers.stablehlo import Lowerable
         from jaxpr_tui.tracing.convert.converter import convert
+        from jaxpr_tui.tracing.kept_trace import KeptTrace
 
         program, bodies = convert(subject, self._recorder)
-        kept = Lowerable(subject, bodies, may_hold_arrays=is_last)
+        kept = KeptTrace(program, subject.trace, bodies, may_hold_arrays=is_last)
         event = Caught(program._replace(title=self._job.title, **fields))
         self.kept.append(kept)
         try:

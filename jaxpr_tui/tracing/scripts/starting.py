@@ -13,7 +13,7 @@ import sys
 from types import CodeType, ModuleType
 
 from jaxpr_tui.program.errors import user_error
-from jaxpr_tui.protocol.messages import Job
+from jaxpr_tui.protocol.job import Job
 from jaxpr_tui.tracing import code_owners, importing, used_files
 from jaxpr_tui.tracing.failures import environment_hint
 

@@ -14,7 +14,7 @@ import jax
 from jaxpr_tui.program import transforms as syntax
 from jaxpr_tui.program.errors import UserError, usage_error, user_error
 from jaxpr_tui.program.model import Failure
-from jaxpr_tui.protocol.messages import Job
+from jaxpr_tui.protocol.job import Job
 from jaxpr_tui.tracing.failures import running_user_code
 from jaxpr_tui.tracing.internals.tracers import Recorder
 from jaxpr_tui.tracing.target import binding, trace

@@ -85,11 +85,14 @@ def zoom_out(session: Session) -> None:
             explorer.tree.zoom_out()
         return True
 
-    workspace = session.workspace
-    if workspace.page:
-        workspace.open_page(None)
+    def arrive(has_moved: bool) -> None:
+        if has_moved:
+            session.workspace.give_keys(TREE)
+
+    if session.workspace.page:
+        session.workspace.open_page(None)
     else:
-        session.explore(act, "Zooming out", lambda has_moved: has_moved and workspace.give_keys(TREE))
+        session.explore(act, "Zooming out", arrive)
 
 
 def travel(session: Session, forward: bool) -> None:

@@ -21,7 +21,9 @@ class Offer(NamedTuple):
 
 def _is_on_fold(explorer: Explorer, is_open: bool) -> bool:
     row = explorer.tree.row
-    return row is not None and row in explorer.outline.folds and explorer.tree.is_open(row) == is_open
+    return (
+        row is not None and row in explorer.outline.folds and explorer.tree.is_open(row) == is_open
+    )
 
 
 def _has_output(session: Session) -> bool:
@@ -37,7 +39,10 @@ _TO_PANE = Hint("tab", "to a pane")
 _IN_TREE: list[tuple[Hint, Callable[[Session, Explorer], object]]] = [
     (Hint("r"), lambda session, _: session.loaded.failure),
     (Hint("p"), lambda session, _: len(session.loaded.programs) > 1),
-    (Hint("escape", "show all"), lambda session, it: it.lens.is_narrowed and not session.is_working),
+    (
+        Hint("escape", "show all"),
+        lambda session, it: it.lens.is_narrowed and not session.is_working,
+    ),
     (Hint("n"), lambda _, it: it.matches),
     (Hint("backspace"), lambda _, it: it.tree.zooms),
     (Hint("space"), lambda _, it: _is_on_fold(it, is_open=True)),

@@ -1,4 +1,4 @@
-"""Where the tree and the panes go. Nothing here depends on the cursor or DCE, so they keep still."""
+"""Where the tree and the panes go. They keep still, whatever the cursor and DCE do."""
 
 from __future__ import annotations
 

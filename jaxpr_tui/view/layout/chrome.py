@@ -58,7 +58,9 @@ def header(session: Session, width: int) -> list[Line]:
     loaded, explorer = session.loaded, session.loaded.explorer
     title, facts = loaded.title, []
     if loading := loaded.loading:
-        facts.append([Span(f"{loading.stage} {time.monotonic() - loading.started:.0f} s", "warning")])
+        facts.append(
+            [Span(f"{loading.stage} {time.monotonic() - loading.started:.0f} s", "warning")]
+        )
     if explorer:
         facts.append(counts(explorer.lens))
     if explorer and cells(title) + width_of(joined(facts, DOT)) + 20 < width:
@@ -154,7 +156,9 @@ def _progress(session: Session) -> list[str]:
     texts = []
     if (loading := session.loaded.loading) and loading.progress.equations is not None:
         count, place = counted(loading.progress.equations, "equation"), loading.progress.place
-        texts.append(f"Tracing: {count} so far, at {place}" if place else f"Tracing: {count} so far")
+        texts.append(
+            f"Tracing: {count} so far, at {place}" if place else f"Tracing: {count} so far"
+        )
     if oldest := session.tasks.oldest():
         texts.append("{}… {:.0f} s".format(*oldest))
     return texts

@@ -66,7 +66,10 @@ class Screen(NamedTuple):
         page, width, height = session.workspace.page, layout.width, layout.body.height
         if page:
             lines = page.draw(width, height)
-            return lines + _waiting(session, page.needs, width) if page.needs else lines
+            explorer = session.loaded.explorer
+            if page.needs and not (explorer and page.needs in explorer.lens.attachments):
+                return lines + _waiting(session, page.needs, width)
+            return lines
         if not layout.areas:
             last = paragraphs([session.loaded.log.last()[:width]], width, "dim")
             return [[], *last[: max(0, height - 1)]]

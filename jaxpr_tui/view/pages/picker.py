@@ -32,7 +32,9 @@ class Picker(Page):
     def _order(self) -> list[int]:
         """Each program is followed by its retraces."""
         programs = enumerate(self._loaded.programs)
-        firsts = [i if program.first_trace is None else program.first_trace for i, program in programs]
+        firsts = [
+            i if program.first_trace is None else program.first_trace for i, program in programs
+        ]
         return sorted(range(self.size), key=firsts.__getitem__)
 
     def hints(self) -> list[Hint]:

@@ -92,7 +92,9 @@ class ReportPage(Page):
 
         def list_rows() -> ReportTable:
             live_at = table.report.live_at
-            return table.with_rows(live_at(time) if live_at and time is not None else table.report.rows)
+            return table.with_rows(
+                live_at(time) if live_at and time is not None else table.report.rows
+            )
 
         def keep(listed: ReportTable) -> None:
             self._table, self._listed_time = listed, time
@@ -106,7 +108,9 @@ class ReportPage(Page):
 
     def _along(self, steps: int) -> None:
         times = self._columns or range(len(self._timeline))
-        beyond = sorted({time for time in times if (time - self._time) * steps > 0}, reverse=steps < 0)
+        beyond = sorted(
+            {time for time in times if (time - self._time) * steps > 0}, reverse=steps < 0
+        )
         if beyond:
             self._time = beyond[min(abs(steps), len(beyond)) - 1]
 

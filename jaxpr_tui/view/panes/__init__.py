@@ -27,7 +27,9 @@ class PaneKind(NamedTuple):
 
 PANES = {
     "source": PaneKind(SourcePane, "source", "c", "Show or hide the source and its call stack", 44),
-    DETAIL: PaneKind(DetailPane, "detail", "i", "Show or hide the detail pane", 34, takes_clicks=False),
+    DETAIL: PaneKind(
+        DetailPane, "detail", "i", "Show or hide the detail pane", 34, takes_clicks=False
+    ),
     "stablehlo": PaneKind(
         StableHloPane, "StableHLO", "L", "Show or hide the StableHLO", 50, STABLEHLO, is_alone=True
     ),

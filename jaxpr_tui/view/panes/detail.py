@@ -93,7 +93,11 @@ class DetailPane(Pane):
             lines[self.height - 1] = [Span(more, "dim")]
         lines += [[]] * self.height
         return [
-            [span for line in lines[y : self.height : height] for span in (SPACE, *fit(line, width + 1))]
+            [
+                span
+                for line in lines[y : self.height : height]
+                for span in (SPACE, *fit(line, width + 1))
+            ]
             for y in range(height)
         ]
 

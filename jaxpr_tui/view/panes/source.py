@@ -123,7 +123,9 @@ class SourcePane(Pane):
 
     def lead(self, context: Context) -> None:
         place = self.place if self.size else None
-        context.explore(lambda it: it.highlight(_line_matches(it.flat, place)), _FINDING, tag="lead")
+        context.explore(
+            lambda it: it.highlight(_line_matches(it.flat, place)), _FINDING, tag="lead"
+        )
 
     def _go_to_equations(self, context: Context) -> None:
         place = self.place if self.size else None

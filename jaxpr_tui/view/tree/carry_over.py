@@ -13,7 +13,7 @@ from jaxpr_tui.render.outline import Key
 from jaxpr_tui.view.tree.analysed import Analysed
 from jaxpr_tui.view.tree.explorer import Explorer, find
 
-_GONE = -1
+_GONE = -1  # As in the columns of a diff.
 
 
 class Correspondence:
@@ -22,9 +22,9 @@ class Correspondence:
     def __init__(self, old: Analysed, new: Analysed) -> None:
         diff = Diff(Lens(old.flat, old.dead), Lens(new.flat, new.dead))
         self._items = column([_GONE]) * old.flat.item_count
-        for entry in diff.entries:
-            if entry.old is not None and entry.new is not None:
-                self._items[entry.old] = entry.new
+        for old_equation, new_equation in zip(diff.entries.olds, diff.entries.news, strict=True):
+            if old_equation != _GONE:
+                self._items[old_equation] = new_equation
         for was, now in diff.values.items():
             self._items[old.flat.item_of_value(was)] = new.flat.item_of_value(now)
         for before, after in diff.outputs.items():
@@ -47,7 +47,7 @@ def carry_over(old: Explorer, new: Explorer, moved: Correspondence) -> None:
     new.rearrange(state._replace(cursor=cursor, zooms=zooms, folds=folds), old.outline.grouping)
     new.set_filter(old.filter.query if old.filter else "", old.lens.dce)
     new.highlight(old.matches and find(new.lens, old.matches.query))
-    item = old.selection and moved.item(old.flat.item_of_value(old.selection.value))
+    item = moved.item(old.flat.item_of_value(old.selection.value)) if old.selection else None
     if item is not None and (value := new.flat.value_at(item)) is not None:
         new.select(value, old.is_unwrapping and bool(layers(new.flat, value)))
     new.prepare()

@@ -166,7 +166,9 @@ class Explorer:
 
     # What is hidden
 
-    def apply_filters(self, dce: bool | None = None, attached: dict[str, Any] | None = None) -> None:
+    def apply_filters(
+        self, dce: bool | None = None, attached: dict[str, Any] | None = None
+    ) -> None:
         """Look again through the filter and the slice."""
         cuts = [matches.items for matches in (self.filter, self.slice) if matches]
         only = masks.both(cuts[0], cuts[-1]) if cuts else None
@@ -204,7 +206,9 @@ class Explorer:
         fold = self.outline.folds.get(self.tree.row or Row(0))
         if fold and fold.kind == "group":
             # The cursor stays on a group that both groupings have.
-            around = map(outline.folds.__getitem__, outline.ancestors(outline.row_of(fold.key.item)))
+            around = map(
+                outline.folds.__getitem__, outline.ancestors(outline.row_of(fold.key.item))
+            )
             same = (other.key for other in around if other.label == fold.label)
             state = state._replace(cursor=next(same, Key(fold.key.item)))
         self.rearrange(state, outline.grouping)
