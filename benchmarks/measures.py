@@ -13,22 +13,14 @@ from jaxpr_tui.analysis.diff import Diff
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.program import snapshot
-from jaxpr_tui.view.pages.diff import DiffPage
-from jaxpr_tui.view.pages.report import ReportTable
+from jaxpr_tui.render.diff_table import DiffTable
+from jaxpr_tui.render.report_table import ReportTable
 from tests.terminal import COMMAND, Terminal
 
 ROOT = Path(__file__).resolve().parent.parent
 SIZE = 160, 50
 KEYS = 200
 LONG = 1800  # Seconds to wait for a million equations.
-FIRST_COMMANDS = {
-    "D": ["D"],
-    "E": ["E"],
-    "m": ["m"],
-    "search": ["/", *"sin", "enter"],
-    "filter": ["f", *"prim:mul", "enter"],
-    "slice": ["G", "l", "l", "l", "l", "s"],
-}
 
 
 class Printing(NamedTuple):
@@ -92,15 +84,19 @@ def stock_tree(rows):
         return scrolling(terminal, quiet=0.12)
 
 
+def memory(terminal, field):
+    status = Path(f"/proc/{terminal.process.pid}/status").read_text()
+    return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1024
+
+
 def browsing(name):
     with Terminal([*COMMAND, name], *SIZE, ROOT) as terminal:
         first_frame = terminal.wait_for("q quit") - terminal.started
-        browsable = terminal.wait_for(" equations", LONG) - terminal.started
+        browsable = terminal.wait_for(" · JAX ", LONG) - terminal.started
         terminal.press("2", "G", "w", patience=5)
         assert "● defined" in terminal.text
         latency = scrolling(terminal, quiet=0.04)
-        status = Path(f"/proc/{terminal.process.pid}/status").read_text()
-        peak = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+        peak = memory(terminal, "VmHWM")
         terminal.press("q")
         terminal.exit_code()
         return Browsing(first_frame, browsable, latency, peak)
@@ -111,17 +107,14 @@ def save(name, path):
     return path
 
 
-def first_command(path, keys):
-    """The slowest of the keys, in a fresh UI. Their echo makes even an idle key repaint."""
-    with Terminal([*COMMAND, path, "--show-keys"], *SIZE, ROOT) as terminal:
-        terminal.wait_for(" equations")
-        terminal.settle(0.5)
-        return max(terminal.press(key, quiet=1.0) for key in keys)
+def conversion(lines):
+    command = [sys.executable, "-m", "benchmarks.convert_lines", str(lines)]
+    return float(subprocess.run(command, capture_output=True, cwd=ROOT, check=True).stdout)
 
 
 def report(path, kind):
     lens = Lens.of(snapshot.read(path).programs[0])
-    return timed(ReportTable, kind, lens)[0]
+    return timed(ReportTable.build, kind, lens)[0]
 
 
 def slowest_report(path):
@@ -130,7 +123,7 @@ def slowest_report(path):
 
 def diff(old_path, new_path):
     old, new = (snapshot.read(path).programs[0] for path in (old_path, new_path))
-    return timed(lambda: DiffPage("", Diff(Lens.of(old), Lens.of(new)), print))[0]
+    return timed(lambda: DiffTable("", Diff(Lens.of(old), Lens.of(new))))[0]
 
 
 def live_change(demo, function, transforms):
