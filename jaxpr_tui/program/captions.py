@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 
 
 class Phrase(NamedTuple):
+    """A run of words in one style."""
+
     text: str
     style: Literal["plain", "strong", "code", "block"]
 

@@ -178,6 +178,8 @@ class Operation(NamedTuple):
 
 
 class SourceFile(NamedTuple):
+    """A file that frames point into. Only the user's own files keep their `text`."""
+
     path: str
     library: bool
     digest: str  # Of the text that was traced. Empty if that text is not known.

@@ -33,18 +33,17 @@ def traced_text(file: SourceFile) -> tuple[str | None, str]:
     except (OSError, ValueError):
         if file.text is None:
             return None, "The source is missing."
-        return file.text, "" if file.path.startswith(
-            "<"
-        ) else "The file is missing; this is a copy."
+        if file.path.startswith("<"):  # A notebook's cell, say, which never was a file.
+            return file.text, ""
+        return file.text, "The file is missing; this is a copy."
     text, fingerprint = _on_disk(file.path, status.st_mtime_ns, status.st_size)
     if fingerprint == file.digest and text is not None:
         return text, ""
     if file.text is not None:
         return file.text, "The file has changed since the trace; this is the text that was traced."
-    return (
-        None,
-        "The file has changed since the trace." if file.digest else "The source is missing.",
-    )
+    if file.digest:
+        return None, "The file has changed since the trace."
+    return None, "The source is missing."
 
 
 @lru_cache(maxsize=64)

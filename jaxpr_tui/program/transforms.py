@@ -19,6 +19,8 @@ _HINT = f"Write them outermost first, as in 'jit,vmap(in_axes=(None,0)),grad': {
 
 
 class Transform(NamedTuple):
+    """One transform of `-t`, with its options as they were typed."""
+
     name: str
     options: str = ""
 
@@ -41,7 +43,10 @@ def _split(text: str) -> list[str]:
     """At the commas and spaces that lie outside every bracket."""
     items, depth = [""], 0
     for character in re.sub(r"\s+\(", "(", text):
-        depth += (character in "([{") - (character in ")]}")
+        if character in "([{":
+            depth += 1
+        elif character in ")]}":
+            depth -= 1
         if depth == 0 and (character == "," or character.isspace()):
             items.append("")
         else:
@@ -65,6 +70,7 @@ def _unnest(node: ast.expr) -> Iterator[Transform]:
     inner = node.args[0] if node.args else None
     # `grad(f)` names the function, `jit(grad)` the next transform, and `grad(1)` an option.
     is_operand = isinstance(inner, ast.Name | ast.Attribute | ast.Call)
-    yield Transform(name, ", ".join(map(ast.unparse, [*node.args[is_operand:], *node.keywords])))
+    positional = node.args[1:] if is_operand else node.args
+    yield Transform(name, ", ".join(map(ast.unparse, [*positional, *node.keywords])))
     if inner and is_operand and _name(inner) not in ("f", "fn", "fun"):
         yield from _unnest(inner)

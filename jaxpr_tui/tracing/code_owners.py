@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from functools import cache
+from types import ModuleType
 from typing import Literal
 
 Owner = Literal["user", "library", "jax", "python", "tool"]
@@ -29,6 +30,12 @@ def _within(path: str, place: str) -> bool:
 
 def is_users_line(path: str) -> bool:
     return path != EXPRESSION_FILE and owner(path) == "user"
+
+
+def is_users_module(module: ModuleType) -> bool:
+    # `getattr` could make a lazy module import something.
+    path = vars(module).get("__file__") or ""
+    return path != "" and owner(path) == "user"
 
 
 @cache

@@ -103,9 +103,9 @@ def load(target: str) -> tuple[ModuleType, str]:
     """The module of a TARGET, and its expression, which is empty for a bare module."""
     add_directory(os.getcwd())
     match = re.fullmatch(r"(.*?\.py)::?(.*)|([^:]*)::?(.*)", target.strip(), re.DOTALL)
-    place, expression = (
-        (match[1] or match[3], match[2] or match[4] or "") if match else (target, "")
-    )
+    place, expression = target, ""
+    if match:
+        place, expression = match[1] or match[3] or "", match[2] or match[4] or ""
     place = place.strip()
     if place.endswith(".py") or os.sep in place:
         return _load_file(place), expression.strip()

@@ -65,7 +65,9 @@ def fields_of(value: Any) -> list[tuple[str, Any]]:
     """What an instance stores, without what it has merely cached."""
     kind, stored = type(value), {}
     for base in reversed(kind.__mro__):
-        for name, slot in vars(base).items() if "__slots__" in vars(base) else ():
+        if "__slots__" not in vars(base):
+            continue
+        for name, slot in vars(base).items():
             if type(slot) is MemberDescriptorType:
                 with suppress(AttributeError):  # The slot is empty.
                     stored[name] = slot.__get__(value)

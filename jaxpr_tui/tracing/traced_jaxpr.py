@@ -32,9 +32,11 @@ class TracedJaxpr(NamedTuple):
     structures: tuple[Param, ...] = ()
 
     def names(self) -> tuple[str, ...]:
+        """The path of each input, such as `batch['labels']`."""
         recorded = jaxprs.input_names(self.trace.jaxpr)[len(self.trace.captured) :]
-        fits = self.input_names is not None and len(self.input_names) == len(recorded)
-        return self.input_names if fits and self.input_names else recorded
+        if self.input_names is not None and len(self.input_names) == len(recorded):
+            return self.input_names
+        return recorded
 
     def failure(self) -> Failure | None:
         if self.error is not None:
@@ -42,6 +44,7 @@ class TracedJaxpr(NamedTuple):
         return Failure(_LEAKED, LEAK_HINT, self.cause.frames) if self.cause.clues else None
 
     def _by_input(self, items: tuple[Any, ...]) -> tuple[Any, ...]:
+        """Without the leading entries that belong to consts. All None if there are too few."""
         count = len(self.names())
         return items[len(items) - count :] if len(items) >= count else (None,) * count
 
@@ -93,10 +96,10 @@ def named_arguments(function: Any, args: Any, kwargs: Any) -> Iterator[tuple[str
     names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     rest = next((p.name for p in parameters if p.kind == p.VAR_POSITIONAL), "args")
     for position, value in enumerate(args):
-        yield (
-            names[position] if position < len(names) else f"{rest}[{position - len(names)}]",
-            value,
-        )
+        if position < len(names):
+            yield names[position], value
+        else:
+            yield f"{rest}[{position - len(names)}]", value
     yield from sorted(kwargs.items())
 
 
@@ -115,12 +118,12 @@ def structures_of(arguments: Iterable[tuple[str, Any]], result_tree: Any) -> tup
 
 def of_jit(call: JitCall, trace: JitTrace) -> TracedJaxpr:
     """Flax and Equinox repack the arguments, so an input is found in the caller's by identity."""
-    subject = TracedJaxpr(trace.without_arrays()).checked_for_leaks()
+    traced = TracedJaxpr(trace.without_arrays()).checked_for_leaks()
     if not call.is_repacked:
         arguments = enumerate(named_arguments(call.function, call.args, call.kwargs))
-        traced = [(name, value) for i, (name, value) in arguments if not call.is_static(i, name)]
-        return subject._replace(structures=structures_of(traced, trace.result_tree))
-    subject = subject._replace(trace=subject.trace._replace(name=call.name))
+        dynamic = [(name, value) for i, (name, value) in arguments if not call.is_static(i, name)]
+        return traced._replace(structures=structures_of(dynamic, trace.result_tree))
+    traced = traced._replace(trace=traced.trace._replace(name=call.name))
     paths: dict[int, str] = {}
     for argument in named_arguments(call.function, call.args, call.kwargs):
         for path, leaf in named_leaves(*argument):
@@ -128,6 +131,6 @@ def of_jit(call: JitCall, trace: JitTrace) -> TracedJaxpr:
     passed = Counter(map(id, trace.leaves))
     names = tuple(
         paths.get(id(leaf), recorded) if passed[id(leaf)] == 1 else recorded
-        for leaf, recorded in zip(trace.leaves, subject.names(), strict=False)
+        for leaf, recorded in zip(trace.leaves, traced.names(), strict=False)
     )
-    return subject._replace(input_names=names)
+    return traced._replace(input_names=names)

@@ -17,6 +17,8 @@ _VARIABLES = {*dis.haslocal, *dis.hasfree}
 
 
 class Content(NamedTuple):
+    """What a function's code does, and the names that it reaches for."""
+
     digest: str
     outer_names: tuple[str, ...]  # The globals and closed-over variables, in order of first use.
     attributes: frozenset[str]
@@ -32,6 +34,8 @@ def content_of(code: CodeType) -> Content:
 
 
 class _Reader:
+    """Turns code, and the code nested in it, into steps in which variables are numbered."""
+
     def __init__(self) -> None:
         self.steps: list[tuple[Any, ...]] = []
         self.variables: Table[str] = Table()

@@ -40,20 +40,20 @@ from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr
 _MAY_CONVERT = {"convert_element_type", "dot_general", "jit", "pjit"}
 
 
-def convert(subject: TracedJaxpr, recorder: Recorder) -> tuple[Program, list[Any]]:
+def convert(traced: TracedJaxpr, recorder: Recorder) -> tuple[Program, list[Any]]:
     """The program, and the jaxpr behind each of its bodies."""
     converter = _Converter(recorder)
-    descend(converter.add_body(subject.trace.jaxpr, subject))
+    descend(converter.add_body(traced.trace.jaxpr, traced))
     # Naming and DCE walk every call site, so a program that is too large must not reach them.
     check_expansion(converter.bodies, list(converter.operations))
-    bodies = converter.named_bodies(is_partial=subject.error is not None)
+    bodies = converter.named_bodies(is_partial=traced.error is not None)
     pruner = Pruner(converter.jaxprs, bodies, converter.values, converter.operations)
-    failure = subject.failure()
+    failure = traced.failure()
     pruning = None if failure else pruner.prune_top_level()
     notices = [*hooks.notices(), *recorder.notices(), *converter.notices, *pruner.notices]
     sources = converter.sources
     program = Program(
-        name=subject.trace.name,
+        name=traced.trace.name,
         jax_version=jax.__version__,
         bodies=bodies,
         operations=tuple(converter.operations),
@@ -66,14 +66,14 @@ def convert(subject: TracedJaxpr, recorder: Recorder) -> tuple[Program, list[Any
         tracer_stacks=tuple(converter.tracer_stacks),
         prunings=tuple(pruner.prunings),
         pruning=pruning,
-        input_placements=subject.input_placements(),
-        donated=subject.donated(),
+        input_placements=traced.input_placements(),
+        donated=traced.donated(),
         failure=failure,
         python_version="{}.{}".format(*sys.version_info),
-        settings=subject.settings(),
-        structures=subject.structures,
-        shards=subject.trace.shards,
-        suspects=converter.suspects(subject),
+        settings=traced.settings(),
+        structures=traced.structures,
+        shards=traced.trace.shards,
+        suspects=converter.suspects(traced),
     )
     notices += _unknowns(program)
     program = program._replace(input_notes=_input_notes(program), notices=tuple(notices))
@@ -112,7 +112,10 @@ def _unknown_parts(texts: Iterable[str]) -> list[str]:
 
 
 class _Converter:
-    """Caches are keyed by `id`, which is safe while the jaxpr keeps every object alive."""
+    """Builds a program's bodies and tables, callees first.
+
+    Caches are keyed by `id`, which is safe while the jaxpr keeps every object alive.
+    """
 
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
@@ -265,11 +268,11 @@ class _Converter:
             for body in self.bodies
         )
 
-    def suspects(self, subject: TracedJaxpr) -> tuple[Suspect, ...]:
+    def suspects(self, traced: TracedJaxpr) -> tuple[Suspect, ...]:
         numbers = self._body_numbers
         return tuple(
             Suspect(numbers[_identity(clue.jaxpr)], *clue[1:])
-            for clue in subject.cause.clues
+            for clue in traced.cause.clues
             if _identity(clue.jaxpr) in numbers
         )
 

@@ -20,6 +20,8 @@ _REWRITTEN = Param("(DCE)", "put another body here; the one that is shown is the
 
 
 class Pruner:
+    """Runs JAX's DCE once, and records as a `Pruning` what it did to each body."""
+
     def __init__(
         self,
         originals: Sequence[Any],
@@ -124,6 +126,11 @@ def _is_same(equation: Any, kept: Any, values: dict[Any, int]) -> bool:
     return kept.source_info is equation.source_info and kept.primitive is equation.primitive
 
 
+def _stands_for(made: Any, atom: Any, values: dict[Any, int]) -> bool:
+    is_new = type(made) is not core.Literal and made not in values
+    return is_new and aval_text(made.aval) == aval_text(atom.aval)
+
+
 def _missing(
     before: Sequence[Any], after: Sequence[Any], values: dict[Any, int]
 ) -> tuple[int, ...]:
@@ -133,10 +140,7 @@ def _missing(
     missing, position = [], 0
     for index, atom in enumerate(before):
         other = after[position] if position < len(after) else None
-        is_new = type(other) is not core.Literal and other is not None and other not in values
-        if other is atom or (
-            is_new and other is not None and aval_text(other.aval) == aval_text(atom.aval)
-        ):
+        if other is atom or (other is not None and _stands_for(other, atom, values)):
             position += 1
         else:
             missing.append(index)

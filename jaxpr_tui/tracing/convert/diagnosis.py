@@ -29,6 +29,8 @@ class Clue(NamedTuple):
 
 
 class Diagnosis(NamedTuple):
+    """The rows and the source lines that explain a failed trace."""
+
     clues: tuple[Clue, ...] = ()  # The most telling first.
     frames: tuple[FailureFrame, ...] = ()  # To follow those of the traceback.
 
@@ -103,6 +105,8 @@ def _differing_aspect(left: Any, right: Any) -> _Aspect | None:
 
 
 class _Change(NamedTuple):
+    """Where a value took on the type that JAX refused."""
+
     clue: Clue | None
     frames: list[FailureFrame]
     is_traced_back: bool  # Whether it leads from a value that still had the right type.

@@ -23,6 +23,8 @@ _MOST_PARTS = 100_000
 
 
 class Fingerprint(NamedTuple):
+    """A value's digest, with what was found on the way through it."""
+
     digest: str
     unread: tuple[str, ...]  # What the digest leaves out.
     functions: tuple[Any, ...]  # Those inside it that are not JAX's, outermost first.
@@ -50,7 +52,10 @@ def is_plain(value: Any, depth: int = 4) -> bool:
 
 
 class _Reader:
-    """Inside a function, an arbitrary object may be a logger or a clock, and is left unread."""
+    """Walks a value, and collects the words that its digest is made of.
+
+    Inside a function, an arbitrary object may be a logger or a clock, and is left unread.
+    """
 
     def __init__(self, runs_later: bool) -> None:
         self.words: list[str] = []
@@ -201,10 +206,7 @@ class _Reader:
 
     def _global(self, function: Any, name: str, attributes: frozenset[str]) -> Descent:
         value = function.__globals__[name]
-        if (
-            is_a(value, ModuleType)
-            and code_owners.owner(vars(value).get("__file__") or "<@") == "user"
-        ):
+        if is_a(value, ModuleType) and code_owners.is_users_module(value):
             used = [part for key, part in sorted(vars(value).items()) if key in attributes]
             for part in used:
                 yield from self._captured(function.__name__, name, part, is_global=True)

@@ -177,7 +177,8 @@ def _linear_solve(equation: Any) -> Held:
     lengths, held, start = equation.params["const_lengths"], [], 0
     right_side = range(sum(lengths), len(equation.invars))
     for name, jaxpr in equation.params["jaxprs"]._asdict().items():
-        consts = range(start, start := start + getattr(lengths, name))
+        consts = range(start, start + getattr(lengths, name))
+        start = consts.stop
         if name == "solve":
             feeds = _feeds(jaxpr, [*consts, *right_side])
             held.append((jaxpr, Call(name, -1, "call", feeds, _yields(equation))))

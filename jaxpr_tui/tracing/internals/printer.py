@@ -36,6 +36,13 @@ def _new_entries(found: dict[Any, str], known: dict[Any, str]) -> dict[Any, str]
     return {variable: name for variable, name in found.items() if variable not in known}
 
 
+def _forget_dropped(equations: Sequence[Any], names: dict[Any, str]) -> None:
+    for equation in equations:
+        for variable in equation.outvars:
+            if names.get(variable) == "_":
+                del names[variable]
+
+
 def _print(jaxpr: Any, holders: set[Any], printed: set[int], is_partial: bool) -> dict[Any, str]:
     contexts: list[Any] = []
     visited: set[int] = set()
@@ -50,9 +57,8 @@ def _print(jaxpr: Any, holders: set[Any], printed: set[int], is_partial: bool) -
             if context is contexts[0] and id(equations) not in visited:
                 visited.add(id(equations))
                 names = context.var_names
-                for variable in (v for e in equations for v in e.outvars) if is_partial else ():
-                    if names.get(variable) == "_":
-                        del names[variable]
+                if is_partial:
+                    _forget_dropped(equations, names)
                 for equation in equations:
                     if equation.primitive in holders or equation.effects:
                         print_equations([equation], context, settings)

@@ -12,6 +12,8 @@ from jaxpr_tui.tracing.internals import jaxprs, rules
 
 
 class Mismatch(NamedTuple):
+    """A loop whose carry changes its type, or branches whose results differ in theirs."""
+
     construct: str
     bodies: dict[str, Any]  # Finished jaxprs, by label.
     # For a loop, the inputs of its body that are the carry. Empty if they cannot be paired with
@@ -59,6 +61,8 @@ def _of_branches(names: dict[str, Any]) -> Mismatch | None:
 
 
 class BadResult(NamedTuple):
+    """A custom rule whose result JAX has refused."""
+
     rule: Any  # As JAX wraps it.
     value: Any  # The part of its result that JAX was looking at, or None.
 

@@ -39,7 +39,7 @@ _UNKNOWN_REASON = "the reason is not known, since its arguments could not be des
 class Listener(Protocol):
     """What a `Catcher` tells of its findings."""
 
-    def on_program(self, subject: TracedJaxpr, fields: dict[str, Any]) -> None:
+    def on_program(self, traced: TracedJaxpr, fields: dict[str, Any]) -> None:
         """`fields` are for its `Program`. It raises if the program cannot be listed."""
 
     def on_skip(self, hidden: int, omitted: int) -> None: ...
@@ -120,8 +120,8 @@ class Catcher:
                 self._finished(attempt, result)
             elif not attempt.is_jax_own():
                 call = attempt.describe()
-                if subject := of_error(error, partial.frames_of(error), call.name):
-                    self._consider(call, subject)
+                if traced := of_error(error, partial.frames_of(error), call.name):
+                    self._consider(call, traced)
         finally:
             self._watch.hooks = None
 
@@ -129,9 +129,10 @@ class Catcher:
         if self._is_stopped:
             return
         with suppress(Exception):  # Nobody is left to tell.
-            cause = (
-                describe(fault.failure) if isinstance(fault, UserError) else [crash_report(fault)]
-            )
+            if isinstance(fault, UserError):
+                cause = describe(fault.failure)
+            else:
+                cause = [crash_report(fault)]
             self._listener.on_notice("\n".join([f"{what}, and the script goes on.", *cause]))
 
     def _look(self, error: BaseException) -> None:
@@ -142,8 +143,9 @@ class Catcher:
                 # An error that has passed through a jit is listed already.
                 is_new = not any(f.f_code.co_name in tracebacks.BOUNDARIES for f in frames)
                 name = mismatch.construct
-                if is_new and (subject := of_error(error, frames, name)):
-                    self._consider(JitCall(None, (), {}, Statics(), name, ()), subject, True)
+                if is_new and (traced := of_error(error, frames, name)):
+                    call = JitCall(None, (), {}, Statics(), name, ())
+                    self._consider(call, traced, is_jax_own=True)
         except Exception as fault:
             self.report(fault)
 
@@ -172,10 +174,10 @@ class Catcher:
             self._listener.on_skip(self.hidden, self.omitted)
             self._recorder.trim()
 
-    def _consider(self, call: JitCall, subject: TracedJaxpr, is_jax_own: bool = False) -> None:
+    def _consider(self, call: JitCall, traced: TracedJaxpr, is_jax_own: bool = False) -> None:
         call_site, by_user = _caller(sys._getframe(), call.is_repacked)
-        name = subject.trace.name
-        if not (by_user or name == self._wanted or has_user_frame(subject.trace.jaxpr)):
+        name = traced.trace.name
+        if not (by_user or name == self._wanted or has_user_frame(traced.trace.jaxpr)):
             self._skip(hidden=1)
             return
         # Every eager `scan` goes through one function of JAX's, so its place tells them apart.
@@ -194,7 +196,7 @@ class Catcher:
             function = function or _Function(self.listed, _reference(call.function))
             fields["retrace"] = self._reason(function, call, is_jax_own)
             try:
-                self._listener.on_program(subject, fields)
+                self._listener.on_program(traced, fields)
             except Exception as fault:
                 self.report(fault, f"{name} was skipped")
                 return

@@ -64,17 +64,18 @@ def halt_other_threads() -> None:
 def release_objects() -> None:
     """Close what the script has left open. Code and plain data stay, for a lowering rule to use."""
     for name, module in reversed(list(sys.modules.items())):
-        names = vars(module) if type(module) is ModuleType else {}
-        if name == "__main__" or code_owners.owner(names.get("__file__") or "<@") == "user":
+        if type(module) is not ModuleType:
+            continue
+        if name == "__main__" or code_owners.is_users_module(module):
+            names = vars(module)
             for key in reversed(list(names)):
                 if not key.startswith("__") and key in names and _may_need_closing(names[key]):
                     del names[key]
     gc.collect()
     for item in gc.get_objects():
         if issubclass(type(item), (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)):
-            with suppress(
-                OSError, ValueError, RuntimeError
-            ):  # It is closed, or it cannot be written.
+            # It may be closed, or not writable.
+            with suppress(OSError, ValueError, RuntimeError):
                 item.flush()
 
 

@@ -26,6 +26,8 @@ _SEARCH_LIMIT = 200_000
 
 
 class Evaluator:
+    """Evaluates what was typed, with types standing for arrays, and explains its errors."""
+
     def __init__(self, module: ModuleType) -> None:
         self.names = {"jax": jax, "jnp": jnp, "np": np, "static": Static, **vars(module)}
         self.types = Types(vars(module))
@@ -35,12 +37,11 @@ class Evaluator:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                return compile(
-                    source, code_owners.EXPRESSION_FILE, "eval", dont_inherit=True
-                ), arrays
+                code = compile(source, code_owners.EXPRESSION_FILE, "eval", dont_inherit=True)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             reason = getattr(error, "msg", "it is not an expression")
             raise usage_error(f"Cannot read {text!r}: {reason}.", _EXAMPLES) from None
+        return code, arrays
 
     def _run(self, code: CodeType, arrays: list[Any]) -> Any:
         return eval(code, {**self.names, PLACEHOLDER: arrays})
@@ -135,8 +136,12 @@ def _holds_tracer(root: Any) -> bool:
             return True
         if isinstance(item, FunctionType):
             pending += [item.__closure__, item.__defaults__]
-        elif not type(item).__module__.startswith(("jax.", "jaxlib")) or isinstance(
-            item, (jax.tree_util.PyTreeDef, jax.tree_util.Partial)
-        ):
+        elif _may_hold_users_objects(item):
             pending += gc.get_referents(item)
     return False
+
+
+def _may_hold_users_objects(item: Any) -> bool:
+    if isinstance(item, (jax.tree_util.PyTreeDef, jax.tree_util.Partial)):
+        return True
+    return not type(item).__module__.startswith(("jax.", "jaxlib"))

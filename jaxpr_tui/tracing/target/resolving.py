@@ -1,4 +1,4 @@
-"""From a TARGET and its ARGs, as typed, to a traced subject."""
+"""From a TARGET and its ARGs, as typed, to a traced jaxpr."""
 
 from __future__ import annotations
 
@@ -29,17 +29,17 @@ _OFFERED = 20
 def trace_target(
     job: Job, module: ModuleType, expression: str, recorder: Recorder, stage: Callable[[str], None]
 ) -> tuple[TracedJaxpr, tuple[str, ...]]:
-    """The subject, and the parameters whose shapes were assumed."""
+    """The traced jaxpr, and the parameters whose shapes were assumed."""
     if not expression:
         raise _offer_functions(job, module)
     evaluator = Evaluator(module)
     stage("Building the arguments")
     with recorder.recording():
         value = evaluator.value(expression, is_argument=False)
-    if subject := trace.already_traced(value):
+    if traced := trace.already_traced(value):
         if job.arguments or job.transforms:
             raise usage_error(f"{expression} is already traced.", "Leave out the ARGs and -t.")
-        return subject, ()
+        return traced, ()
     function, given = _function_and_arguments(job, expression, value, evaluator)
     function = _with_instance(function, expression, given or [], evaluator)
     name = trace.function_name(function)
@@ -52,10 +52,10 @@ def trace_target(
     jax.clear_caches()  # A body that is found in a cache would have no tracers recorded.
     try:
         with running_user_code("Tracing"):
-            subject = trace.trace(function, bound.args, bound.kwargs, recorder, steps, job.axes)
+            traced = trace.trace(function, bound.args, bound.kwargs, recorder, steps, job.axes)
     except UserError as error:
         raise UserError(with_next_step(error.failure, job, bound.assumed)) from None
-    return subject, bound.assumed
+    return traced, bound.assumed
 
 
 def with_next_step(failure: Failure, job: Job, assumed: tuple[str, ...]) -> Failure:
@@ -65,7 +65,8 @@ def with_next_step(failure: Failure, job: Job, assumed: tuple[str, ...]) -> Fail
         words = []
         for step, following in zip(steps, [*steps[1:], None], strict=True):
             words.append(f"{step.name}({step.options})" if step.options else step.name)
-            words += ["sum"] * (step.name.endswith("grad") and following != ("sum", ""))
+            if step.name.endswith("grad") and following != syntax.Transform("sum"):
+                words.append("sum")
         advice = f"-t {shlex.quote(','.join(words))}"
         return failure._replace(
             hint=f"Put sum after grad, to reduce its output to a scalar: {advice}"
@@ -114,9 +115,8 @@ def _with_instance(function: Any, expression: str, given: Given, evaluator: Eval
     owner = evaluator.value(path, is_argument=False)
     if not isinstance(owner, type) or not isinstance(inspect.unwrap(function), FunctionType):
         return function
-    is_unbound = not isinstance(
-        inspect.getattr_static(owner, method, None), (staticmethod, classmethod)
-    )
+    member = inspect.getattr_static(owner, method, None)
+    is_unbound = not isinstance(member, (staticmethod, classmethod))
     has_self = "self" in inspect.signature(function).parameters
     if not (is_unbound and has_self) or any(isinstance(value, owner) for _, value in given):
         return function
@@ -139,7 +139,8 @@ def _offer_functions(job: Job, module: ModuleType) -> UserError:
         and getattr(value, "__module__", None) == module.__name__
     ]
     lines = [f"  jaxpr-tui {shlex.quote(f'{place}:{name}')}" for name in names[:_OFFERED]]
-    lines += [f"  … and {len(names) - _OFFERED} more"] * (len(names) > _OFFERED)
+    if len(names) > _OFFERED:
+        lines.append(f"  … and {len(names) - _OFFERED} more")
     return usage_error(
         f"Which function of {place}?" if names else f"{place} defines no function.",
         "\n".join([*lines, run_hint(place)]),

@@ -114,9 +114,9 @@ def _trace_plain(function: Any, args: Any, kwargs: Any, axes: Axes) -> TracedJax
             jaxpr, result = staged(*args, **kwargs)
     except Exception as error:
         frames = unfiltered.get(id(error)) or partial.frames_of(error)
-        if (subject := of_error(error, frames, name)) is None:
+        if (traced := of_error(error, frames, name)) is None:
             raise
-        return subject._replace(input_names=names)
+        return traced._replace(input_names=names)
     found = JitTrace(jaxpr, name, leaves=leaves, axes=tuple(axes))
     arguments = named_arguments(function, *statics.reveal((args, kwargs)))
     structures = structures_of(arguments, jax.tree.structure(statics.reveal(result)))
@@ -148,11 +148,11 @@ class _FirstTrace:
     def end(self, attempt: Attempt, result: Any, error: BaseException | None) -> None:
         if error is None:
             found = attempt.read(result)
-            subject = found and of_jit(attempt.describe(), found)
+            traced = found and of_jit(attempt.describe(), found)
         else:
-            subject = of_error(error, partial.frames_of(error), function_name(self._jitted))
-        if subject:
-            raise _Leave(subject)
+            traced = of_error(error, partial.frames_of(error), function_name(self._jitted))
+        if traced:
+            raise _Leave(traced)
 
     def report(self, fault: Exception) -> None:
         raise _Leave(fault)
@@ -172,8 +172,8 @@ def _trace_jitted(
 
     def call(arrays: list[Any]) -> Any:
         with observing(_FirstTrace(jitted)):
-            if can_trace and (subject := already_traced(jitted.trace(*args, **kwargs))):
-                raise _Leave(subject)
+            if can_trace and (traced := already_traced(jitted.trace(*args, **kwargs))):
+                raise _Leave(traced)
             tracers = iter(arrays)
             filled = [next(tracers) if statics.is_array(leaf) else leaf for leaf in leaves]
             positional, named = structure.unflatten(filled)
@@ -184,7 +184,7 @@ def _trace_jitted(
     except _Leave as left:
         if isinstance(left.outcome, Exception):
             raise left.outcome from None
-        subject = left.outcome
+        traced = left.outcome
     else:  # The hook is lost, so the jit shows as an equation.
-        subject = TracedJaxpr(JitTrace(jaxpr, function_name(jitted)))
-    return subject._replace(trace=subject.trace._replace(axes=tuple(axes)))
+        traced = TracedJaxpr(JitTrace(jaxpr, function_name(jitted)))
+    return traced._replace(trace=traced.trace._replace(axes=tuple(axes)))

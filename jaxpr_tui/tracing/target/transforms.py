@@ -17,6 +17,8 @@ Function = Callable[..., Any]
 
 
 class Step(NamedTuple):
+    """One transform of `-t`, with its options evaluated."""
+
     name: str
     args: tuple[Any, ...]
     kwargs: dict[str, Any]

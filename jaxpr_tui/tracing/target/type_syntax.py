@@ -16,6 +16,8 @@ from jaxpr_tui.tracing.internals import keys
 PLACEHOLDER = "_abstract_arrays"
 _LONG = {"f": "float", "bf": "bfloat", "i": "int", "u": "uint", "c": "complex"}
 _COMMON = ("f32", "f16", "bf16", "f64", "i32", "i8", "i64", "u32", "u8", "c64", "bool")
+# A Ref, or a value that varies over a manual axis. Both exist only inside a program.
+_INNER_TYPE = re.compile(r"Ref(<\w+>)?\{\w+\[.*?\]\}|\w+\[[^\]]*\]\{[A-Z]:[^}]*\}")
 _TOKEN = re.compile(
     r"""(?P<string>"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')
     | (?<![\w.]) (?P<wrapped>ShapedArray\(\s*)? (?P<weak>~)?
@@ -37,9 +39,7 @@ class Types:
 
     def extract(self, expression: str) -> tuple[str, list[Any]]:
         """The expression with an entry of `PLACEHOLDER` for each type, and those entries."""
-        if inner := re.search(
-            r"Ref(<\w+>)?\{\w+\[.*?\]\}|\w+\[[^\]]*\]\{[A-Z]:[^}]*\}", expression
-        ):
+        if inner := _INNER_TYPE.search(expression):
             hint = "Give a plain array, and make the Ref or call shard_map in the TARGET."
             raise usage_error(f"The type {inner[0]} cannot be written as an ARG.", hint)
         arrays: list[Any] = []
