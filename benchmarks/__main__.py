@@ -72,7 +72,9 @@ def main(directory):
     longest_waits("100,000: longest wait, ", waits.during_work(directory, LARGE[1]), printing)
     longest_waits("Longest wait, ", waits.in_long_detail(directory), printing)
     once, often = waits.memory_after_retraces(directory, LARGE[1], RETRACES)
-    row(f"100,000: memory of the UI after {RETRACES} retraces", often, "after one", once, 1.3, "MiB")
+    row(
+        f"100,000: memory of the UI after {RETRACES} retraces", often, "after one", once, 1.3, "MiB"
+    )
     pairs = [(measures.conversion(5000), measures.conversion(500)) for _ in range(ROUNDS)]
     long, short = map(statistics.median, zip(*pairs, strict=True))
     row("Conversion of 5,000 lines", long, "500 lines", short, 12)

@@ -32,37 +32,37 @@ def _trace(
     target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[TracedJaxpr, Recorder]:
     recorder = Recorder()
-    if subject := trace.already_traced(target):
+    if traced := trace.already_traced(target):
         if args or kwargs:
             raise TypeError("A jaxpr is traced already, so it takes no arguments.")
-        return subject, recorder
+        return traced, recorder
     if not callable(target):
         raise TypeError(f"Expected a function, a jaxpr or a Traced, not {type(target).__name__}.")
     return trace.trace(target, args, kwargs, recorder), recorder
 
 
 def save(path: str, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-    subject, recorder = _trace(target, args, kwargs)
-    program = convert(subject, recorder)[0]
+    traced, recorder = _trace(target, args, kwargs)
+    program = convert(traced, recorder)[0]
     snapshot.write(path, Recording((program,), failure=program.failure))
-    if subject.error is not None:
-        raise subject.error
+    if traced.error is not None:
+        raise traced.error
 
 
 def explore(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-    subject, recorder = _trace(target, args, kwargs)
+    traced, recorder = _trace(target, args, kwargs)
     if has_terminal():
-        _show(subject, recorder)
+        _show(traced, recorder)
     else:
-        program = convert(subject, recorder)[0]
+        program = convert(traced, recorder)[0]
         write_lines(as_text.program(Listing.of(Lens.of(program)), program.name))
-    if subject.error is not None:
-        raise subject.error
+    if traced.error is not None:
+        raise traced.error
 
 
-def _show(subject: TracedJaxpr, recorder: Recorder) -> None:
+def _show(traced: TracedJaxpr, recorder: Recorder) -> None:
     (requests, their_requests), (their_events, events) = os.pipe(), os.pipe()
-    theirs, name = (their_requests, their_events), subject.trace.name
+    theirs, name = (their_requests, their_events), traced.trace.name
     # The directory of the caller's script could hold a file named like a module that the UI needs.
     package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
     path = [*(entry for entry in sys.path[1:] if entry), package]
@@ -70,7 +70,7 @@ def _show(subject: TracedJaxpr, recorder: Recorder) -> None:
         writer = io.BufferedWriter(raw)
         try:
             server = Server(reader, writer)
-            server.offer(Job(name), subject, recorder)
+            server.offer(Job(name), traced, recorder)
             sys.stdout.flush()
             command = [sys.executable, "-P", "-c", _START_UI, *map(str, theirs), name, *path]
             ui = subprocess.Popen(command, pass_fds=theirs)

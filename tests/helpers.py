@@ -15,12 +15,12 @@ from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.output import as_json
 from jaxpr_tui.program import attachments
 from jaxpr_tui.protocol.job import Job
-from jaxpr_tui.protocol.messages import Caught, Finished
+from jaxpr_tui.protocol.messages import Caught, Finished, Question
 from jaxpr_tui.render.spans import plain, width_of
-from jaxpr_tui.tracing.answers import ANSWERS
 from jaxpr_tui.tracing.convert.converter import convert
 from jaxpr_tui.tracing.internals.tracers import Recorder
 from jaxpr_tui.tracing.kept_trace import KeptTrace
+from jaxpr_tui.tracing.questions import Questions
 from jaxpr_tui.tracing.target import trace
 from jaxpr_tui.view.input import keyboard, keys, mouse
 from jaxpr_tui.view.layout.screen import Screen
@@ -50,8 +50,16 @@ def traced(function, *args, lowered=False, **kwargs):
     program, bodies = convert(subject, recorder)
     if not lowered:
         return program
-    record = ANSWERS["stablehlo"](KeptTrace(program, subject.trace, bodies, True), lambda _: None)
-    return program._replace(attachments=(attachments.pack("stablehlo", record),))
+    return answered(KeptTrace(program, subject.trace, bodies, True), "stablehlo")
+
+
+def answered(kept, kind):
+    """The program, with the answer to a question attached."""
+    events = []
+    questions = Questions(events.append)
+    questions.start(Question(0, kind, Job("model.py:f"), 0), kept)
+    questions.wait()
+    return attachments.attached(kept.program, events[-1].attachment)
 
 
 def stablehlo_of(program):

@@ -25,6 +25,7 @@ from tests.helpers import (
     f32,
     recent_jax,
     report,
+    stablehlo_of,
     traced,
     write,
 )

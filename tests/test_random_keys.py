@@ -49,7 +49,7 @@ def test_random_input(seed):
         elif roll < 0.95:
             driver.click_at(*point)
         elif roll < 0.98:
-            driver.screen.scroll(driver.session, *point, choose.choice([-3, 3]))
+            driver.wheel(*point, choose.choice([-3, 3]))
         else:
             driver.size = choose.choice(SIZES)
         driver.draw()

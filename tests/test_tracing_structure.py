@@ -2,7 +2,6 @@
 
 import ast
 import dis
-import gc
 import os
 import re
 import subprocess
@@ -22,8 +21,7 @@ from jaxpr_tui.program.errors import UserError
 from jaxpr_tui.program.model import Mesh, Recording, Sharding
 from jaxpr_tui.protocol import messages
 from jaxpr_tui.protocol.messages import Finished, Job, Prepare, TraceProgress
-from jaxpr_tui.tracing.convert.avals import describe_sharding
-from jaxpr_tui.tracing.convert.converter import convert
+from jaxpr_tui.tracing.avals import describe_sharding
 from jaxpr_tui.tracing.internals import hooks, jaxprs, jits, tracebacks
 from jaxpr_tui.tracing.internals.tracers import Recorder
 from jaxpr_tui.tracing.progress import Progress
@@ -41,27 +39,6 @@ def no_losses(monkeypatch):
 
 
 # Cost
-
-
-def seconds_to_convert(lines):
-    names = {}
-    exec("def f(x):\n" + "    x = -x * 2\n" * lines + "    return x", names)
-    recorder, times = Recorder(), []
-    traced_jaxpr = trace.trace(names["f"], (f32(3),), {}, recorder)
-    gc.disable()
-    try:
-        for _ in range(3):
-            start = time.thread_time()
-            convert(traced_jaxpr, recorder)
-            times.append(time.thread_time() - start)
-    finally:
-        gc.enable()
-    return min(times)
-
-
-def test_conversion_is_linear_in_the_length_of_a_function():
-    # It is about 10 on a quiet machine, and about 40 if each line scans the function.
-    assert seconds_to_convert(5000) < 20 * seconds_to_convert(500)
 
 
 def test_positions_are_those_that_jax_gives():

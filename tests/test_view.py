@@ -294,7 +294,7 @@ def test_the_mouse(driver, long):
     assert "= mul" not in driver.click("▾").text
     assert primitive(driver.click("defined")) == "tanh"
     assert "Keep only the equations" in driver.click("? help").press("space").text
-    long.screen.scroll(long.session, 5, 5, 30)
+    long.wheel(5, 5, 30)
     assert long.explorer.tree.top == 30
 
 

@@ -33,9 +33,8 @@ def is_users_line(path: str) -> bool:
 
 
 def is_users_module(module: ModuleType) -> bool:
-    path = (
-        vars(module).get("__file__") or ""
-    )  # `getattr` could make a lazy module import something.
+    # `getattr` could make a lazy module import something.
+    path = vars(module).get("__file__") or ""
     return path != "" and owner(path) == "user"
 
 

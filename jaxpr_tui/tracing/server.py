@@ -65,9 +65,9 @@ class Server:
             self.send(Finished(Failure(crash_report(error))))
             os._exit(1)
 
-    def offer(self, job: Job, subject: TracedJaxpr, recorder: Recorder) -> None:
+    def offer(self, job: Job, traced: TracedJaxpr, recorder: Recorder) -> None:
         """Answer `job` with a trace that this process has made already."""
-        self._offered[job] = self._keep(job, subject, recorder)
+        self._offered[job] = self._keep(job, traced, recorder)
 
     def _load(self, job: Job) -> Failure | None:
         if program := self._offered.get(job):
@@ -82,14 +82,14 @@ class Server:
             failure = failure._replace(hint="\n".join([failure.hint, *hooks.notices()]).strip())
         self.send(Finished(failure))
 
-    def _keep(self, job: Job, subject: TracedJaxpr, recorder: Recorder) -> Program:
+    def _keep(self, job: Job, traced: TracedJaxpr, recorder: Recorder) -> Program:
         """Convert a trace, and keep its jaxprs for later questions."""
         from jaxpr_tui.tracing.convert.converter import convert
         from jaxpr_tui.tracing.kept_trace import KeptTrace
 
-        program, bodies = convert(subject, recorder)
+        program, bodies = convert(traced, recorder)
         self._traced.pop(job, None)
-        self._traced[job] = [KeptTrace(program, subject.trace, bodies, may_hold_arrays=True)]
+        self._traced[job] = [KeptTrace(program, traced.trace, bodies, may_hold_arrays=True)]
         if len(self._traced) > _KEPT_JOBS:
             del self._traced[next(iter(self._traced))]
         return program._replace(title=job.title)
@@ -111,10 +111,10 @@ class Server:
             recorder = Recorder()
             progress = Progress(self.send, recorder.staging_traces.count_equations)
             with nullcontext() if quiet else progress.reporting():
-                subject, assumed = trace_target(job, module, expression, recorder, stage)
+                traced, assumed = trace_target(job, module, expression, recorder, stage)
             stage("Reading the jaxpr")
             with _without_collections():
-                program = self._keep(job, subject, recorder)
+                program = self._keep(job, traced, recorder)
                 failure = program.failure and with_next_step(program.failure, job, assumed)
                 if not quiet:
                     self.send(Caught(program._replace(assumed=assumed, failure=failure)))

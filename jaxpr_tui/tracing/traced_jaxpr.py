@@ -12,8 +12,8 @@ import jax
 
 from jaxpr_tui.program.errors import UserError
 from jaxpr_tui.program.model import Failure, Param, Sharding
+from jaxpr_tui.tracing.avals import describe_sharding
 from jaxpr_tui.tracing.convert import diagnosis
-from jaxpr_tui.tracing.convert.avals import describe_sharding
 from jaxpr_tui.tracing.convert.params import describe_param
 from jaxpr_tui.tracing.failures import LEAK_HINT, failure_of
 from jaxpr_tui.tracing.internals import jaxprs, wrappers

@@ -25,7 +25,7 @@ from jaxpr_tui.program.model import (
 from jaxpr_tui.program.nesting import Descent, descend
 from jaxpr_tui.program.table import Table
 from jaxpr_tui.program.text import counted
-from jaxpr_tui.tracing.convert.avals import contents, describe_aval, literal_text, preview
+from jaxpr_tui.tracing.avals import contents, describe_aval, literal_text, preview
 from jaxpr_tui.tracing.convert.dce import Pruner
 from jaxpr_tui.tracing.convert.params import describe_context, describe_operation
 from jaxpr_tui.tracing.convert.sources import Sources

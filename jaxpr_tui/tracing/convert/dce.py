@@ -10,7 +10,7 @@ from jax.extend import core
 from jaxpr_tui.program.model import Body, Call, Edit, Operation, Param, Pruning, column
 from jaxpr_tui.program.nesting import Descent, descend
 from jaxpr_tui.program.table import Table
-from jaxpr_tui.tracing.convert.avals import aval_text
+from jaxpr_tui.tracing.avals import aval_text
 from jaxpr_tui.tracing.convert.params import describe_operation
 from jaxpr_tui.tracing.failures import brief
 from jaxpr_tui.tracing.internals import hooks, jaxprs

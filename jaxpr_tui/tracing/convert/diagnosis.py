@@ -11,7 +11,7 @@ from jax.extend import core
 
 from jaxpr_tui.program.model import FailureFrame
 from jaxpr_tui.tracing import code_owners, objects
-from jaxpr_tui.tracing.convert.avals import aval_text, describe_aval
+from jaxpr_tui.tracing.avals import aval_text, describe_aval
 from jaxpr_tui.tracing.convert.fingerprints import fingerprint
 from jaxpr_tui.tracing.failures import frame_at
 from jaxpr_tui.tracing.internals import errors, jaxprs, partial, refusals, tracebacks, tracers

@@ -14,8 +14,8 @@ import numpy as np
 
 from jaxpr_tui.program.nesting import Descent, descend
 from jaxpr_tui.program.table import Table
-from jaxpr_tui.tracing import code_owners, objects
-from jaxpr_tui.tracing.convert import avals, bytecode
+from jaxpr_tui.tracing import avals, code_owners, objects
+from jaxpr_tui.tracing.convert import bytecode
 from jaxpr_tui.tracing.internals import jaxprs, wrappers
 from jaxpr_tui.tracing.objects import is_a
 

@@ -13,7 +13,7 @@ from jaxpr_tui.program.errors import short_path
 from jaxpr_tui.program.limits import MAX_PARAM_TEXT
 from jaxpr_tui.program.model import Call, Operation, Param
 from jaxpr_tui.tracing import objects
-from jaxpr_tui.tracing.convert.avals import describe_aval, unknown
+from jaxpr_tui.tracing.avals import describe_aval, unknown
 from jaxpr_tui.tracing.convert.fingerprints import fingerprint
 from jaxpr_tui.tracing.convert.value_text import function_of, text_of
 from jaxpr_tui.tracing.internals import jaxprs, products, wrappers

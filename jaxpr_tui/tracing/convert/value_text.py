@@ -10,8 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxpr_tui.tracing import code_owners, objects
-from jaxpr_tui.tracing.convert import avals
+from jaxpr_tui.tracing import avals, code_owners, objects
 from jaxpr_tui.tracing.convert.fingerprints import fingerprint
 from jaxpr_tui.tracing.internals import jaxprs, wrappers
 from jaxpr_tui.tracing.objects import is_a

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import jax
 
-from jaxpr_tui.tracing.convert.avals import describe_sharding
+from jaxpr_tui.tracing.avals import describe_sharding
 from jaxpr_tui.tracing.internals import arrays, hooks, settings
 from jaxpr_tui.tracing.objects import is_a, package_of
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from jax.extend import core
 
-from jaxpr_tui.tracing.convert.avals import describe_sharding
+from jaxpr_tui.tracing.avals import describe_sharding
 from jaxpr_tui.tracing.internals import jaxprs
 from jaxpr_tui.tracing.internals.jits import placement_of
 

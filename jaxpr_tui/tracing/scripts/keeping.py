@@ -16,7 +16,7 @@ from jax.extend import core, linear_util
 
 from jaxpr_tui.program.limits import MAX_PREVIEW_ELEMENTS
 from jaxpr_tui.tracing import objects
-from jaxpr_tui.tracing.convert.avals import is_key
+from jaxpr_tui.tracing.avals import is_key
 from jaxpr_tui.tracing.convert.fingerprints import is_plain
 from jaxpr_tui.tracing.internals import arrays, jaxprs, products
 from jaxpr_tui.tracing.objects import is_a

@@ -11,7 +11,7 @@ import jax
 
 from jaxpr_tui.program.model import Aval
 from jaxpr_tui.tracing import objects
-from jaxpr_tui.tracing.convert.avals import describe_aval, describe_sharding
+from jaxpr_tui.tracing.avals import describe_aval, describe_sharding
 from jaxpr_tui.tracing.convert.fingerprints import fingerprint
 from jaxpr_tui.tracing.convert.value_text import function_of, text_of
 from jaxpr_tui.tracing.internals import libraries

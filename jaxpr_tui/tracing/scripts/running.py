@@ -123,11 +123,11 @@ class Run:
 
     # What the catcher tells
 
-    def on_program(self, subject: TracedJaxpr, fields: dict[str, Any]) -> None:
-        name = subject.trace.name
+    def on_program(self, traced: TracedJaxpr, fields: dict[str, Any]) -> None:
+        name = traced.trace.name
         is_wanted = name == self._wanted and self._names.count(name) + 1 == self._occurrence
         try:
-            failure = self._list(subject, fields, is_last=is_wanted)
+            failure = self._list(traced, fields, is_last=is_wanted)
         except Exception as fault:
             if not is_wanted:
                 raise
@@ -143,12 +143,12 @@ class Run:
             self._hold_bodies()
             self._stop(failure)
 
-    def _list(self, subject: TracedJaxpr, fields: dict[str, Any], is_last: bool) -> Failure | None:
+    def _list(self, traced: TracedJaxpr, fields: dict[str, Any], is_last: bool) -> Failure | None:
         from jaxpr_tui.tracing.convert.converter import convert
         from jaxpr_tui.tracing.kept_trace import KeptTrace
 
-        program, bodies = convert(subject, self._recorder)
-        kept = KeptTrace(program, subject.trace, bodies, may_hold_arrays=is_last)
+        program, bodies = convert(traced, self._recorder)
+        kept = KeptTrace(program, traced.trace, bodies, may_hold_arrays=is_last)
         event = Caught(program._replace(title=self._job.title, **fields))
         self.kept.append(kept)
         try:

@@ -9,6 +9,7 @@ from jaxpr_tui.program.captions import Caption
 from jaxpr_tui.program.errors import describe
 from jaxpr_tui.program.model import Failure
 from jaxpr_tui.program.text import counted
+from jaxpr_tui.protocol.messages import TraceProgress
 from jaxpr_tui.render import runs
 from jaxpr_tui.render.listing import counts, state
 from jaxpr_tui.render.spans import (
@@ -154,11 +155,11 @@ def remarks(session: Session, width: int) -> list[Line]:
 
 def _progress(session: Session) -> list[str]:
     texts = []
-    if (loading := session.loaded.loading) and loading.progress.equations is not None:
-        count, place = counted(loading.progress.equations, "equation"), loading.progress.place
-        texts.append(
-            f"Tracing: {count} so far, at {place}" if place else f"Tracing: {count} so far"
-        )
+    if (loading := session.loaded.loading) and loading.progress != TraceProgress():
+        count, place = loading.progress
+        facts = [f"{counted(count, 'equation')} so far"] if count is not None else []
+        facts += [f"at {place}"] if place else []
+        texts.append(f"Tracing: {', '.join(facts)}")
     if oldest := session.tasks.oldest():
         texts.append("{}… {:.0f} s".format(*oldest))
     return texts
