@@ -100,7 +100,8 @@ def test_it_shows_progress_and_ends_as_it_would_have_at_once(driver, work):
     with held_up(owner, name):
         assert label in driver.press(keys).text
         assert "Esc cancel" in driver.lines[-1]
-        assert driver.press("5").lines[-1].endswith(" 5 ")
+        keyboard.press(driver.session, "5")
+        assert driver.lines[-1].endswith(" 5")
         driver.press("escape")  # It drops the count, and no more.
     at_once = retrace(Driver.of(chain(20)), chain(21)).press("10G").press(keys)
     assert settled(driver).lines == at_once.lines

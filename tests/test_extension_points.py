@@ -61,7 +61,7 @@ def binary(lens):
 
 def report(lens):
     rows = [Row(lens.flat.source(at), [at], 1, arity, {}) for at, arity in arities(lens).items()]
-    return Report("Operands of each equation", rows, sum(arities(lens).values()))
+    return Report("Operands of each equation", rows, sum(arities(lens).values()), str)
 
 
 class ArityPane(Pane):
@@ -102,7 +102,7 @@ def driver():
         server.offer(options.job, traced, recorder)
         thread = threading.Thread(target=server.serve, daemon=True)
         thread.start()
-        controller = Controller(options, caller=Loader((our_events, our_requests)))
+        controller = Controller(options, caller=Loader((our_requests, our_events)))
         controller.start()
         controller.finish()
         yield Driver(controller.session, controller=controller)
@@ -115,7 +115,7 @@ def shows_everything(driver):
     assert "It takes 2." in driver.press("4G").text
     assert "2 going in" in driver.text
     assert ["arity=2" in line for line in driver.lines if "= mul" in line[:70]] == [True, True]
-    assert driver.press("f text:binary enter").shown == ["mul", "mul"]
+    assert driver.press("f text:binary enter").shown == ["jit", "mul"] * 2
     assert "Operands of each equation" in driver.press("escape R G enter").text
     assert "= mul" in driver.press("2G enter").row
 

@@ -7,7 +7,18 @@ import jax.numpy as jnp
 import pytest
 from jax import lax
 
-from tests.helpers import CASES, Driver, as_data, cli, equations, f32, primitives, traced, write
+from tests.helpers import (
+    CASES,
+    JAX,
+    Driver,
+    as_data,
+    cli,
+    equations,
+    f32,
+    primitives,
+    traced,
+    write,
+)
 
 SOURCE = (CASES / "failing.py").read_text().split("\n")
 
@@ -157,6 +168,8 @@ LEAKY = """
     "words", [["m:staged"], ["m:jax.jit(staged)"], ["m:differentiated"], ["run", "m.py"]]
 )
 def test_a_leaked_tracer_is_marked(tmp_path, words):
+    if words == ["m:differentiated"] and JAX < (0, 10):
+        pytest.skip("this JAX takes a tracer of a finished grad for its value")
     write(tmp_path, "m.py", LEAKY)
     done = cli(*words, cwd=tmp_path, code=1)
     assert "✗ leaked tracer" in done.stdout

@@ -10,6 +10,8 @@ import pytest
 
 from tests.helpers import ROOT, Driver, f32, traced
 
+# What is still being made, or is a library's, which has no other way to be set.
+UNOWNED = ("options.", "fold.", "self.folds[", "lexer.")
 ROOMS = ["view", "render", "control", "output", "cli", "ui", "loading"]
 
 
@@ -21,6 +23,7 @@ def foreign_assignments(source):
         if isinstance(node, ast.Attribute)
         and isinstance(node.ctx, (ast.Store, ast.Del))
         and ast.unparse(node.value) != "self"
+        and not ast.unparse(node).startswith(UNOWNED)
     ]
 
 

@@ -37,6 +37,34 @@ def test_the_two_sides_follow_each_other():
     assert "is a block argument" in driver.press("w").text
 
 
+def test_a_line_leads_to_its_own_call_site_of_a_shared_body():
+    @jax.jit
+    def helper(v):
+        return jnp.cos(v)
+
+    def step(carry, _):
+        return jnp.tanh(carry), None
+
+    def twice(x):
+        return helper(lax.scan(step, helper(lax.scan(step, x, length=2)[0]), length=3)[0])
+
+    driver = Driver.of(traced(twice, f32(3), lowered=True)).press("L tab")
+    lines = driver.session.workspace.pane("stablehlo").lines
+
+    def numbers(text):
+        return [number for number, line in enumerate(lines, 1) if text in line]
+
+    assert driver.shown == ["scan", "tanh", driver.shown[2], "cos"] * 2
+    for text, equations in [("stablehlo.while", [0, 4]), ("call @helper", [2, 6])]:
+        assert [driver.press(f"{n}G").explorer.equation for n in numbers(text)] == equations
+    (shared,) = numbers("stablehlo.cosine")
+    assert driver.press(f"{shared}G").explorer.equation == 7  # In the call that the tree is on.
+    driver.press(f"{numbers('stablehlo.while')[0]}G {shared}G")
+    assert "2 calls share it" in driver.text
+    assert driver.explorer.equation == 0
+    assert driver.press("enter j enter").explorer.equation == 7
+
+
 def test_a_name_is_followed_only_within_its_function():
     lines = stablehlo_of(traced(function, f32(3), lowered=True)).text.split("\n")
     number = next(number for number, text in enumerate(lines) if "stablehlo.cosine" in text)

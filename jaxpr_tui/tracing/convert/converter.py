@@ -27,7 +27,7 @@ from jaxpr_tui.program.table import Table
 from jaxpr_tui.program.text import counted
 from jaxpr_tui.tracing.avals import contents, describe_aval, literal_text, preview
 from jaxpr_tui.tracing.convert.dce import Pruner
-from jaxpr_tui.tracing.convert.params import describe_context, describe_operation
+from jaxpr_tui.tracing.convert.params import KnownParams, describe_context, describe_operation
 from jaxpr_tui.tracing.convert.sources import Sources
 from jaxpr_tui.tracing.internals import hooks, jaxprs, products
 from jaxpr_tui.tracing.internals.calls import held_bodies
@@ -47,7 +47,9 @@ def convert(traced: TracedJaxpr, recorder: Recorder) -> tuple[Program, list[Any]
     # Naming and DCE walk every call site, so a program that is too large must not reach them.
     check_expansion(converter.bodies, list(converter.operations))
     bodies = converter.named_bodies(is_partial=traced.error is not None)
-    pruner = Pruner(converter.jaxprs, bodies, converter.values, converter.operations)
+    pruner = Pruner(
+        converter.jaxprs, bodies, converter.values, converter.operations, converter.params
+    )
     failure = traced.failure()
     pruning = None if failure else pruner.prune_top_level()
     notices = [*hooks.notices(), *recorder.notices(), *converter.notices, *pruner.notices]
@@ -128,6 +130,7 @@ class _Converter:
         self.avals: Table[Aval] = Table()
         self.literals: Table[Literal] = Table()
         self.tracer_stacks: Table[tuple[Layer, ...]] = Table({(): 0})
+        self.params = KnownParams()
         self._holders: set[Any] = set()
         self._body_numbers: dict[int, int] = {}
         self._operation_numbers: dict[tuple[Any, ...], int] = {}
@@ -160,7 +163,8 @@ class _Converter:
                 calls = tuple(
                     call._replace(body=self._body_numbers[_identity(inner)]) for inner, call in held
                 )
-                operation = describe_operation(equation, calls, self._contexts[context_key])
+                settings = self._contexts[context_key]
+                operation = describe_operation(equation, calls, settings, self.params)
                 known[key] = self.operations[operation]
             operations.append(known[key])
         self._body_numbers[_identity(jaxpr)] = len(self.bodies)

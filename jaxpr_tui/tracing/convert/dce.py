@@ -11,7 +11,7 @@ from jaxpr_tui.program.model import Body, Call, Edit, Operation, Param, Pruning,
 from jaxpr_tui.program.nesting import Descent, descend
 from jaxpr_tui.program.table import Table
 from jaxpr_tui.tracing.avals import aval_text
-from jaxpr_tui.tracing.convert.params import describe_operation
+from jaxpr_tui.tracing.convert.params import KnownParams, describe_operation
 from jaxpr_tui.tracing.failures import brief
 from jaxpr_tui.tracing.internals import hooks, jaxprs
 from jaxpr_tui.tracing.internals.calls import held_bodies
@@ -28,7 +28,9 @@ class Pruner:
         bodies: Sequence[Body],
         values: Sequence[dict[Any, int]],
         operations: Table[Operation],
+        params: KnownParams,
     ) -> None:
+        self._params = params
         self.prunings: list[Pruning] = []
         self.notices: list[str] = []
         self._originals = [jaxprs.opened(jaxpr) for jaxpr in originals]
@@ -102,7 +104,7 @@ class Pruner:
         operands = self._unread(before.calls, prunings)
         if len(equation.invars) - len(operands) != len(kept.invars):
             operands = _missing(equation.invars, kept.invars, values)
-        after = describe_operation(kept, before.calls, before.context)
+        after = describe_operation(kept, before.calls, before.context, self._params)
         after = after._replace(writes=before.writes)
         originals = [self._originals[call.body] for call in before.calls]
         kept_bodies = zip(held, originals, prunings, strict=False)

@@ -26,8 +26,29 @@ _INLINE = (
 _SHORTER = {"broadcast_dimensions": "dims", "dimensions": "dims", "window_dimensions": "window"}
 
 
+class KnownParams:
+    """Describes each value once. Equations differ in one param, and share all the others."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[str, bool, object], tuple[Param, object]] = {}
+
+    def describe(self, name: str, value: Any, runs_later: bool) -> Param:
+        key = name, runs_later, repr(value) if _is_axes(value) else id(value)
+        if key not in self._known:
+            # Keeping the value keeps its id from being used again.
+            self._known[key] = describe_param(name, value, runs_later), value
+        return self._known[key][0]
+
+
+def _is_axes(value: Any, depth: int = 3) -> bool:
+    """A shape or the like, which JAX makes anew for each equation."""
+    if type(value) is tuple:
+        return depth > 0 and all(_is_axes(part, depth - 1) for part in value)
+    return type(value) in (int, bool)
+
+
 def describe_operation(
-    equation: Any, calls: tuple[Call, ...], context: tuple[Param, ...]
+    equation: Any, calls: tuple[Call, ...], context: tuple[Param, ...], known: KnownParams
 ) -> Operation:
     name = str(equation.primitive.name)
     try:
@@ -37,7 +58,7 @@ def describe_operation(
         lost = Param("params", unknown(error), unread=("its value",))
         return Operation(name, params=(lost,), calls=calls, arithmetic="uncounted")
     described = {
-        key: describe_param(key, value, runs_later=name.endswith("callback"))
+        key: known.describe(key, value, runs_later=name.endswith("callback"))
         for key, value in params.items()
     }
     if "class" in described and (high_level := jaxprs.high_level(equation)) is not None:
