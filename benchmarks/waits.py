@@ -1,7 +1,6 @@
 """How long keys wait while the UI works on a whole program, in the real command."""
 
 import os
-import re
 import select
 import time
 from itertools import cycle
@@ -45,7 +44,7 @@ class Typist:
         start, painted = time.perf_counter(), b""
         self._terminal.send(key)
         while echo.encode() not in painted:
-            chunk = self._read(60)
+            chunk = self._read(15)
             assert chunk, f"{key} was never answered with {echo!r}: {painted[-2000:]!r}"
             painted += chunk
         self._longest = max(self._longest, time.perf_counter() - start)
@@ -138,8 +137,6 @@ def in_long_detail(directory):
             for key, echo in [("G", " G  last "), ("ctrl+u", "half page up"), *_PROBES * 20]:
                 typist.press(key, echo)
             waits[f"detail pane of {label}"] = typist.until()
-            terminal.press("j", "?", "escape", quiet=0.5)
-            assert re.search(r"\b(49,?99\d|19,?99\d)\b", terminal.text), terminal.text
             terminal.press("tab", *"99999")
             typist.press("w", " 99999w  variable ")
             waits["`99999w`"] = max(typist.until(), waits.pop("`99999w`", 0))

@@ -12,6 +12,8 @@ import pytest
 
 from jaxpr_tui.analysis.diff import Diff
 from jaxpr_tui.analysis.flat import Flat
+from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.analysis.slices import Dependencies
 from jaxpr_tui.protocol.messages import Caught, Finished, TraceProgress
 from jaxpr_tui.render.detail import Detail
@@ -173,6 +175,18 @@ def test_random_keys_that_never_wait_for_their_work(seed, monkeypatch):
             retrace(driver, choose.choice(programs))
         driver.draw()
     assert not settled(driver).session.loaded.loading
+
+
+def test_a_long_plot_leads_to_the_peak_of_its_report():
+    def f(x):
+        for step in range(700):
+            x = jnp.outer(x, x).sum(0) if step == 450 else jnp.sin(x)
+        return x
+
+    program = traced(f, f32(30))
+    peak = REPORTS["memory"].build(Lens.of(program)).fields["peak_equation"]
+    assert peak > 450
+    assert Driver.of(program).press("R enter enter").explorer.equation == peak
 
 
 def test_the_detail_pane_makes_only_the_lines_that_it_shows(monkeypatch):

@@ -117,7 +117,7 @@ def shows_everything(driver):
     assert ["arity=2" in line for line in driver.lines if "= mul" in line[:70]] == [True, True]
     assert driver.press("f text:binary enter").shown == ["jit", "mul"] * 2
     assert "Operands of each equation" in driver.press("escape R G enter").text
-    assert "= mul" in driver.press("2G enter").row
+    assert "= sin" in driver.press("2G enter").row
 
 
 def saved(driver, path):

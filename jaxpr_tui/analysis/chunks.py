@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any, TypeVar
 
-CHUNK = 32_768
+CHUNK = 4096
 Element = TypeVar("Element")
 
 

@@ -204,7 +204,7 @@ def parse(words: Sequence[str], directory: str | None = None) -> Options:
     near = "" if command else suggestion(words[0], _USAGES)
     if near and words[0].isalpha() and not os.path.exists(f"{words[0]}.py") and len(words[0]) < 9:
         raise usage_error(f"There is no command {words[0]}.{near}", "A TARGET is written mymod:f.")
-    parser, words = _parser(command), words[bool(command) :]
+    parser, words = _parser(command), words[1:] if command else words
     if command == "run":
         given = _parse_run(parser, words)
     else:

@@ -58,6 +58,10 @@ class Channel:
     def _cause_of_end(self) -> Failure | None:
         return Failure("The calling process has ended.")
 
+    def abandon(self) -> None:
+        """Close it without waiting, since a large process takes a while to go."""
+        self.close()
+
     def close(self, patience: float | None = 0) -> None:
         with contextlib.suppress(OSError):
             self._requests.close()
@@ -159,6 +163,10 @@ class Child(Channel):
         name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
         hint = "It may have run out of memory." if name == "SIGKILL" else "Its output may say why."
         return Failure(f"{who} was killed by {name}.", "" if self.was_stopped else hint)
+
+    def abandon(self) -> None:
+        super().close()
+        self._process.kill()
 
     def close(self, patience: float | None = 0) -> None:
         """With patience, a finished script's process gets to exit, and C libraries to flush."""

@@ -85,7 +85,7 @@ class Loader:
         """A process that is kept has the user's modules as they were first imported."""
         is_occupied = self.is_busy or bool(self._cancelled_at)
         if fresh or (is_occupied and isinstance(self._channel, Child)):
-            self.close()
+            self._abandon()
         self._jobs.append(job)
         if job.is_snapshot:
             arguments = job.target, self._listener()
@@ -137,7 +137,7 @@ class Loader:
         since = min(self._cancelled_at.values(), default=time.monotonic())
         if time.monotonic() - since > _CANCEL_PATIENCE and isinstance(self._channel, Child):
             others = list(self._questions.values())
-            self.close()
+            self._abandon()
             for question in others:
                 self.ask(question)
 
@@ -164,14 +164,21 @@ class Loader:
         return owed
 
     def close(self, patience: float | None = 0) -> None:
+        has_ended = self._script_has_ended
+        if channel := self._detach():
+            channel.close(patience if has_ended else 0)
+
+    def _abandon(self) -> None:
+        if channel := self._detach():
+            channel.abandon()
+
+    def _detach(self) -> Channel | None:
         self._generation += 1
         self._jobs.clear()
         self._questions.clear()
         self._cancelled_at.clear()
-        channel, self._channel = self._channel, None
-        has_ended, self._script_has_ended = self._script_has_ended, False
-        if channel:
-            channel.close(patience if has_ended else 0)
+        channel, self._channel, self._script_has_ended = self._channel, None, False
+        return channel
 
 
 def _read_snapshot(path: str, deliver: Callable[[Event], None]) -> None:

@@ -6,10 +6,11 @@ import os
 import re
 from collections.abc import MutableSequence, Sequence
 from dataclasses import dataclass
-from itertools import compress, count, groupby, repeat
+from itertools import compress, count, groupby
 from typing import Literal, NamedTuple, cast
 
 from jaxpr_tui.analysis import groups
+from jaxpr_tui.analysis.chunks import paced
 from jaxpr_tui.analysis.flat import Flat, Site
 from jaxpr_tui.analysis.groups import Grouping
 from jaxpr_tui.analysis.numbers import Equation, Item, Row
@@ -154,7 +155,7 @@ class Outline:
 
     def _add_equations(self, equations: Sequence[Equation], parent: Row) -> Descent:
         held, done = self.flat.bodies_of, 0
-        for index in compress(count(), map(held.__contains__, equations)):
+        for index in compress(count(), map(held.__contains__, paced(equations))):
             self._add_plain(equations[done:index], parent)
             done, holder = index + 1, equations[index]
             self._equation_rows.append(Row(len(self.items)))
@@ -174,9 +175,9 @@ class Outline:
 
     def _add_plain(self, equations: Sequence[Equation], parent: Row) -> None:
         rows = range(len(self.items), len(self.items) + len(equations))
-        self._equation_rows.extend(cast("Sequence[Row]", rows))
-        self.items.extend(equations)
-        self.parents.extend(repeat(parent, len(equations)))
+        self._equation_rows.extend(paced(cast("Sequence[Row]", rows)))
+        self.items.extend(paced(equations))
+        self.parents.extend(cast("Sequence[Row]", column([parent]) * len(equations)))
 
     def _add_list(self, parent: Row, noun: str, first: Item, paths: tuple[str, ...]) -> None:
         if len(paths) <= _SHORT_LIST:

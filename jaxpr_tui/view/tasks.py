@@ -11,7 +11,7 @@ from jaxpr_tui.program.threads import Cancellable, Cancelled
 
 Result = TypeVar("Result")
 # Seconds that a key waits for its work, so that a small program never shows a half-made screen.
-BLINK = 0.03
+BLINK = 0.02
 
 
 class Work(NamedTuple, Generic[Result]):

@@ -95,13 +95,10 @@ class DiffPage(Page):
 
             def go(explorer: Explorer) -> None:
                 # A removed equation leads to the place where it was.
-                nearest = (
-                    entries[i].new for i in chain(range(row, len(entries)), range(row, -1, -1))
-                )
-                if (
-                    equation := next((new for new in nearest if new is not None), None)
-                ) is not None:
-                    explorer.go_to(equation)
+                for index in chain(range(row, len(entries)), range(row, -1, -1)):
+                    if (equation := entries[index].new) is not None:
+                        explorer.go_to(equation)
+                        break
 
             context.jump(go, "Going there")
 

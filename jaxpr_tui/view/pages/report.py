@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from jaxpr_tui.analysis import masks
@@ -23,18 +24,32 @@ from jaxpr_tui.view.tree.explorer import Explorer
 _LEVELS = " ▁▂▃▄▅▆▇█"
 _GO, _LIST = 0, 1  # The entries above the rows, in a report that has a plot.
 _LOWEST_PLOT = 13
+_BLOCK = 128
 
 
-def _build(kind: str, lens: Lens) -> tuple[ReportTable, int]:
-    """The table, and the moment of its plot's peak."""
+class _Peaks:
+    """Finds the fullest moment of any stretch of a timeline, without reading all of the stretch."""
+
+    def __init__(self, timeline: Sequence[int]) -> None:
+        self._timeline = timeline
+        starts = range(0, len(timeline), _BLOCK)
+        self._of_blocks = [self._among(range(s, min(s + _BLOCK, len(timeline)))) for s in starts]
+
+    def _among(self, times: Iterable[int]) -> int:
+        return max(times, key=self._timeline.__getitem__)
+
+    def fullest(self, start: int, end: int) -> int:
+        """The earliest, if several are as full."""
+        first, last = math.ceil(start / _BLOCK), end // _BLOCK
+        if first >= last:
+            return self._among(range(start, max(end, start + 1)))
+        before, after = range(start, first * _BLOCK), range(last * _BLOCK, end)
+        return self._among(chain(before, self._of_blocks[first:last], after))
+
+
+def _build(kind: str, lens: Lens) -> tuple[ReportTable, _Peaks]:
     table = ReportTable.build(kind, lens)
-    timeline = table.report.timeline
-    return table, _fullest(timeline, 0, len(timeline)) if timeline else 0
-
-
-def _fullest(timeline: Sequence[int], start: int, end: int) -> int:
-    part = timeline[start : max(end, start + 1)]
-    return start + part.index(max(part))
+    return table, _Peaks(table.report.timeline)
 
 
 class ReportPage(Page):
@@ -47,6 +62,7 @@ class ReportPage(Page):
         self.kind, self.title = kind, kind
         self.needs, self._plotted = REPORTS[kind].needs, REPORTS[kind].plot
         self._table: ReportTable | None = None
+        self._peaks = _Peaks(())
         self._time = self._peak = 0
         self._lists_live = False
         self._listed_time: int | None = None  # None for the report's own rows.
@@ -101,8 +117,9 @@ class ReportPage(Page):
 
         return Work(f"Listing what is {self._plotted}", list_rows, keep)
 
-    def _show(self, built: tuple[ReportTable, int]) -> None:
-        self._table, self._peak = built
+    def _show(self, built: tuple[ReportTable, _Peaks]) -> None:
+        self._table, self._peaks = built
+        self._peak = self._peaks.fullest(0, len(self._timeline)) if self._timeline else 0
         self.title, self._time = self._table.title, self._peak
         self._lists_live, self._listed_time, self._columns = False, None, []
 
@@ -144,7 +161,7 @@ class ReportPage(Page):
         timeline, count = self._timeline, width - 4
         if timeline and height >= _LOWEST_PLOT and len(self._columns) != count:
             edges = [len(timeline) * column // count for column in range(count + 1)]
-            self._columns = [_fullest(timeline, edges[c], edges[c + 1]) for c in range(count)]
+            self._columns = [self._peaks.fullest(edges[c], edges[c + 1]) for c in range(count)]
         super().fit(width, height)
 
     def head(self, width: int, height: int) -> list[Line]:

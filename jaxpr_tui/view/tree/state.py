@@ -9,6 +9,7 @@ from itertools import compress
 from typing import NamedTuple, cast
 
 from jaxpr_tui.analysis import masks
+from jaxpr_tui.analysis.chunks import paced
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.masks import Mask
 from jaxpr_tui.analysis.numbers import Item, Row
@@ -125,7 +126,7 @@ class Tree(Scroller):
             if row >= hidden_until and rows[row - start] and not self.is_open(row):
                 hidden_until = folds[row].end
                 rows[row + 1 - start : hidden_until - start] = bytes(hidden_until - row - 1)
-        return column(compress(range(start, end), rows))
+        return column(compress(paced(range(start, end)), rows))
 
     def _refresh(self) -> None:
         if self._offset is None:
