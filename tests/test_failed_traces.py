@@ -9,7 +9,6 @@ from jax import lax
 
 from tests.helpers import (
     CASES,
-    JAX,
     Driver,
     as_data,
     cli,
@@ -168,8 +167,6 @@ LEAKY = """
     "words", [["m:staged"], ["m:jax.jit(staged)"], ["m:differentiated"], ["run", "m.py"]]
 )
 def test_a_leaked_tracer_is_marked(tmp_path, words):
-    if words == ["m:differentiated"] and JAX < (0, 10):
-        pytest.skip("this JAX takes a tracer of a finished grad for its value")
     write(tmp_path, "m.py", LEAKY)
     done = cli(*words, cwd=tmp_path, code=1)
     assert "✗ leaked tracer" in done.stdout

@@ -9,7 +9,6 @@ import sys
 import zipapp
 from pathlib import Path
 
-import jax
 import pytest
 
 from jaxpr_tui.program import snapshot
@@ -51,11 +50,12 @@ def same_as_python(directory, *words):
     ],
 )
 def test_scripts_that_print_the_same(scripts, name, reason):
-    if (name, jax.__version__) == ("static_holds_array", "0.9.0"):
+    if (name, JAX) == ("static_holds_array", (0, 9)):
         pytest.skip("this JAX compares the two arrays itself, and fails under python too")
     assert same_as_python(scripts, f"{name}.py")[-1]["retrace"] == reason
 
 
+@pytest.mark.skipif(JAX == (0, 9), reason="its number of comparisons varies under python too")
 def test_no_method_of_a_static_value_is_called_more_than_jax_does(tmp_path):
     script(
         tmp_path,

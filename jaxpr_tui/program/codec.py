@@ -126,7 +126,8 @@ def _tuple_reader(arguments: tuple[Any, ...]) -> _Reader:
     def read(data: Any, columns: _Columns) -> Any:
         _require(type(data) is list and (repeated or len(data) == len(readers)), list)
         if scalars:
-            _require(set(map(type, data)) <= scalars, arguments[0])
+            # A loop in Python, since one in C over a million names would hold up the keys.
+            _require({type(item) for item in data} <= scalars, arguments[0])
             return tuple(data)
         if repeated:
             return tuple([readers[0](item, columns) for item in data])

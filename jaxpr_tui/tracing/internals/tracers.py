@@ -206,9 +206,12 @@ def is_leaked(value: Any) -> bool:
     """For a const of an outermost jaxpr: whether it is a tracer whose trace has ended."""
     if not issubclass(type(value), jax.core.Tracer):
         return False
-    if any(value._trace is trace for trace in hooks.active_traces()):
+    active = hooks.active_traces()
+    if any(value._trace is trace for trace in active):
         return False
-    return type(value).__name__ == _STAGED or not value._trace.is_valid()
+    # Until 0.12, the trace of a `grad` that has ended still calls itself valid.
+    is_top_level = [type(trace).__name__ for trace in active] == ["EvalTrace"]
+    return is_top_level or type(value).__name__ == _STAGED or not value._trace.is_valid()
 
 
 def birthplace(tracer: Any) -> Any:
