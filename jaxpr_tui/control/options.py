@@ -187,7 +187,8 @@ def _parse_run(parser: _Parser, words: Sequence[str]) -> dict[str, Any]:
         word, end = words[end], end + 1
         if word in ("-m", "--"):
             break
-        end += parser.takes_value(word)
+        if parser.takes_value(word):
+            end += 1
     own = [word for word in words[:end] if word != "--"]
     return vars(parser.parse_args(_attached(own))) | {"words": list(words[end:])}
 
@@ -224,10 +225,10 @@ def parse(words: Sequence[str], directory: str | None = None) -> Options:
     if command in ("demo", "present"):
         options.name = next(iter(positional), None)
         return options
-    options.job = _job(given, positional[command == "diff"], positional[least:], command)
-    options.old_job = (
-        _job(given, positional[0], positional[least:], command) if command == "diff" else None
-    )
+    targets, arguments = positional[:least], positional[least:]
+    options.job = _job(given, targets[-1], arguments, command)
+    if command == "diff":
+        options.old_job = _job(given, targets[0], arguments, command)
     options.startup, options.output = _startup(given), given.get("o")
     options.form = next(iter(forms), None)
     _check(options, forms)

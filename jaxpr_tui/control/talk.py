@@ -141,7 +141,7 @@ class Talk:
             controller.start()
             controller.finish()
             loaded = controller.session.loaded
-            faults = describe(loaded.failure) if loaded.failure else controller.refusals
+            faults = describe(loaded.failure) if loaded.failure else list(controller.refusals)
             faults += controller.session.answers.errors
             if loaded.job and not (faults or loaded.programs):
                 faults.append("It traced no program.")

@@ -25,6 +25,8 @@ class Matches(NamedTuple):
 
 
 class Listing(NamedTuple):
+    """All that it takes to write rows, on the screen or for --print."""
+
     lens: Lens
     outline: Outline
     shown: Mask  # By row, whether or not it is folded away.

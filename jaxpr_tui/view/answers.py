@@ -18,7 +18,7 @@ class _Open(NamedTuple):
 
 
 class Answers:
-    """They are about the open program of `loaded`, unless they say otherwise."""
+    """Asks each question once. Its methods speak of the open program of `loaded`."""
 
     def __init__(self, loaded: LoadedPrograms) -> None:
         self._loaded = loaded

@@ -26,7 +26,7 @@ def opened(program: Program, startup: StartupOptions) -> Explorer:
 
 
 class Arrival:
-    """Until a retrace is ready, the last view stays on the screen and takes the keys."""
+    """Indexes a new program. Until a retrace is ready, the last view stays and takes the keys."""
 
     def __init__(
         self, loaded: LoadedPrograms, startup: StartupOptions, tasks: Tasks, steps: Steps

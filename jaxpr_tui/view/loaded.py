@@ -16,6 +16,8 @@ from jaxpr_tui.view.tree.explorer import Explorer
 
 
 class Loading(NamedTuple):
+    """A job that is under way."""
+
     job: Job
     started: float
     stage: str = "Starting"
@@ -26,6 +28,8 @@ class Loading(NamedTuple):
 
 
 class LoadedPrograms:
+    """The programs of one job, with the explorer of each that has been opened."""
+
     def __init__(self, job: Job | None, old_target: str = "", failure: Failure | None = None):
         self.job = job  # The one that the programs came from.
         self.old_target = old_target  # Under `jaxpr-tui diff`.

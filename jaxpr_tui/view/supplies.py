@@ -22,7 +22,7 @@ def _attach(attachment: Attachment, explorer: Explorer) -> None:
 
 
 class Supplies:
-    """The work of a surface runs under that surface as its tag, and ends when it is hidden."""
+    """Asks for what the open page and panes lack. The work of each ends when it is hidden."""
 
     def __init__(self, answers: Answers, tasks: Tasks, steps: Steps) -> None:
         self._answers, self._tasks, self._steps = answers, tasks, steps

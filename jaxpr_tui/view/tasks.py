@@ -15,6 +15,8 @@ BLINK = 0.02
 
 
 class Work(NamedTuple, Generic[Result]):
+    """Something slow to work out, and what to do with its result."""
+
     label: str  # What the screen says while it takes longer than a blink.
     compute: Callable[[], Result]  # In a thread. It must change nothing that another can see.
     finish: Callable[[Result], object]  # Back in the thread of the keys.

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 import jax
 
-from jaxpr_tui.tracing.internals import jaxprs, rules
+from jaxpr_tui.tracing.internals import hooks, jaxprs, rules
+
+_NO_BODIES = "a loop or a branch that is refused does not show its bodies"
 
 
 class Mismatch(NamedTuple):
@@ -36,7 +38,8 @@ def mismatch_in(frames: Sequence[FrameType]) -> Mismatch | None:
 def _of_loop(function: str, names: dict[str, Any], checked: dict[str, Any]) -> Mismatch | None:
     is_scan = "scan" in function
     body = names.get("jaxpr" if is_scan else "body_jaxpr")
-    if not jaxprs.is_jaxpr(body):
+    if not jaxprs.is_jaxpr(body) or "in_carry" not in checked:
+        hooks.lose(_NO_BODIES, f"the variables of {function} have changed")
         return None
     inputs = jaxprs.opened(body).invars
     end = len(inputs) - (_count(names.get("x_avals", ())) if is_scan else 0)
@@ -57,7 +60,10 @@ def _of_branches(names: dict[str, Any]) -> Mismatch | None:
         labels = {"branch 0 (False)": "false_jaxpr", "branch 1 (True)": "true_jaxpr"}
         return Mismatch("cond", {label: names[key] for label, key in labels.items()}, None)
     branches = {f"branch {index}": body for index, body in enumerate(names.get("jaxprs", ()))}
-    return Mismatch("switch", branches, None) if branches else None
+    if not branches:
+        hooks.lose(_NO_BODIES, "the variables of cond and switch have changed")
+        return None
+    return Mismatch("switch", branches, None)
 
 
 class BadResult(NamedTuple):

@@ -218,7 +218,10 @@ def birthplace(tracer: Any) -> Any:
     """The traceback of the operation that made it, or None."""
     if hooks.read(jax.core.Tracer, ("_line_info",), _NO_BIRTHPLACE) is None:
         return None
-    return getattr(getattr(tracer, "_line_info", None), "traceback", None)
+    traceback = getattr(getattr(tracer, "_line_info", None), "traceback", None)
+    if traceback is None and (inner := _INNER.get(type(tracer).__name__)):
+        return birthplace(getattr(tracer, inner[0]))  # Until 0.12, only a staged one knows it.
+    return traceback
 
 
 def _variable(tracer: Any) -> Any:

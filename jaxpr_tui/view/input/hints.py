@@ -14,6 +14,8 @@ from jaxpr_tui.view.tree.explorer import Explorer
 
 
 class Offer(NamedTuple):
+    """A hint, ready to be drawn."""
+
     keys: str  # As they are shown.
     label: str
     click: str | None  # The key that a click on it presses.

@@ -25,6 +25,8 @@ class Layout(NamedTuple):
 
 
 class Frame(NamedTuple):
+    """What the user sees, which is also what a click is looked up in."""
+
     layout: Layout
     lines: list[Line]
 

@@ -11,6 +11,8 @@ from jaxpr_tui.view.tree.explorer import Explorer
 
 
 class Viewport(NamedTuple):
+    """The room that a pane is drawn in."""
+
     width: int
     height: int
     has_focus: bool

@@ -11,6 +11,8 @@ from jaxpr_tui.render.outline import Key
 
 
 class Place(NamedTuple):
+    """Where a user was, and what they had picked there."""
+
     cursor: Key | None
     zooms: tuple[Key, ...]
     selected: Value | None

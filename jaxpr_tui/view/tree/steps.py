@@ -14,6 +14,8 @@ _TASK = "step"
 
 
 class Step(NamedTuple):
+    """One change to an explorer."""
+
     act: Callable[[Explorer], Any]
     label: str = ""  # Empty for a quick step, whose time does not grow with the program.
     then: Callable[[Any], object] | None = None  # Gets the result of `act`, unless it is refused.
