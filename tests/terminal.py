@@ -120,6 +120,8 @@ class Terminal:
         deadline, last = time.perf_counter() + timeout, time.perf_counter()
         while text not in self.text:
             has_ended = self.process.poll() is not None
+            # Emulating the screen over and over would take a core from the program.
+            select.select([self.fd], [], [], 0.5)
             last = self.settle(0.02, 0.1)
             if (has_ended or time.perf_counter() > deadline) and text not in self.text:
                 raise AssertionError(f"{text!r} never appeared in:\n{self.text}")

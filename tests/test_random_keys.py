@@ -8,6 +8,7 @@ import pytest
 from jaxpr_tui.protocol.job import Job
 from jaxpr_tui.view.input import keyboard
 from jaxpr_tui.view.input.commands import bindings
+from jaxpr_tui.view.layout import tree_window
 from tests.helpers import Driver, f32, traced
 from tests.random_programs import WIDTH, random_function
 
@@ -52,7 +53,10 @@ def test_random_input(seed):
             driver.wheel(*point, choose.choice([-3, 3]))
         else:
             driver.size = choose.choice(SIZES)
-        driver.draw()
+        lines = driver.draw()
+        if roll < 0.2:  # What is kept from the last frame changes nothing.
+            tree_window._last_frames.clear()
+            assert driver.screen.draw(driver.session, driver.frame.layout) == lines
         tree = driver.explorer.tree
         assert list(tree.visible) == sorted(set(tree.visible))
         if tree.size:

@@ -2,10 +2,31 @@
 
 from __future__ import annotations
 
+from weakref import WeakKeyDictionary
+
+from jaxpr_tui.analysis.numbers import Row
 from jaxpr_tui.render.rows import MARKS, MATCH, Rows
 from jaxpr_tui.render.spans import SPACE, Line, Span, fit
 from jaxpr_tui.view.panes.base import Viewport
 from jaxpr_tui.view.tree.explorer import Explorer
+
+_Written = dict[tuple[Row, bool], Line]  # By row, and whether it is open.
+# The rows of the last frame, with all that they depend on. A scroll then writes only one anew.
+_last_frames: WeakKeyDictionary[Explorer, tuple[object, _Written]] = WeakKeyDictionary()
+
+
+def _window_rows(explorer: Explorer, cursor: Row, width: int) -> _Written:
+    tree, listing = explorer.tree, explorer.listing._replace(cursor=None)
+    # A body that is nested deeper than the screen is wide loses its outer guides.
+    least_depth = max(0, explorer.outline.depth(cursor) - width // 8)
+    basis, (last_basis, known) = (listing, least_depth, width), _last_frames.get(explorer, (0, {}))
+    known = known if basis == last_basis else {}
+    rows, written = Rows(listing, least_depth), {}
+    for row in (tree.visible[index] for index in tree.window):
+        is_open = tree.is_open(row)
+        written[row, is_open] = known.get((row, is_open)) or rows.line(row, width - 3, is_open)
+    _last_frames[explorer] = basis, written
+    return written
 
 
 def draw(explorer: Explorer, viewport: Viewport, has_edge: bool) -> list[Line]:
@@ -14,18 +35,16 @@ def draw(explorer: Explorer, viewport: Viewport, has_edge: bool) -> list[Line]:
     if tree.row is None:
         empty = "Nothing matches. Esc shows everything." if explorer.lens.is_narrowed else "Empty."
         return [[Span(f" {empty}", "dim")]]
-    # A body that is nested deeper than the screen is wide loses its outer guides.
-    rows = Rows(explorer.listing, explorer.outline.depth(tree.row) - width // 8)
+    rows = _window_rows(explorer, tree.row, width).values()
     window, edge = tree.window, Span("│", "rule") if has_edge else SPACE
     bars = _scrollbar(explorer) if len(window) < tree.size else [edge] * len(window)
     lines = []
-    for index, bar in zip(window, bars, strict=True):
+    for index, written, bar in zip(window, rows, bars, strict=True):
         row, pointer = tree.visible[index], SPACE
         role = "found" if matched and matched[row] else ""
         if index == tree.cursor:
             pointer, role = Span("›", "pointer"), "cursor" if viewport.has_focus else "resting"
-        line = [pointer, *rows.line(row, width - 3, tree.is_open(row))]
-        lines.append([*fit(line, width - 1, role), bar])
+        lines.append([*fit([pointer, *written], width - 1, role), bar])
     return lines + [[Span(" " * (width - 1)), edge]] * (viewport.height - len(lines))
 
 
