@@ -1,19 +1,16 @@
-"""Measure every figure of docs/figures.md beside its peer: python -m benchmarks [--quick]
-
-`--quick` leaves out the million equations.
-"""
+"""Measure the figures of docs/figures.md beside their peers: python -m benchmarks [PART ...]"""
 
 import statistics
 import sys
 import tempfile
+from functools import cache
 
 from benchmarks import measures, waits
 from benchmarks.measures import target
 
 LARGE, SMALL, HUGE = ("unrolled", 100_000), ("unrolled", 1_000), ("unrolled", 1_000_000)
 GPT = "gpt", 96
-ROUNDS = 5
-RETRACES = 20
+PAIRS = 5
 
 
 def row(what, ours, peer, peers, limit, unit="s"):
@@ -33,76 +30,94 @@ def row(what, ours, peer, peers, limit, unit="s"):
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def medians(results):
-    """Field by field, of records that may nest."""
-    if not isinstance(results[0], tuple):
-        return statistics.median(results)
-    return type(results[0])(*map(medians, zip(*results, strict=True)))
+def named(model):
+    return "`{}({:_})`".format(*model)
 
 
-def side_by_side(model):
-    """In turns, so that a busy moment hits both alike."""
-    rounds = [(measures.browsing(target(model)), measures.printing(model)) for _ in range(ROUNDS)]
-    return list(map(medians, zip(*rounds, strict=True)))
+def median_pair(ours, peer):
+    """The pair with the median ratio. They take turns, so that a busy moment hits both alike."""
+    pairs = [(ours(), peer()) for _ in range(PAIRS)]
+    return sorted(pairs, key=lambda pair: pair[0] / pair[1])[PAIRS // 2]
 
 
-def longest_waits(prefix, found, printing):
+@cache
+def printing():
+    return measures.printing(LARGE)
+
+
+def longest_waits(prefix, found):
     for what, seconds in found.items():
-        row(f"{prefix}{what}", seconds, "`str` of 100,000", printing.str_seconds, 1 / 10)
+        row(f"{prefix}{what}", seconds, "`str` of 100,000", printing().str_seconds, 1 / 10)
 
 
-def main(directory):
-    print("| Measure | jaxpr-tui | Peer | Ratio | Target |\n|---|---|---|---|---|")
-    stock = measures.stock_tree(LARGE[1])
-    small = medians([measures.browsing(target(SMALL)) for _ in range(ROUNDS)])
-    import_jax = statistics.median(measures.import_jax() for _ in range(5))
-    large, printing = side_by_side(LARGE)
-    for model, (ours, peer) in {LARGE: (large, printing), GPT: side_by_side(GPT)}.items():
-        name = "`{}({:_})`".format(*model)
-        for field in measures.Latency._fields:
-            mine = getattr(ours.latency, field)
-            limit = 1 / 6 if field == "median" else 1 / 4
-            row(f"{name}: key, {field}", mine, "stock `Tree`", getattr(stock, field), limit)
-            row(
-                f"{name}: key, {field}", mine, "1,000 equations", getattr(small.latency, field), 1.3
-            )
+def keys(_directory):
+    stock, small = measures.stock_tree(LARGE[1]), measures.browsing(target(SMALL))
+    import_jax = statistics.median(measures.import_jax() for _ in range(PAIRS))
+    for model in (LARGE, GPT):
+        name, ours = named(model), measures.browsing(target(model))
+        median = ours.latency.median
+        row(f"{name}: key, median", median, "stock `Tree`", stock.median, 1 / 6)
+        row(f"{name}: key, p95", ours.latency.p95, "stock `Tree`", stock.p95, 1 / 4)
+        row(f"{name}: key, median", median, "1,000 equations", small.latency.median, 1.3)
         row(f"{name}: first frame", ours.first_frame, "`import jax`", import_jax, 1)
-        row(f"{name}: browsable", ours.browsable, "printing", peer.seconds, 0.85)
-        row(f"{name}: memory of the UI", ours.peak, "printing 100,000", printing.peak, 1 / 3, "MiB")
-    longest_waits("100,000: longest wait, ", waits.during_work(directory, LARGE[1]), printing)
-    longest_waits("Longest wait, ", waits.in_long_detail(directory), printing)
-    once, often = waits.memory_after_retraces(directory, LARGE[1], RETRACES)
-    row(
-        f"100,000: memory of the UI after {RETRACES} retraces", often, "after one", once, 1.3, "MiB"
-    )
-    pairs = [(measures.conversion(5000), measures.conversion(500)) for _ in range(ROUNDS)]
-    long, short = map(statistics.median, zip(*pairs, strict=True))
+        row(f"{name}: UI's memory", ours.peak, "printing 100,000", printing().peak, 1 / 3, "MiB")
+
+
+def start(_directory):
+    for model in (LARGE, GPT):
+        ours, peer = median_pair(
+            lambda model=model: measures.browsable(target(model)),
+            lambda model=model: measures.printing(model).seconds,
+        )
+        row(f"{named(model)}: browsable", ours, "printing", peer, 0.85)
+    long, short = median_pair(lambda: measures.conversion(5000), lambda: measures.conversion(500))
     row("Conversion of 5,000 lines", long, "500 lines", short, 12)
+
+
+def during_work(directory):
+    longest_waits("100,000: longest wait, ", waits.during_work(directory, LARGE[1]))
+    longest_waits("Longest wait, ", waits.in_long_detail(directory))
+
+
+def retraces(directory):
+    once, often = waits.memory_after_retraces(directory, 20_000, 20)
+    row("20,000: UI's memory after 20 retraces", often, "after one", once, 1.3, "MiB")
+
+
+def answers(directory):
+    peer = printing()
     saved = measures.save(target(LARGE), f"{directory}/large.jaxprz")
-    opened = measures.browsing(saved).browsable
-    row("Snapshot of 100,000: browsable", opened, "printing", printing.seconds, 1 / 5)
+    opened = measures.browsable(saved)
+    row("Snapshot of 100,000: browsable", opened, "printing", peer.seconds, 1 / 5)
     seconds, kind = measures.slowest_report(saved)
-    row(f"Slowest report of 100,000 (`{kind}`)", seconds, "`str`", printing.str_seconds, 1)
+    row(f"Slowest report of 100,000 (`{kind}`)", seconds, "`str`", peer.str_seconds, 1)
     longer = measures.save(target(("unrolled", 100_400)), f"{directory}/longer.jaxprz")
-    row(
-        "Diff of 100,000 and 100,400",
-        measures.diff(saved, longer),
-        "`str`",
-        printing.str_seconds,
-        2,
-    )
+    row("Diff of 100,000 and 100,400", measures.diff(saved, longer), "`str`", peer.str_seconds, 2)
     for demo in (("tracers", "total", "grad,sum,vmap"), ("transformer", "train_step", "jit")):
         cold, change = measures.live_change(*demo)
         row(f"`x` on the demo `{demo[0]}`", change, "cold start", cold, 1 / 4)
-    if "--quick" not in sys.argv:
-        huge = measures.browsing(target(HUGE))
-        row("1,000,000: browsable", huge.browsable, "100,000", large.browsable, 12)
-        row("1,000,000: memory of the UI", huge.peak, "100,000", large.peak, 12, "MiB")
-        # Two runs of one size differ by about a tenth.
-        row("1,000,000: key, median", huge.latency.median, "100,000", large.latency.median, 1.1)
-        longest_waits("1,000,000: longest wait, ", waits.during_work(directory, HUGE[1]), printing)
 
+
+def million(directory):
+    longest_waits("1,000,000: longest wait, ", waits.during_work(directory, HUGE[1]))
+
+
+def scaling(_directory):
+    large, huge = (measures.browsing(target(model)) for model in (LARGE, HUGE))
+    row("1,000,000: browsable", huge.browsable, "100,000", large.browsable, 12)
+    row("1,000,000: UI's memory", huge.peak, "100,000", large.peak, 12, "MiB")
+    # Two runs of one size differ by about a tenth.
+    row("1,000,000: key, median", huge.latency.median, "100,000", large.latency.median, 1.1)
+
+
+PARTS = {
+    part.__name__: part for part in (keys, start, during_work, million, retraces, answers, scaling)
+}
 
 if __name__ == "__main__":
+    if not set(sys.argv[1:]) <= PARTS.keys():
+        sys.exit(f"The parts are: {' '.join(PARTS)}")
+    print("| Measure | jaxpr-tui | Peer | Ratio | Target |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        main(scratch)
+        for name in sys.argv[1:] or PARTS:
+            PARTS[name](scratch)

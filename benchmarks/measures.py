@@ -89,6 +89,11 @@ def memory(terminal, field):
     return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1024
 
 
+def browsable(name):
+    with Terminal([*COMMAND, name], *SIZE, ROOT) as terminal:
+        return terminal.wait_for(" · JAX ", LONG) - terminal.started
+
+
 def browsing(name):
     with Terminal([*COMMAND, name], *SIZE, ROOT) as terminal:
         first_frame = terminal.wait_for("q quit") - terminal.started
