@@ -50,20 +50,21 @@ def same_as_python(directory, *words):
     ],
 )
 def test_scripts_that_print_the_same(scripts, name, reason):
-    if (name, JAX) == ("static_holds_array", (0, 9)):
+    if name == "static_holds_array" and (0, 9) <= JAX < (0, 12):
         pytest.skip("this JAX compares the two arrays itself, and fails under python too")
     assert same_as_python(scripts, f"{name}.py")[-1]["retrace"] == reason
 
 
-@pytest.mark.skipif(JAX == (0, 9), reason="its number of comparisons varies under python too")
 def test_no_method_of_a_static_value_is_called_more_than_jax_does(tmp_path):
     script(
         tmp_path,
         """
-        calls = []
+        import sys; calls = []  # How often JAX itself compares varies from run to run.
         class Odd:
             def __hash__(self): return id(self)
-            def __eq__(self, other): calls.append("eq"); return self is other
+            def __eq__(self, other):
+                if "jaxpr_tui" in sys._getframe(1).f_code.co_filename: calls.append("eq")
+                return self is other
             def __repr__(self): calls.append("repr"); raise SystemExit
             def __getattr__(self, name): raise AttributeError
         f = jax.jit(lambda x, odd, act: act(x), static_argnums=(1, 2))
@@ -75,7 +76,7 @@ def test_no_method_of_a_static_value_is_called_more_than_jax_does(tmp_path):
         """,
     )
     reason = same_as_python(tmp_path, "s.py")[1]["retrace"]
-    assert reason == "act changed static value: <lambda> at s.py:10 → <lambda> at s.py:11"
+    assert reason == "act changed static value: <lambda> at s.py:12 → <lambda> at s.py:13"
 
 
 def test_nothing_that_a_program_holds_is_kept_alive_and_it_still_lowers(tmp_path):
