@@ -1,3 +1,6 @@
+import shlex
+import shutil
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -6,7 +9,7 @@ from jaxpr_tui.control.options import parse
 from jaxpr_tui.loading.loader import Loader
 from jaxpr_tui.program.errors import UserError
 from jaxpr_tui.protocol.messages import Caught, Finished
-from tests.helpers import ROOT, Driver
+from tests.helpers import CASES, ROOT, Driver, cli
 
 _PATIENT = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=150, derandomize=True, **_PATIENT)
@@ -48,3 +51,15 @@ def launch():
     yield launch
     for controller in controllers:
         controller.close()
+
+
+@pytest.fixture
+def in_copy_of(tmp_path, monkeypatch):
+    """Works in a copy of a folder of cases, since some write files. It gives the command."""
+
+    def in_copy_of(section):
+        shutil.copytree(CASES / section, tmp_path, dirs_exist_ok=True)
+        monkeypatch.chdir(tmp_path)
+        return lambda line, **options: cli(*shlex.split(line), **{"cwd": tmp_path, **options})
+
+    return in_copy_of

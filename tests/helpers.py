@@ -49,6 +49,9 @@ _WITH_LIMIT = (
 )
 recent_jax = pytest.mark.skipif(JAX < (0, 10), reason="needs the libraries of a recent JAX")
 
+needs_refs = pytest.mark.skipif(not hasattr(jax, "new_ref"), reason="needs Refs")
+newest_jax = pytest.mark.skipif(JAX < (0, 12), reason="uses what JAX 0.12 has")
+
 
 def needs_nnx():
     """Flax reads private names of JAX, so that a new JAX can break it until its next release."""
@@ -167,6 +170,15 @@ def cli(*words, cwd=ROOT, code=0, limit=None, **options):
     assert "internal error" not in done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def python(*words, cwd=ROOT, devices=1):
+    """What a script prints without us."""
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
+    command = [sys.executable, *map(str, words)]
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def cli_json(*words, **options):

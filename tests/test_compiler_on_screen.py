@@ -118,12 +118,12 @@ def test_rows_and_groups_show_their_share_of_the_time(driver):
 
 
 @profiling
-def test_timing_names_a_print_before_it_repeats_it():
+def test_timing_leaves_a_print_out_and_says_so():
     calls = []
     with served(lambda x: jax.debug.callback(calls.append, x) or -x, f32()) as driver:
-        assert "Timing really calls debug_callback" in driver.press("R G k enter").text
+        text = " ".join(driver.press("R G k enter").text.split())
+        assert "Left out, since no result is read: debug_callback" in text
         assert calls == []
-        assert "debug_callback (" in driver.press("enter").text
 
 
 def test_a_snapshot_holds_the_hlo_and_the_compilers_reports(launch, tmp_path):

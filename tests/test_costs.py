@@ -239,6 +239,7 @@ def test_narrow_dtypes_are_packed(dtype):
         "jax.device_put(jnp.ones(8), ROWS)",
         "jax.device_put(f32[8], ROWS)",
         "jax.device_put(jnp.ones(8), ROWS) * 2",
+        "jax.device_put(f32[8], ROWS) * 2",
         "jnp.ones(8, device=ROWS)",
         "jax.jit(jnp.negative, out_shardings=ROWS)(jnp.ones(8))",
     ],
@@ -252,7 +253,7 @@ def test_an_argument_keeps_its_sharding(tmp_path_factory, load, argument):
     """
     directory = write(tmp_path_factory.getbasetemp(), "rows/m.py", text).parent
     program = load("m:f", argument, "--devices", "2", cwd=directory)
-    assert program.input_notes == ("P('d') on mesh(d=2)",)
+    assert [it.text for it in program.input_placements] == ["P('d') on mesh(d=2)"]
 
 
 def test_every_key_type_is_an_argument(load):

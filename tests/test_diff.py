@@ -102,7 +102,8 @@ def test_the_command(tmp_path, launch):
     assert [(e["primitive"], e["source"]) for e in found["added"]] == [("neg", "m.py:3")]
     assert (found["format"], found["removed"], found["changed"]) == (1, [], [])
     assert "+ " in cli("diff", "m:old", "m:new", "--exit-code", cwd=tmp_path, code=3).stdout
-    assert "no difference" in cli("diff", "m:old", "m:old", "--exit-code", cwd=tmp_path).stdout
+    same = cli("diff", "m:old", "m:old", "f32[2]", "--exit-code", cwd=tmp_path)
+    assert "no difference" in same.stdout
     assert "no difference" in cli("diff", "m:new", "m:new", "--filter", "sin", cwd=tmp_path).stdout
     driver = launch("diff", "m:old", "m:new", cwd=tmp_path)
     assert "1 added" in driver.text

@@ -192,17 +192,17 @@ def test_what_cannot_be_compared_is_listed(tmp_path):
         """
         import jax, numpy as np
         def make(n):
-            table, log = np.full(99, n, np.float32), [n]
+            table, log = np.ones(99, np.float32), [n]
             return lambda x: jax.pure_callback(lambda v: v + log[0], x, x) + table
         """,
     )
     words = ["diff", "m:make(1)", "m:make(2)", "f32[99]"]
-    const, closure = cli_json(*words, cwd=tmp_path)["not_compared"]
-    assert "f32[99]" in const
+    (closure,) = cli_json(*words, cwd=tmp_path)["not_compared"]
     assert "log, which <lambda> closes over" in closure
-    text = cli(*words, "--exit-code", cwd=tmp_path).stdout
+    text = cli(*words, cwd=tmp_path).stdout
     assert "no difference in what was compared" in text
-    assert f"Not compared: {const}." in text
+    assert f"Not compared: {closure}." in text
+    assert "cannot judge" in cli(*words, "--exit-code", cwd=tmp_path, code=1).stderr
 
 
 def test_a_snapshot_of_release_0_1_invents_no_difference():

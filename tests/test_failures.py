@@ -161,7 +161,7 @@ def test_a_hook_that_has_moved_costs_only_its_feature(tmp_path, name):
         done = cli("run", "--json", "m.py", cwd=tmp_path, code=1)
     elif name == "cache":
         done = cli("m:f", "--values", "--json", cwd=tmp_path)
-    elif name == "shortcut":
+    elif name in ("shortcut", "callback"):
         done = cli("run", "--stop-at-nan", "--json", "m.py", cwd=tmp_path, code=1)
     else:
         done = cli("m:f.__wrapped__" if name == "filter" else "m:f", "--json", cwd=tmp_path)

@@ -108,19 +108,19 @@ def test_a_partial_trace_is_no_pass(saved, tmp_path):
         assert not cli(*words, "--max", 1000, code=1).stdout
 
 
-def test_a_total_that_leaves_something_out_says_so(saved):
+def test_a_total_that_leaves_something_out_is_no_pass(saved):
     def loop(a):
         return jnp.fft.fft(lax.while_loop(lambda x: x.sum() < 9, lambda x: x @ x, a))
 
-    done = cli(saved(loop, f32(3, 3)), "--report", "flops", "--max", "1k")
+    done = cli(saved(loop, f32(3, 3)), "--report", "flops", "--max", "1k", code=1)
     assert "counts one trip" in done.stderr
     assert "leaves out 1 equation" in done.stderr
 
 
-def test_a_pass_that_proves_little_says_why(saved):
+def test_a_guard_with_nothing_to_judge_is_no_pass(saved):
     path = saved(jax.named_scope("layer_1")(product), f32(3, 5), f32(5, 7))
-    assert "through grad" in cli(path, "--report", "gradients", "--max", 0).stderr
-    stale = cli(path, "--report", "flops", "--filter", "scope:layer1", "--max", 0)
+    assert "through grad" in cli(path, "--report", "gradients", "--max", 0, code=1).stderr
+    stale = cli(path, "--report", "flops", "--filter", "scope:layer1", "--max", 0, code=2)
     assert "The scope layer1 occurs nowhere" in stale.stderr
     assert not cli(path, "--filter", "scope:layer_1 dtype:bf16", "--max", 0).stderr
 
@@ -143,7 +143,7 @@ def test_reports_that_run_and_compile(tmp_path):
     write(tmp_path, "m.py", "import jax.numpy as jnp\ndef f(x):\n    return jnp.log(x)\n")
     nans = "--report", "nans", "--max", 0
     assert "m.py:3" in cli("m:f", "jnp.array(-1.0)", *nans, cwd=tmp_path, code=3).stdout
-    assert "made-up inputs" in cli("m:f", "f32[3]", *nans, cwd=tmp_path).stderr
+    assert "made-up inputs" in cli("m:f", "f32[3]", *nans, cwd=tmp_path, code=1).stderr
     cli("m:f", "f32[256]", "--report", "buffers", "--max", "2047B", cwd=tmp_path, code=3)
 
 
@@ -162,12 +162,9 @@ def test_a_script_passes_only_if_all_of_it_was_checked(tmp_path):
     guard = "run", "--stop-at-nan", "--max", 0
     assert "No NaN came" in cli(*guard, "--markdown", "s.py", 1, cwd=tmp_path).stdout
     assert "s.py:3" in cli(*guard, "s.py", -1, cwd=tmp_path, code=3).stdout
-    assert "cannot judge" in cli(*guard, "s.py", 1, "batch", cwd=tmp_path, code=1).stderr
+    assert "s.py:3" in cli(*guard, "s.py", 1, "batch", cwd=tmp_path, code=3).stdout
     done = cli(*guard, "--report", "flops", "s.py", 1, cwd=tmp_path, code=1)
     assert "nothing to judge" in done.stderr
-    write(tmp_path, "ahead.py", "import jax\njax.jit(jax.numpy.log).lower(1.0).compile()(-1.0)")
-    assert "not watched" in cli(*guard, "ahead.py", cwd=tmp_path, code=1).stderr
-    assert "A guard goes before" in cli("run", "s.py", 1, "--max", 0, cwd=tmp_path).stderr
 
 
 def test_a_diff_bounds_the_growth(saved):

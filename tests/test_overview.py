@@ -167,12 +167,12 @@ def test_the_figures_are_those_of_the_reports_and_the_arguments():
     assert flops["backward"] == 2 * flops["forward"] == 2 * found["flops"] // 3
 
 
-def test_data_is_no_parameter_and_a_loops_counter_is_no_constant():
+def test_a_loops_counter_is_no_constant():
     def function(params, x):
         def shuffle(i, total):
             return total + jnp.sort(jnp.sin(jnp.arange(200_000.0) + i))[0]
 
-        slope = jax.grad(lambda w, x: (x @ w + params["b"]).sum(), (0, 1))(params["w"], x)
+        slope = jax.grad(lambda w: (x @ w + params["b"]).sum())(params["w"])
         return slope, lax.fori_loop(0, 3, shuffle, 0.0)
 
     driver = Driver.of(

@@ -43,7 +43,7 @@ def same_as_python(directory, *words):
     ("name", "reason"),
     [
         ("static_then_traced", "n is now traced"),
-        ("static_holds_array", "grid is a new object: Grid(points=array float64[2])"),
+        ("static_holds_array", "grid.points is another value: array float64[2]"),
         ("aval_argument", None),
         ("kept_alive", None),
         ("caught_traceback", None),
@@ -334,7 +334,7 @@ def test_a_program_that_cannot_be_converted_is_skipped_with_a_notice(tmp_path, l
     driver = launch("s.jaxprz", cwd=tmp_path)
     assert "was skipped" in driver.text
     assert "stablehlo" not in driver.text
-    assert "ZeroDivisionError" in driver.press("O").text
+    assert "ZeroDivisionError" in done.stderr
     assert "multiply" in launch("run", "s.py", cwd=tmp_path).press("enter L").text
 
 

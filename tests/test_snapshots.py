@@ -47,6 +47,25 @@ def test_format_1_opens_whole(launch):
     assert "cannot be traced again" in driver.press("r").text
 
 
+def test_the_answers_of_release_0_1_open_whole(launch):
+    """Nor is this one made again. It has values, HLO and times, of a program on a mesh."""
+    path = FIXTURE.with_name("format-1-answers.jaxprz")
+    released = json.loads(path.with_suffix(".json").read_text())
+    now = {
+        "program": cli_json(path, "--values"),
+        "hlo": cli(path, "--hlo").stdout,
+        "reports": {kind: cli_json(path, "--report", kind) for kind in released["reports"]},
+    }
+    assert without_new_keys(now, released) == released
+    assert "all-reduce" in launch(str(path)).press("X").text
+
+
+def test_it_says_which_release_wrote_it(tmp_path):
+    cli(FIXTURE, "-o", tmp_path / "again.jaxprz")
+    manifest = json.loads(members(tmp_path / "again.jaxprz")["manifest.json"])
+    assert manifest["version"] == cli("--version").stdout.split()[1]
+
+
 def test_opening_one_imports_no_jax():
     code = (
         "import subprocess, sys; subprocess.Popen = None;"
@@ -59,7 +78,10 @@ def test_opening_one_imports_no_jax():
     assert "scan" in done.stdout
 
 
-def test_it_holds_the_source_unless_told_not_to_and_never_a_large_array(tmp_path, launch):
+def test_it_holds_the_source_unless_told_not_to_and_never_a_large_array(
+    tmp_path, launch, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
     source = write(
         tmp_path, "m.py", "import numpy as n\nf = lambda x: x + n.full(999, 57/8) # secret"
     )

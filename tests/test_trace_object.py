@@ -21,16 +21,16 @@ def loss(weights, batch):
 WEIGHTS = {"used": f32(4, 4), "cut": f32(4)}
 
 
-def test_its_answers_are_those_of_the_command_line(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_its_answers_are_those_of_the_command_line(tmp_path):
+    path = tmp_path / "step.jaxprz"
     step = jaxpr_tui.trace(jax.grad(loss), WEIGHTS, f32(2, 4))
     reports = {kind: step.report(kind) for kind in ("flops", "peak", "gradients", "buffers")}
-    step.save("step.jaxprz")
+    step.save(path)
     for kind, report in reports.items():
-        written = cli_json("step.jaxprz", "--report", kind, cwd=tmp_path)
+        written = cli_json(path, "--report", kind)
         assert (report.total, report.rows) == (written["total"], written["rows"])
-        assert jaxpr_tui.load("step.jaxprz").report(kind).rows == report.rows
-    (program,) = cli_json("step.jaxprz", "--filter", "prim:dot_general", cwd=tmp_path)["programs"]
+        assert jaxpr_tui.load(path).report(kind).rows == report.rows
+    (program,) = cli_json(path, "--filter", "prim:dot_general")["programs"]
     expected = [(it["primitive"], it["params"], it["source"]) for it in equations(program)]
     found = step.find("prim:dot_general")
     assert [(it.primitive, it.params, it.source) for it in found] == expected
@@ -125,13 +125,17 @@ def test_no_question_passes_by_accident(tmp_path):
     step = jaxpr_tui.trace(loss, WEIGHTS, f32(2, 4))
     with pytest.raises(ValueError, match="dot_general"):
         step.find("prim:dot_genral")
-    with pytest.warns(match="through grad") as caught:
-        assert not step.report("gradients")
-    assert caught[0].filename == __file__
-    with pytest.warns(match="made-up inputs"):
-        assert not step.report("nans")
-    with pytest.warns(match="occurs nowhere"):
+    for kind, cause in (("gradients", "through grad"), ("nans", "made-up inputs")):
+        report = step.report(kind)
+        assert kind in str(report)
+        for verdict in (bool, lambda it: it.total, lambda it: it.rows):
+            with pytest.raises(RuntimeError, match=cause):
+                verdict(report)
+    with pytest.warns(match="occurs nowhere") as caught:
         assert not step.find("name:hiden")
+    assert caught[0].filename == __file__
+    with pytest.raises(ValueError, match="hiden"):
+        step.find("name:hiden dtype:f32")
     with pytest.raises(ValueError, match="flops"):
         step.report("flop")
     step.save(tmp_path / "f.jaxprz")
@@ -153,5 +157,7 @@ def test_a_snapshot_of_several_programs_needs_a_choice():
     with pytest.raises(ValueError, match="step#2"):
         jaxpr_tui.load(path)
     assert jaxpr_tui.load(path, "step#2").diff(jaxpr_tui.load(path, program="step"))
+    with pytest.raises(RuntimeError, match="step#1"):
+        assert jaxpr_tui.load(path, "step").report("lines").total < 120
     with pytest.raises(FileNotFoundError):
         jaxpr_tui.load("absent.jaxprz")

@@ -112,9 +112,10 @@ def test_a_sharding_reads_as_jax_prints_it_and_can_be_read_back(spec):
     sharding = describe_sharding(jax.NamedSharding(abstract_mesh("a", "b", "it's"), spec))
     printed = repr(spec).replace("PartitionSpec", "P").replace(",)", ")")
     assert sharding.text == f"{printed} on mesh(a=2, b=2, it's=2)"
-    assert sharding.mesh == Mesh((("a", 2), ("b", 2), ("it's", 2)))
+    assert sharding.mesh.axes == (("a", 2), ("b", 2), ("it's", 2))
     assert not sharding.verbatim_spec
-    assert sharding_syntax.parse(sharding.text) == sharding
+    without_axis_types = sharding._replace(mesh=Mesh(sharding.mesh.axes))
+    assert sharding_syntax.parse(sharding.text) == without_axis_types
 
 
 def test_an_axis_that_is_not_named_by_a_string():
@@ -142,17 +143,19 @@ def sharded_program():
     rows = jax.NamedSharding(real_mesh("d"), P("d"))
     step = jax.jit(lambda x, y: x + y, in_shardings=(rows, None), donate_argnums=(0, 1))
     program = traced(step, f32(4), f32(4))
-    placed = program.avals[0].placed(program.input_placements[0])
+    placed = program.avals[0]._replace(placement=program.input_placements[0])
     return program._replace(avals=(placed, *program.avals[1:]))
 
 
 def test_a_file_with_only_the_texts_gains_its_placements(tmp_path):
     program, path = sharded_program(), str(tmp_path / "old.jaxprz")
-    assert program.input_notes == ("donated · P('d') on mesh(d=1)", "donated")
-    avals = tuple(aval._replace(placement=None) for aval in program.avals)
-    for saved in (program, program._replace(avals=avals, input_placements=())):
-        snapshot.write(path, Recording((saved,)))
-        assert snapshot.read(path).programs == (program,)
+    text = "P('d') on mesh(d=1)"
+    avals = program.avals[0]._replace(placement=None, sharding=text), *program.avals[1:]
+    notes = f"donated · {text}", "donated"
+    old = program._replace(avals=avals, input_placements=(), input_notes=notes)
+    snapshot.write(path, Recording((old,)))
+    (read,) = snapshot.read(path).programs
+    assert (read.avals, read.input_placements) == (program.avals, program.input_placements)
 
 
 @pytest.mark.parametrize(
@@ -266,6 +269,8 @@ def test_a_stopped_catcher_observes_nothing_in_any_thread():
 PYTHONS_OWN = {
     *("_replace", "_fields", "_asdict", "_name_", "_getframe", "_current_frames", "_exit"),
     *("_run_exitfuncs", "_shutdown", "_SHUTTING_DOWN", "_run_module_as_main", "BdbQuit", "Group"),
+    *("_handle_tasks", "_worker", "_wait_for_updates", "_execute_child"),
+    *("BZ2File", "GzipFile", "LZMAFile"),
 }
 OUR_OWN = {"_abstract_arrays", "_target_", "_args"}
 PUBLIC = {"PartitionSpec", "ProfileData"}

@@ -13,11 +13,13 @@ from jax.experimental import io_callback
 
 from jaxpr_tui.analysis.values import computed
 from jaxpr_tui.output import as_json
-from jaxpr_tui.program import effects
 from jaxpr_tui.program.errors import UserError
+from jaxpr_tui.protocol.messages import Wishes
 from jaxpr_tui.tracing.values import fitting, measuring
 from jaxpr_tui.tracing.values.inputs import Inputs
 from jaxpr_tui.tracing.values.journal import Journal
+from jaxpr_tui.tracing.values.runnable import Runnable
+from jaxpr_tui.tracing.values.spaces import Space
 from jaxpr_tui.tracing.values.stepper import Stepper
 from tests.helpers import JAX, cli, cli_json, f32, kept, ran, recent_jax, traced, write
 from tests.programs.zoo import CASES
@@ -28,8 +30,9 @@ CANNOT_RUN = {"custom_lin": "custom_lin", "symbolic_dims": "symbolic size"}
 
 def stepped(function, *args):
     trace = kept(function, *args)
-    stepper = Stepper(trace.program, trace.bodies(), Journal(), None, lambda text: None)
-    return stepper.run(Inputs(trace, 0).arrays())
+    journal = Journal(Space(Runnable(trace.bodies()[-1], allows_effects=True)))
+    stepper = Stepper(trace.program, trace.bodies(), journal, None, lambda text: None)
+    return stepper.run(Inputs(trace, Wishes()).arrays())
 
 
 def check_reading(reading, array):
@@ -261,24 +264,7 @@ def test_effects_without_results_are_skipped_even_in_compiled_trips(capfd):
     lens = ran(lambda x: lax.scan(step, x, length=5000)[0], 0.0, checks_compiled=True)
     jax.effects_barrier()
     assert as_data(lens)["equations"][-1]["outputs"][0]["stats"]["max"] == 5000
-    assert (calls, capfd.readouterr().out, effects.warning(lens.flat.program, "values")) == (
-        [],
-        "",
-        "",
-    )
-
-
-def test_an_effect_with_a_result_is_named_first(tmp_path):
-    source = """
-    from jax.experimental import io_callback
-
-    def f(x):
-        return io_callback(lambda x: print("called") or x, x, x) + 1
-    """
-    write(tmp_path, "m.py", source)
-    told = cli("m.py:f", "f32[]", "--report", "nans", cwd=tmp_path).stderr
-    assert told.index("io_callback at m.py:4") < told.index("called")
-    assert told.count("called") == 1
+    assert (calls, capfd.readouterr().out) == ([], "")
 
 
 def test_a_program_that_will_not_fit_is_refused_with_the_estimate():

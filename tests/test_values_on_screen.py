@@ -141,8 +141,8 @@ def test_an_effect_is_named_before_it_runs_and_runs_once():
         return io_callback(lambda x: calls.append(x) or x, x, x) + 1
 
     with served(function, jnp.ones(2)) as driver:
-        assert "really calls io_callback at test_values_on_screen.py" in driver.press("v").text
-        assert "really calls" in driver.press("!").text
+        assert "really call io_callback at test_values_on_screen.py" in driver.press("v").text
+        assert "really call" in driver.press("!").text
         assert calls == []
         assert "[2 2]" in driver.press("v").text
         assert "] = 2.0" in driver.press("1G V").text

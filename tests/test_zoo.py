@@ -11,6 +11,7 @@ from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.program import snapshot
 from jaxpr_tui.program.model import Recording
+from jaxpr_tui.program.sharing import shareable
 from jaxpr_tui.tracing.internals.calls import held_bodies
 from jaxpr_tui.tracing.internals.tracers import Recorder
 from tests.helpers import JAX, Driver, answered, as_data, equations, kept, traced
@@ -126,7 +127,10 @@ def test_every_row_and_report_can_be_shown_from_a_snapshot(case, tmp_path):
     answers = (answered(trace, kind).attachments[0] for kind in ("stablehlo", "values", "hlo"))
     program = trace.program._replace(attachments=tuple(answers))
     snapshot.write(path, Recording((program,)))
-    assert snapshot.read(path).programs == (program,)
+    (read,) = snapshot.read(path).programs
+    assert read == shareable(Recording((program,)), has_source=True).programs[0]
+    assert as_data(read) == as_data(program)
+    program = read
     driver = Driver.of(program, size=(100, 50)).press("c E")
     for _ in range(min(driver.explorer.tree.size, 20)):
         driver.press("w t j")

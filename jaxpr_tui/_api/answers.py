@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from typing import Any, overload
 
 from jaxpr_tui._api import display
-from jaxpr_tui.analysis import numbers
+from jaxpr_tui.analysis import doubts, numbers
+from jaxpr_tui.analysis.doubts import Doubt
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.reports.table import Row
 from jaxpr_tui.output import as_json, as_text, page, sections
 from jaxpr_tui.output.sections import Entry, Section
 from jaxpr_tui.program.errors import UserError
+from jaxpr_tui.program.lazy import lazy
 from jaxpr_tui.program.text import counted
 from jaxpr_tui.render import comparison_table, found
 from jaxpr_tui.render.diff_table import DiffTable
@@ -22,6 +24,12 @@ from jaxpr_tui.render.notation import Notation
 from jaxpr_tui.render.places import code_of
 from jaxpr_tui.render.report_table import ReportTable
 from jaxpr_tui.render.spans import Span, plain
+
+
+def check_shown(unsure: Sequence[Doubt], is_positive: bool) -> None:
+    """Raise where `--max 0` would refuse. That something was found needs only a lower bound."""
+    if unsure and not (is_positive and all(doubt.is_lower_bound for doubt in unsure)):
+        raise RuntimeError(str(doubts.refusal(unsure, "a test")))
 
 
 def as_page(lens: Lens, section: Section) -> str:
@@ -80,26 +88,38 @@ class Equations(Sequence[Equation]):
 
 
 class Report:
-    """It is true unless its total is zero."""
+    """It is true unless its total is zero. One that would prove nothing can only be looked at."""
 
-    def __init__(self, table: ReportTable) -> None:
+    def __init__(self, table: ReportTable, unsure: Sequence[Doubt]) -> None:
+        self._unsure = unsure
         self._table, self._json = table, json.loads(as_json.of_table(table))
 
     @property
     def total(self) -> float | Any:
         """As in the JSON. It is None if it is not known, and then no bound can be put on it."""
+        if self._json["total"] is not None:
+            check_shown(self._unsure, is_positive=False)
         return self._json["total"]
 
     @property
     def rows(self) -> list[dict[str, Any]]:
         """As in the JSON."""
+        if not self._json["rows"]:  # That there are none would be a verdict.
+            check_shown(self._unsure, is_positive=False)
         return list(self._json["rows"])
 
     def __bool__(self) -> bool:
-        return bool(self.total != 0)
+        is_positive = bool(self._json["total"] != 0)
+        check_shown(self._unsure, is_positive)
+        return is_positive
+
+    @lazy
+    def _shareable(self) -> ReportTable:
+        return ReportTable.build(self._table.kind, self._table.lens.shareable(has_source=True))
 
     def __repr__(self) -> str:
-        table = self._table.with_rows(list(self._table.report.lead or self._table.rows))
+        table = self._shareable
+        table = table.with_rows(list(table.report.lead or table.rows))
         places = [
             display.place(row.source, table.code(row).text, f"{table.cells(row)[0]}{_subject(row)}")
             for row in table.rows
@@ -110,7 +130,7 @@ class Report:
         return "\n".join(as_text.section(sections.report(self._table)))
 
     def _repr_html_(self) -> str:
-        return as_page(self._table.lens, sections.report(self._table.with_short_paths()))
+        return as_page(self._shareable.lens, sections.report(self._shareable))
 
 
 def _subject(row: Row) -> str:
@@ -121,14 +141,23 @@ def _subject(row: Row) -> str:
 class Diff:
     """It is true if anything has changed."""
 
-    def __init__(self, name: str, old: Lens, new: Lens) -> None:
+    def __init__(self, name: str, old: Lens, new: Lens, unsure: Sequence[Doubt]) -> None:
         self._sides, self._table = (old, new), DiffTable(name, old, new, is_printed=True)
 
+        self._unsure = [*unsure, *doubts.of_diff(self._table.diff.unknowns)]
+
     def __bool__(self) -> bool:
+        if not self._table.diff.is_different:
+            check_shown(self._unsure, is_positive=False)
         return self._table.diff.is_different
 
+    @lazy
+    def _shareable(self) -> DiffTable:
+        old, new = (side.shareable(has_source=True) for side in self._sides)
+        return DiffTable(self._table.name, old, new, is_printed=True, has_full_paths=False)
+
     def __repr__(self) -> str:
-        diff, places = self._table.diff, {}
+        diff, places = self._shareable.diff, {}
         for entry in diff.changes:
             if (source := diff.source(entry)) not in places:
                 lens, equation = diff.side(entry)
@@ -145,5 +174,4 @@ class Diff:
         return "\n".join(as_text.section(sections.diff(self._table)))
 
     def _repr_html_(self) -> str:
-        table = DiffTable(self._table.name, *self._sides, is_printed=True, has_full_paths=False)
-        return as_page(self._sides[1], sections.diff(table))
+        return as_page(self._shareable.diff.new, sections.diff(self._shareable))

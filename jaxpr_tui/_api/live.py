@@ -8,12 +8,14 @@ import sys
 from contextlib import nullcontext
 from typing import Any
 
+import numpy as np
+
 from jaxpr_tui._api import display
 from jaxpr_tui.program.model import Attachment
 from jaxpr_tui.protocol.job import Job
 from jaxpr_tui.protocol.messages import Answer, Event, Question, Wishes
 from jaxpr_tui.tracing.convert.converter import convert
-from jaxpr_tui.tracing.internals import settings
+from jaxpr_tui.tracing.internals import evaluation, settings
 from jaxpr_tui.tracing.internals.tracers import Recorder
 from jaxpr_tui.tracing.kept_trace import KeptTrace
 from jaxpr_tui.tracing.questions import Questions
@@ -21,6 +23,14 @@ from jaxpr_tui.tracing.server import Server
 from jaxpr_tui.tracing.target import trace
 
 _SERVE = "from jaxpr_tui.cli import _serve_caller; sys.exit(_serve_caller(*words))"
+
+
+def _as_it_is_now(leaf: Any) -> Any:
+    """An array of JAX's cannot change, and a broadcast one of NumPy's cannot be written."""
+    if evaluation.holds_ref(leaf):
+        return leaf[...]
+    is_writable = isinstance(leaf, np.ndarray) and (leaf.flags.writeable or all(leaf.strides))
+    return np.array(leaf) if is_writable else leaf
 
 
 class Live:
@@ -37,6 +47,8 @@ class Live:
         else:
             with settings.past_caches() if is_afresh else nullcontext():
                 traced = trace.trace(target, args, kwargs, recorder)
+        if is_afresh:  # The questions come later, when the caller may have refilled a buffer.
+            traced = traced._replace(arguments=tuple(map(_as_it_is_now, traced.arguments)))
         self.program, bodies = convert(traced, recorder)
         self._kept, self._error = KeptTrace(self.program, traced, bodies, True), traced.error
 
@@ -44,9 +56,10 @@ class Live:
         if self._error is not None:
             raise self._error
 
-    def answer(self, kind: str) -> Attachment:
+    def answer(self, kind: str, allows_effects: bool) -> Attachment:
         events: list[Event] = []
-        questions, wishes = Questions(events.append), Wishes(checks_compiled=True)
+        questions = Questions(events.append)
+        wishes = Wishes(checks_compiled=True, allows_effects=allows_effects)
         questions.start(Question(0, kind, Job(self.program.name), 0, wishes), self._kept)
         try:
             questions.wait()

@@ -5,21 +5,26 @@ from __future__ import annotations
 import os
 import tempfile
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from jaxpr_tui._api import answers, display
-from jaxpr_tui.analysis import query
-from jaxpr_tui.analysis.empty_matches import check_meaning, check_sure, stale_terms
-from jaxpr_tui.analysis.guards import doubts_about_values
+from jaxpr_tui.analysis import doubts, query
+from jaxpr_tui.analysis.doubts import Doubt
+from jaxpr_tui.analysis.empty_matches import check_meaning, check_names, check_sure
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.matching import filtered, matched, typos
-from jaxpr_tui.analysis.program_names import choose_program, labels, stopped_program
-from jaxpr_tui.analysis.reports import REPORTS, check_kind
+from jaxpr_tui.analysis.program_names import (
+    check_one_trace,
+    choose_program,
+    labels,
+    stopped_program,
+)
+from jaxpr_tui.analysis.reports import REPORTS, check_kind, doubts_of
 from jaxpr_tui.output import as_text, sections
-from jaxpr_tui.output.streams import has_terminal, remark, write_lines
-from jaxpr_tui.program import attachments, effects, snapshot
+from jaxpr_tui.output.streams import has_terminal, write_lines
+from jaxpr_tui.program import attachments, snapshot
 from jaxpr_tui.program.errors import UserError, describe, usage_error, user_error
 from jaxpr_tui.program.lazy import lazy
 from jaxpr_tui.program.model import Program, Recording
@@ -50,45 +55,64 @@ class Trace:
     A malformed question raises `ValueError`, and one that cannot be answered `RuntimeError`.
     """
 
-    def __init__(self, program: Program, live: Live | None = None) -> None:
+    def __init__(
+        self,
+        program: Program,
+        live: Live | None = None,
+        run: Recording | None = None,
+        unsure: Sequence[Doubt] = (),
+    ) -> None:
+        """`run` is the snapshot that the program is one of. `unsure` holds for every answer."""
+        self._unsure = [*unsure, *doubts.of_program(program)]
         self._program, self._live = program, live
+        self._run = (run or Recording())._replace(programs=())
 
-    def find(self, query: str, /) -> answers.Equations:
+    def find(self, query: str, /, *, allow_effects: bool = False) -> answers.Equations:
         """The equations that match, as for `--filter`. A term about values runs the program."""
         with _as_python_errors():
             check_meaning(query)
             needs_values = _asks_about_values(query)
-            lens = self._whole(VALUES if needs_values else "")
+            lens = self._whole(VALUES if needs_values else "", allow_effects)
             if causes := typos(lens.flat, query):
                 raise usage_error(" ".join(causes))
             check_sure(lens, query)
             vocabulary = overlays.vocabulary(lens)
+            remarks = check_names([lens], query, vocabulary, is_alone=True)
             found = matched(filtered(lens, query, vocabulary))
-        _warn(stale_terms([lens], query, vocabulary))
-        _warn(doubts_about_values(lens) if needs_values else [])
+            unsure = self._doubts(lens, needs_values)
+            unsure += doubts.of_value_query(lens) if needs_values else []
+            answers.check_shown(unsure, is_positive=bool(found))
+        _warn(remarks)
         return answers.Equations(lens, found)
 
-    def report(self, kind: str, /) -> answers.Report:
+    def report(self, kind: str, /, *, allow_effects: bool = False) -> answers.Report:
         """As for `--report`. It compiles or runs the program if that kind needs it."""
         with _as_python_errors():
             check_kind(kind)
-            lens = self._whole(REPORTS[kind].needs)
+            lens = self._whole(REPORTS[kind].needs, allow_effects)
             table = ReportTable.build(kind, lens, full_paths=True)
-        _warn(table.report.doubts)
-        _warn(doubts_about_values(lens) if REPORTS[kind].needs == VALUES else [])
-        return answers.Report(table)
+        unsure = self._doubts(lens, REPORTS[kind].needs == VALUES)
+        return answers.Report(table, [*unsure, *doubts_of(kind, lens, table.report)])
+
+    def _doubts(self, lens: Lens, is_about_values: bool) -> list[Doubt]:
+        found = list(self._unsure)
+        if is_about_values:
+            found += doubts.of_values(lens, self._run.coverage, may_make_up=False)
+        return found
 
     def diff(self, earlier: Trace, /) -> answers.Diff:
         """What has changed from `earlier` to this one."""
         if not isinstance(earlier, Trace):
             raise TypeError(f"Expected a Trace, not {type(earlier).__name__}: see jaxpr_tui.load.")
         with _as_python_errors():
-            return answers.Diff(self._program.name, earlier._whole(), self._whole())
+            unsure = [*earlier._unsure, *self._unsure]
+            return answers.Diff(self._program.name, earlier._whole(), self._whole(), unsure)
 
     def save(self, path: str | os.PathLike[str], /) -> None:
         """Write a snapshot, with all that its reports have compiled or run so far."""
         program = self._program._replace(first_trace=None)
-        snapshot.write(os.fspath(path), Recording((program,), failure=program.failure))
+        failure = self._run.failure or program.failure
+        snapshot.write(os.fspath(path), self._run._replace(programs=(program,), failure=failure))
 
     def explore(self) -> None:
         """Open the explorer, and return when it is quit. A notebook shows a page."""
@@ -110,9 +134,8 @@ class Trace:
         return "\n".join(self._lines())
 
     def _repr_html_(self) -> str:
-        return answers.as_page(
-            self._lens, sections.report(ReportTable.build("overview", self._lens))
-        )
+        lens = self._lens.shareable(has_source=True)
+        return answers.as_page(lens, sections.report(ReportTable.build("overview", lens)))
 
     def _lines(self) -> Iterator[str]:
         return as_text.program(Listing.of(self._lens), self._program.name)
@@ -121,20 +144,24 @@ class Trace:
     def _lens(self) -> Lens:
         return Lens.of(self._program, attachments=attachments.records(self._program))
 
-    def _whole(self, needs: str = "") -> Lens:
+    def _whole(self, needs: str = "", allows_effects: bool = False) -> Lens:
         """With that kind of attachment. Of a partial program, an answer could pass by luck."""
         if failure := self._program.failure:
             raise user_error(
                 f"The trace of {self._program.name} is partial.", "\n".join(describe(failure))
+            )
+        if failure := self._run.failure:
+            raise user_error(
+                f"{self._program.name} is of a script that failed.", "\n".join(describe(failure))
             )
         if needs and needs not in self._lens.attachments:
             answer = attachments.find(self._program, needs) or attachments.missing_from_snapshot(
                 needs
             )
             if self._live:
-                if warning := effects.warning(self._program, needs):
-                    remark(f"jaxpr-tui: {warning}")
-                answer = self._live.answer(needs)
+                answer = self._live.answer(needs, allows_effects)
+            if answer.needs_consent:
+                raise user_error(answer.error, "Pass allow_effects=True to allow that.")
             if answer.error:
                 raise user_error(answer.error)
             self._program = attachments.attached(self._program, answer)
@@ -142,14 +169,23 @@ class Trace:
         return self._lens
 
 
-def _warn(doubts: Iterable[str]) -> None:
+def _warn(remarks: Iterable[str]) -> None:
     """On the caller's line. pytest lists warnings also for a test that passes."""
-    for doubt in doubts:
-        warnings.warn(escape_controls(doubt), stacklevel=3)
+    for text in remarks:
+        warnings.warn(escape_controls(text), stacklevel=3)
 
 
 def _asks_about_values(text: str) -> bool:
     return bool(query.about_values(query.parse(text)))
+
+
+def _of_choice(programs: Sequence[Program], wanted: str) -> list[Doubt]:
+    """The first trace of a function can be looked at, but does not stand for the others."""
+    try:
+        check_one_trace(programs, wanted, "program=")
+    except UserError as error:
+        return [Doubt(error.failure.message, error.failure.hint, is_lower_bound=True)]
+    return []
 
 
 def load(path: str, wanted: str | None) -> Trace:
@@ -158,11 +194,12 @@ def load(path: str, wanted: str | None) -> Trace:
         recording = snapshot.read(path)
         programs = recording.programs
         if wanted is not None:
-            return Trace(programs[choose_program(programs, wanted)])
+            program = programs[choose_program(programs, wanted)]
+            return Trace(program, run=recording, unsure=_of_choice(programs, wanted))
         index = 0 if len(programs) == 1 else stopped_program(programs)
         if index is None:
             names = ", ".join(labels(programs)) or "none"
             raise user_error(
                 f"{path} holds {len(programs)} programs.", f"Choose one with program=: {names}."
             )
-        return Trace(programs[index])
+        return Trace(programs[index], run=recording)

@@ -13,6 +13,7 @@ from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation
 from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.analysis.reports.table import Report, Row, grouped, total
+from jaxpr_tui.program.lazy import lazy
 from jaxpr_tui.program.model import column
 from jaxpr_tui.program.source_text import traced_line
 
@@ -31,6 +32,7 @@ class Change(NamedTuple):
     new: int | None
     row: Row  # One of them.
     is_gone: bool  # Whether that is the old side's.
+    stack: int | None = None  # For such a row, that of `source` on the new side, if it has that.
 
     @property
     def growth(self) -> int | None:
@@ -59,10 +61,8 @@ class Sides:
     """Two lenses, of which the old one names each equation's source as the new one would."""
 
     def __init__(self, old: Lens, new: Lens, diff: Diff) -> None:
-        self.old, self.new = (
-            old.with_flat(old.flat.with_sources(_Moves(old, new, diff).source)),
-            new,
-        )
+        self._moves = _Moves(old, new, diff)
+        self.old, self.new = old.with_flat(old.flat.with_sources(self._moves.source)), new
 
     def compare(self, kind: str) -> Comparison:
         build = REPORTS[_BY_LINE.get(kind, kind)].build
@@ -73,9 +73,9 @@ class Sides:
             source, subject = key[0] and key[0].removesuffix(_GONE), key[1]
             amounts = (total(map(_amount, side.get(key, ()))) for side in (olds, news))
             was, now = amounts
-            rows.append(
-                Change(source, subject, was, now, (news.get(key) or olds[key])[0], key not in news)
-            )
+            row, is_gone = (news.get(key) or olds[key])[0], key not in news
+            stack = self._moves.new_stacks.get(key[0]) if is_gone else None
+            rows.append(Change(source, subject, was, now, row, is_gone, stack))
         rows.sort(key=lambda it: (it.old == it.new, it.growth is not None, -abs(it.growth or 0)))
         return Comparison(kind, self.old, self.new, before, after, rows)
 
@@ -114,6 +114,11 @@ class _Moves:
                 pairs[old.flat.source(was), new.flat.source(now)] += 1
         self._lines = dict(reversed([pair for pair, _ in pairs.most_common()]))
         self._by_text = {} if old.flat.charge == "scope" else _by_text(old.flat, new.flat)
+
+    @lazy
+    def new_stacks(self) -> dict[str | None, int]:
+        provenance = self._new.provenance
+        return {provenance.source(stack): stack for stack in range(1, len(provenance.stacks))}
 
     def source(self, equation: Equation) -> str | None:
         source = self._old.source(equation)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.matching import Vocabulary, search
 from jaxpr_tui.analysis.query import MORE_TERMS, TERMS, Term, about_values, parse
 from jaxpr_tui.program import values
-from jaxpr_tui.program.errors import usage_error, user_error
+from jaxpr_tui.program.errors import suggestion, usage_error, user_error
 
 _SIZE_COMPARISONS = (">", ">=", "<", "<=", "=")
 # An operator of another language, or a term that ours does not have.
@@ -46,6 +47,9 @@ def check_sure(lens: Lens, text: str) -> None:
         raise usage_error(
             f"{words[0]} needs the program's values.", "Add --values, or quote it to mean the text."
         )
+    record = lens.attachments.get(values.KIND)
+    if record and not record.has_numbers and any(term.bound is not None for term in terms):
+        raise user_error("This snapshot has no min, max or mean.", "Save it without --no-source.")
     if any(term.kind == "dead" for term in terms) and not lens.dead.known:
         raise user_error("JAX gave no verdict on this program's dead code.")
     if any(term.kind in _SIZE_COMPARISONS and term.bound is None for term in terms) and any(
@@ -60,17 +64,44 @@ def check_sure(lens: Lens, text: str) -> None:
             raise usage_error(f"This program has no {name}, but {other}.", f"Write prim:{other}.")
 
 
-def stale_terms(lenses: list[Lens], text: str, vocabulary: Vocabulary) -> list[str]:
-    """A sentence for each name that occurs in none of them: misspelt, or since renamed."""
+def check_names(lenses: list[Lens], text: str, vocabulary: Vocabulary, is_alone: bool) -> list[str]:
+    """Raise if a scope, a file or a name occurs in none of them: misspelt, or since renamed.
+
+    A query that `is_alone`, and no report's filter, may have that one term, to say that it must
+    not occur. That, and text that occurs nowhere, get a sentence.
+    """
+    terms = parse(text)
+    stale = _stale_terms(lenses, terms, vocabulary)
+    is_meant = is_alone and len(terms) == 1 and not terms[0].negated
+    for term in stale:
+        if term.kind != "text" and not is_meant:
+            raise usage_error(
+                f"The {term.kind} {term.text} occurs nowhere in the program.{_near(lenses, term)}",
+                "The other terms would judge nothing. Mend it, or ask for it alone.",
+            )
+    return [f"The {term.kind} {term.text} occurs nowhere in the program." for term in stale]
+
+
+def _near(lenses: list[Lens], term: Term) -> str:
+    names: set[str] = set()
+    for program in (lens.flat.program for lens in lenses):
+        if term.kind == "scope":
+            names.update(name for scope in program.scopes for name in scope.names)
+        elif term.kind == "file":
+            names.update(os.path.basename(file.path) for file in program.files)
+        else:
+            names.update(name for bound in program.python_names for name in bound)
+    return suggestion(term.text, names - {term.text})
+
+
+def _stale_terms(lenses: list[Lens], terms: tuple[Term, ...], vocabulary: Vocabulary) -> list[Term]:
     names = [
         term._replace(negated=False, of_operands=False)
-        for term in parse(text)
+        for term in terms
         if term.kind in ("text", "scope", "file", "name") and not about_values([term])
     ]
     return [
-        f"The {term.kind} {term.text} occurs nowhere in the program."
-        for term in names
-        if not any(1 in search(lens, [term], vocabulary) for lens in lenses)
+        term for term in names if not any(1 in search(lens, [term], vocabulary) for lens in lenses)
     ]
 
 

@@ -19,9 +19,8 @@ from jaxpr_tui.analysis.links import Links
 from jaxpr_tui.analysis.numbers import Atom, Equation, Item, Output, Slot, Value, numbered, span
 from jaxpr_tui.analysis.provenance import Provenance
 from jaxpr_tui.analysis.sites import Expansion, Site, product
-from jaxpr_tui.program import snapshot
 from jaxpr_tui.program.lazy import lazy
-from jaxpr_tui.program.model import Aval, Operation, Program, Recording, SourceFile, column
+from jaxpr_tui.program.model import Aval, Operation, Program, column
 from jaxpr_tui.program.paths import Place
 
 __all__ = ["CHARGES", "Charge", "Flat", "Site", "product"]
@@ -75,17 +74,6 @@ class Flat:
     def with_sources(self, source: Callable[[Equation], str | None]) -> Flat:
         twin = copy.copy(self)
         twin._own_source = source
-        return twin
-
-    def without_source(self) -> Flat:
-        """With no way to the text of any line, which a digest would find on the disk."""
-        twin, files = copy.copy(self), self.program.files
-        program = snapshot.without_source(Recording((self.program,))).programs[0]
-        twin.program = program._replace(
-            files=tuple(SourceFile(it.path, it.library, "") for it in files)
-        )
-        twin.provenance = copy.copy(self.provenance)
-        twin.provenance.program = twin.program
         return twin
 
     # Items

@@ -1,4 +1,4 @@
-"""A bound on a figure, as `--max` takes it, and what a figure within it does not prove."""
+"""A bound on a figure, as `--max` takes it."""
 
 from __future__ import annotations
 
@@ -6,8 +6,6 @@ import re
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
-from jaxpr_tui.analysis.lens import Lens
-from jaxpr_tui.program import values
 from jaxpr_tui.program.errors import usage_error
 
 Measure = Literal["count", "bytes", "FLOPs", "seconds"]
@@ -39,11 +37,6 @@ class Bound(NamedTuple):
             total = "a count" if measure == "count" else f"in {measure}"
             message = f"--max {self.text} does not fit {what}, whose total is {total}."
             raise usage_error(message, f"Write it as in --max {_EXAMPLES[measure]}.")
-
-
-def doubts_about_values(lens: Lens) -> list[str]:
-    record = lens.attachments.get(values.KIND)
-    return [f"{lens.flat.program.name} ran on made-up inputs."] if record and record.made_up else []
 
 
 def parse_bound(text: str) -> Bound:

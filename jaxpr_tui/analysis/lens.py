@@ -17,6 +17,7 @@ from jaxpr_tui.analysis.masks import Mask
 from jaxpr_tui.analysis.numbers import Atom, Equation, Item, Output, Slot, Value
 from jaxpr_tui.program.lazy import lazy
 from jaxpr_tui.program.model import Operation, Program
+from jaxpr_tui.program.sharing import Sharing
 
 Index = TypeVar("Index")
 
@@ -90,6 +91,22 @@ class Lens:
         twin = copy.copy(self)
         twin.flat = flat
         return twin
+
+    def whole(self) -> Lens:
+        """Without its filter."""
+        if not self.is_narrowed:
+            return self
+        return Lens(self.flat, self.dead, self.dce, attachments=self.attachments)
+
+    def shareable(self, has_source: bool) -> Lens:
+        """For a page or Markdown. It has the same numbers, and finds no file on the disk."""
+        sharing = Sharing(self.flat.program._replace(attachments=()), has_source)
+        program = sharing.program()
+        files = tuple(file._replace(digest="") for file in program.files)
+        flat = Flat(program._replace(files=files))
+        records = {kind: sharing.record(kind, record) for kind, record in self.attachments.items()}
+        shared = Lens(flat, DeadCode(flat), self.dce, self.only, records)
+        return shared.charged_by(self.flat.charge)
 
     def with_dce(self, dce: bool) -> Lens:
         return (

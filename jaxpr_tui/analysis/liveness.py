@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from jaxpr_tui.analysis.chunks import paced, release
+from jaxpr_tui.analysis.devices import bytes_on_a_device
 from jaxpr_tui.analysis.flat import Site
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Atom, Equation, Value, numbered
@@ -97,11 +98,12 @@ class Buffers:
                 if slot - first_slot not in first_values:
                     self._extend(flat.operands[slot], flat.end(site.holder) - 1)
 
-    def timeline(self, values: Sequence[Value]) -> tuple[list[int], bool]:
+    def timeline(self, values: Sequence[Value], per_device: bool = False) -> tuple[list[int], bool]:
         """Their live bytes at each equation and after the last, and whether all sizes are known."""
         flat, born, last = self.flat, self.born, self.last
-        sizes = [aval.nbytes for aval in flat.program.avals]
-        steps, is_complete, is_sharded = [0] * (flat.equation_count + 2), True, flat.is_sharded
+        sizes = [bytes_on_a_device(it) if per_device else it.nbytes for it in flat.program.avals]
+        steps, is_complete = [0] * (flat.equation_count + 2), True
+        is_sharded = flat.is_sharded and not per_device
         for value in values:
             size = flat.nbytes(value) if is_sharded else sizes[flat.avals[value]]
             if size is None:

@@ -1,4 +1,4 @@
-"""Which inputs and consts are a model's parameters. A jaxpr does not say, so this decides."""
+"""Which inputs and consts are a model's parameters: those that are differentiated."""
 
 from __future__ import annotations
 
@@ -9,9 +9,6 @@ from jaxpr_tui.analysis import names
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.numbers import Value
 from jaxpr_tui.program.model import Aval
-
-_PARAMETER = re.compile(r"param|weight|model|variables|kernel|layers|^self\b", re.IGNORECASE)
-_OPTIMISER = re.compile(r"opt", re.IGNORECASE)
 
 
 def elements(aval: Aval) -> int | None:
@@ -39,27 +36,12 @@ def differentiated(flat: Flat) -> dict[Value, list[Value]]:
 
 
 def parameters(flat: Flat) -> list[Value]:
-    """A gradient and a telling path each speak for one. Data can have a gradient too."""
-    asked = [value for value in differentiated(flat) if value in flat.top.binders]
-    named = _named_like_one(flat)
-    arguments = {argument_of(flat.path(value)) for value in set(named).intersection(asked)}
-    trained = [value for value in asked if argument_of(flat.path(value)) in arguments]
-    return trained or named or asked
-
-
-def untrained(flat: Flat) -> list[Value]:
-    """Those that lie beside the parameters and are named like them, but are not differentiated."""
-    trained = set(parameters(flat))
-    arguments = {argument_of(flat.path(value)) for value in trained}
-    others = (value for value in _named_like_one(flat) if value not in trained)
-    return [value for value in others if argument_of(flat.path(value)) in arguments]
-
-
-def _named_like_one(flat: Flat) -> list[Value]:
-    return [
-        value
-        for value in flat.top.binders
-        if "f" in (flat.aval(value).dtype or "")
-        and _PARAMETER.search(flat.path(value))
-        and not _OPTIMISER.search(flat.path(value))
-    ]
+    """Empty if nothing says which they are. A name would only be a guess."""
+    asked = differentiated(flat)
+    if not all(value in flat.top.binders for value in asked):
+        return []  # Some come from no single input, so a count of the others would be too low.
+    floats = [value for value in flat.top.inputs if "f" in (flat.aval(value).dtype or "")]
+    arguments = {argument_of(flat.path(value)) for value in floats}
+    # A vjp of the whole call takes the gradient of the data too.
+    is_everything = len(arguments) > 1 and all(value in asked for value in floats)
+    return [] if is_everything else list(asked)

@@ -40,6 +40,15 @@ def stopped_program(programs: Sequence[Program]) -> int | None:
     return next((index for index, program in enumerate(programs) if program.call), None)
 
 
+def check_one_trace(programs: Sequence[Program], wanted: str, option: str) -> None:
+    """For a verdict on a function that is chosen by its bare name."""
+    if f"{wanted}#2" in labels(programs):
+        raise usage_error(
+            f"{wanted} was traced more than once, and only the first would be judged.",
+            f"Choose with {option}'{wanted}#1' or '{wanted}#2'.",
+        )
+
+
 def choose_program(programs: Sequence[Program], wanted: str) -> int:
     if (index := find_program(programs, wanted)) is None:
         names = labels(programs)

@@ -39,8 +39,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return error.failure.exit_code
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:
-        return 0
     except Exception as error:
         complain(Failure(crash_report(error)))
         return 1

@@ -7,7 +7,8 @@ import signal
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
-from jaxpr_tui.analysis import query
+from jaxpr_tui.analysis import doubts, query
+from jaxpr_tui.analysis.doubts import Doubt
 from jaxpr_tui.analysis.program_names import choose_program, find_program, labels, stopped_program
 from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.cli import comparing, guarding
@@ -19,6 +20,7 @@ from jaxpr_tui.output.streams import WAITING, complain, remark, write, write_lin
 from jaxpr_tui.program import attachments, snapshot, stablehlo
 from jaxpr_tui.program.errors import UserError, usage_error, user_error
 from jaxpr_tui.program.model import Failure, Program, Recording
+from jaxpr_tui.program.sharing import shareable
 from jaxpr_tui.program.text import counted, escape_controls
 from jaxpr_tui.program.values import KIND as VALUES
 from jaxpr_tui.render import runs
@@ -28,13 +30,13 @@ def run(options: Options) -> int:
     if options.output is not None:
         with _saving(options.output):
             snapshot.check_writable(options.output)
-    if options.job and options.job.is_script and "--max" in options.job.arguments:
-        remark("jaxpr-tui: The --max after the script is the script's. A guard goes before it.")
     with ExitStack() as stack:
         sources = [source_of(job, options.startup) for job in (options.old_job, options.job) if job]
         for source in sources:
             stack.callback(source.close)
             source.start()
+            if source is not sources[-1]:
+                comparing.settle(options, source)
         if options.job and options.job.is_script and (caught := _follow_script(source)):
             if options.output is not None and source.recording.programs:
                 _save_interrupted(options, source)
@@ -60,8 +62,8 @@ def _check_filter(options: Options, recordings: list[Recording]) -> None:
     programs = (program for recording in recordings for program in recording.programs)
     own = (operation.primitive for program in programs for operation in program.operations)
     typos = query.unknown_primitives(query.parse(options.startup.filter), own)
-    if typos and options.bound and not any(recording.failure for recording in recordings):
-        raise usage_error(" ".join(typos), "It would match nothing, and so pass any --max.")
+    if typos and options.is_guard and not any(recording.failure for recording in recordings):
+        raise usage_error(" ".join(typos), "It would match nothing, and so pass any guard.")
     for typo in typos:
         remark(f"jaxpr-tui: {typo}")
 
@@ -92,18 +94,25 @@ def _has_had_no_nan(recording: Recording) -> bool:
 def _without_nan(options: Options, source: Source) -> int:
     """There is no call to show, but a reader of stdout still gets an answer."""
     recording = source.recording
-    for notice in recording.notices:
-        remark(f"jaxpr-tui: {notice}")
+    notices, unsure = list(recording.notices), doubts.of_watching(recording.coverage)
+    if recording.coverage.checked_calls is None:
+        notices.append(unsure[0].cause)
+    for notice in notices:
+        if not (options.bound and notice in recording.coverage.unchecked):
+            complain(Failure(notice))
+    shared = shareable(Recording(notices=tuple(notices)), not options.no_source).notices
     if options.output is not None and recording.programs:
         _save(options, recording, list(recording.programs))
     if options.bound:
-        guarding.check_judgeable_without_nan(options, recording)
+        guarding.check_without_nan(options, recording)
     if options.form == "json":
-        write([as_json.empty_report(source.report)] if source.report else as_json.programs([]))
+        is_known = source.report == "nans" and not unsure
+        empty = [as_json.empty_report(source.report, is_known)] if source.report else None
+        write(empty or as_json.programs([]))
     elif options.form == "markdown":
-        write_lines(as_markdown.notices(recording.notices))
+        write_lines(as_markdown.notices(shared))
     elif options.form == "html":
-        write([page.document("run", sections.notices(recording.notices), None)])
+        write([page.document("run", sections.notices(shared), None)])
     return 0
 
 
@@ -170,6 +179,9 @@ def _answered(options: Options, source: Source, index: int, may_run: bool = True
         if answer.error:
             raise user_error(answer.error)
         program = attachments.attached(program, answer)
+        if kind == VALUES and not (source.report == "nans" or program.returned_nan):
+            for sentence in attachments.unpack(answer).remarks:  # That report has them itself.
+                remark(f"jaxpr-tui: {sentence}")
     return program
 
 
@@ -192,15 +204,15 @@ def _one(options: Options, source: Source) -> int:
     chosen = [
         Chosen(index, name, programs[index]) for index, name in zip(indexes, names, strict=True)
     ]
+    unsure: list[Doubt] = []
     if options.bound:
         _raise_failure([recording])
-        is_all = not kind and len(chosen) == len(recording.programs) and not options.startup.program
         lenses = [source.lens(*pair) for pair in programs.items()]
-        guarding.check_judgeable(options, recording, lenses, is_all)
-        guarding.tell_doubts_about(options, lenses)
+        guarding.check_query(options, lenses, kind)
+        unsure = guarding.doubts_about(options, recording, lenses, kind)
     if kind:
-        return write_report(options, source, chosen[0], kind)
-    return write_programs(options, source, chosen)
+        return write_report(options, source, chosen[0], kind, unsure)
+    return write_programs(options, source, chosen, unsure)
 
 
 def _code(kind: str, programs: Sequence[Program], names: Sequence[str], is_printed: bool) -> int:
@@ -222,10 +234,8 @@ def _save(options: Options, recording: Recording, programs: list[Program]) -> No
     if len(programs) < len(recording.programs):
         programs = [program._replace(first_trace=None) for program in programs]
     recording = recording._replace(programs=tuple(programs))
-    if options.no_source:
-        recording = snapshot.without_source(recording)
     with _saving(options.output or ""):
-        snapshot.write(options.output or "", recording)
+        snapshot.write(options.output or "", recording, has_source=not options.no_source)
 
 
 @contextmanager

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from jaxpr_tui.analysis import doubts
 from jaxpr_tui.analysis.comparison import Sides, signed
 from jaxpr_tui.analysis.diff import Diff
+from jaxpr_tui.analysis.doubts import Doubt
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.matching import matched
-from jaxpr_tui.analysis.program_names import choose_program, find_program, labels
+from jaxpr_tui.analysis.program_names import choose_program, find_program, labels, pair_programs
 from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.cli import guarding
 from jaxpr_tui.cli.sources import Source, lens_of, shareable
@@ -31,6 +33,15 @@ class _Pair(NamedTuple):
     new: Lens
 
 
+def settle(options: Options, old: Source) -> None:
+    """Get all that the OLD is needed for, and end its process, since a TPU admits only one."""
+    old.finish()
+    kind = options.startup.report
+    if kind and REPORTS[kind].needs and len(old.recording.programs) == 1:
+        old.answer(0, REPORTS[kind].needs)
+    old.close()
+
+
 def run(options: Options, old: Source, new: Source) -> int:
     numbers, kind = _paired(options, old, new), options.startup.report
     if len(numbers) > 1 and (kind or options.form == "html"):
@@ -38,25 +49,33 @@ def run(options: Options, old: Source, new: Source) -> int:
         hint = f"Choose one with --program: {', '.join(numbers)}."
         raise usage_error(f"{what} is of one program, and there are {len(numbers)}.", hint)
     pairs = [_pair(options, name, (old, new), pair) for name, pair in numbers.items()]
-    for side, source in enumerate((old, new) if options.bound else ()):
-        lenses = [(pair.old, pair.new)[side] for pair in pairs]
-        guarding.check_judgeable(options, source.recording, lenses, not options.startup.program)
-    if options.bound:
-        guarding.tell_doubts_about(options, [side for it in pairs for side in (it.old, it.new)])
-    return _compare_report(options, pairs[0], kind) if kind else _compare(options, pairs)
+    unsure: list[Doubt] = []
+    if options.is_guard:
+        sides = [pair.old for pair in pairs], [pair.new for pair in pairs]
+        guarding.check_query(options, [*sides[0], *sides[1]], kind)
+        for source, lenses in zip((old, new), sides, strict=True):
+            unsure += guarding.doubts_about(options, source.recording, lenses, kind)
+    pairs = [
+        _Pair(pair.name, shareable(pair.old, options), shareable(pair.new, options))
+        for pair in pairs
+    ]
+    if kind:
+        return _compare_report(options, pairs[0], kind, unsure)
+    return _compare(options, pairs, unsure)
 
 
 def _paired(options: Options, old: Source, new: Source) -> dict[str, tuple[int | None, int | None]]:
     before, after = old.recording.programs, new.recording.programs
-    olds, news = ({name: i for i, name in enumerate(labels(side))} for side in (before, after))
-    if len(olds) == len(news) == 1:
-        olds = dict.fromkeys(news, 0)
-    names = list(news | olds)
+    olds, news = labels(before), labels(after)
+    pairs = {
+        olds[was or 0] if now is None else news[now]: (was, now)
+        for was, now in pair_programs(before, after)
+    }
     if wanted := options.startup.program:
         side = after if find_program(before, wanted) is None else before
         chosen = labels(side)[choose_program(side, wanted)]
-        names = [chosen] if chosen in names else names
-    return {name: (olds.get(name), news.get(name)) for name in names}
+        return {chosen: pairs[chosen]} if chosen in pairs else pairs
+    return pairs
 
 
 def _pair(
@@ -79,16 +98,22 @@ def _pair(
         programs.append(program)
     absent = emptied(next(filter(None, programs)))._replace(attachments=())
     old, new = (lens_of(program or absent, options.startup) for program in programs)
-    return _Pair(name, shareable(old, options), shareable(new, options))
+    return _Pair(name, old, new)
 
 
-def _compare(options: Options, pairs: list[_Pair]) -> int:
+def _of_growth(unsure: list[Doubt]) -> list[Doubt]:
+    """The difference of two lower bounds is no bound at all."""
+    return [doubt._replace(is_lower_bound=False) for doubt in unsure]
+
+
+def _compare(options: Options, pairs: list[_Pair], unsure: list[Doubt]) -> int:
     verdict, is_page = None, options.form == "html"
     listing = _listing(options, pairs[0]) if is_page else None
     if options.bound:
         growth = sum(len(matched(pair.new)) - len(matched(pair.old)) for pair in pairs)
         what = f"matches of {options.startup.filter}" if options.startup.filter else "equations"
-        verdict = guarding.judge(options.bound, growth, f"{what} · {signed(growth, '{:,}'.format)}")
+        words = f"{what} · {signed(growth, '{:,}'.format)}"
+        verdict = guarding.judge(options.bound, growth, words, _of_growth(unsure))
     tables = [DiffTable(*pair, is_printed=True, has_full_paths=not is_page) for pair in pairs]
     if options.form == "json":
         write([as_json.diff({table.name: table for table in tables})])
@@ -99,18 +124,21 @@ def _compare(options: Options, pairs: list[_Pair]) -> int:
     elif options.form or not (verdict and verdict.is_within):
         for table in tables:
             write_lines(as_text.section(sections.diff(table)))
-    return _exit_code(options, verdict, any(table.diff.is_different for table in tables))
+    unsure += [doubt for table in tables for doubt in doubts.of_diff(table.diff.unknowns)]
+    return _exit_code(options, verdict, any(table.diff.is_different for table in tables), unsure)
 
 
-def _compare_report(options: Options, pair: _Pair, kind: str) -> int:
+def _compare_report(options: Options, pair: _Pair, kind: str, unsure: list[Doubt]) -> int:
     listing = _listing(options, pair) if options.form == "html" else None
     old, new = (side.charged_by(options.startup.by) for side in (pair.old, pair.new))
     found, verdict = Sides(old, new, Diff(pair.old, pair.new)).compare(kind), None
+    sides = [guarding.doubts_about_report(kind, *it) for it in ((old, found.old), (new, found.new))]
+    unsure += [*sides[0], *sides[1]]
     if options.bound:
-        for report in (found.old, found.new):
-            guarding.check_known(kind, report)
         words, unit = comparison_table.title(pair.name, found), comparison_table.unit_of(found)
-        verdict = guarding.judge(options.bound, found.growth or 0, words, unit, found.new.per_unit)
+        verdict = guarding.judge(
+            options.bound, found.growth or 0, words, _of_growth(unsure), unit, found.new.per_unit
+        )
     if options.form == "json":
         write([as_json.comparison(found)])
     elif listing:
@@ -119,7 +147,7 @@ def _compare_report(options: Options, pair: _Pair, kind: str) -> int:
         write_lines(as_markdown.comparison(pair.name, found))
     elif options.form or not (verdict and verdict.is_within):
         write_lines(as_text.section(sections.comparison(pair.name, found)))
-    return _exit_code(options, verdict, bool(found.growth or found.changes))
+    return _exit_code(options, verdict, bool(found.growth or found.changes), unsure)
 
 
 def _listing(options: Options, pair: _Pair) -> Listing:
@@ -128,7 +156,11 @@ def _listing(options: Options, pair: _Pair) -> Listing:
     return listing
 
 
-def _exit_code(options: Options, verdict: guarding.Verdict | None, is_different: bool) -> int:
+def _exit_code(
+    options: Options, verdict: guarding.Verdict | None, is_different: bool, unsure: list[Doubt]
+) -> int:
     if verdict:
         return verdict.tell(options.form is None)
+    if options.exit_code and unsure and not is_different:
+        raise doubts.refusal(unsure, "--exit-code")
     return _DIFFERENT if options.exit_code and is_different else 0

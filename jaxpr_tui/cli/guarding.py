@@ -1,21 +1,25 @@
-"""`--max`: whether a figure is within its bound, and the refusal to say so where that is unsure."""
+"""`--max` and `--exit-code`: a verdict, and the refusal to give one that has not been shown."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from jaxpr_tui.analysis.empty_matches import check_sure, stale_terms
-from jaxpr_tui.analysis.guards import Bound, doubts_about_values
+from jaxpr_tui.analysis import doubts, query
+from jaxpr_tui.analysis.doubts import Doubt
+from jaxpr_tui.analysis.empty_matches import check_names, check_sure
+from jaxpr_tui.analysis.guards import Bound
 from jaxpr_tui.analysis.lens import Lens
-from jaxpr_tui.analysis.program_names import labels
+from jaxpr_tui.analysis.program_names import check_one_trace
+from jaxpr_tui.analysis.reports import REPORTS, doubts_of
 from jaxpr_tui.analysis.reports.table import Report
 from jaxpr_tui.control.options import Options
 from jaxpr_tui.output.streams import remark, write_lines
-from jaxpr_tui.program.errors import describe, usage_error, user_error
+from jaxpr_tui.program.errors import describe, user_error
 from jaxpr_tui.program.model import Recording
 from jaxpr_tui.program.text import escape_controls
+from jaxpr_tui.program.values import KIND as VALUES
 from jaxpr_tui.render import overlays
 
 EXCEEDED = 3
@@ -35,62 +39,65 @@ class Verdict(NamedTuple):
 
 
 def judge(
-    bound: Bound, figure: int, words: str, unit: Callable[[int], str] = str, per_unit: int = 1
+    bound: Bound,
+    figure: int,
+    words: str,
+    unsure: Sequence[Doubt],
+    unit: Callable[[int], str] = str,
+    per_unit: int = 1,
 ) -> Verdict:
     """It names the excess, since a figure that is rounded can look like the bound."""
-    if (excess := figure - bound.number * per_unit) <= 0:
+    excess = figure - bound.number * per_unit
+    if unsure and (excess <= 0 or not all(doubt.is_lower_bound for doubt in unsure)):
+        raise doubts.refusal(unsure, "--max")
+    if excess <= 0:
         return Verdict(True, f"{words}: within --max {bound.text}.")
     return Verdict(False, f"{words}: above --max {bound.text} by {unit(math.ceil(excess))}.")
 
 
-def tell_doubts(doubts: Iterable[str]) -> None:
-    for doubt in dict.fromkeys(doubts):
-        remark(f"jaxpr-tui: {doubt}")
-
-
-def tell_doubts_about(options: Options, lenses: list[Lens]) -> None:
-    stale = stale_terms(lenses, options.startup.filter, overlays.vocabulary(lenses[0]))
-    tell_doubts([*stale, *(doubt for lens in lenses for doubt in doubts_about_values(lens))])
-
-
-def check_judgeable(
-    options: Options, recording: Recording, lenses: Iterable[Lens], is_all: bool
-) -> None:
-    """`is_all` is for a figure of all that a script has traced."""
+def check_query(options: Options, lenses: list[Lens], kind: str | None) -> None:
+    """`lenses` are all that the guard is about, and `kind` is that of its report."""
+    text, name = options.startup.filter, "--max" if options.bound else "--exit-code"
     for lens in lenses:
-        if failure := lens.flat.program.failure:
-            message = f"{lens.flat.program.name} is partial, so --max cannot judge it."
+        if options.bound and (failure := lens.flat.program.failure):
+            message = f"{lens.flat.program.name} is partial, so {name} cannot judge it."
             raise user_error(message, "\n".join(describe(failure)))
-        check_sure(lens, options.startup.filter)
-    wanted = options.startup.program or ""
-    if f"{wanted}#2" in labels(recording.programs):
-        raise usage_error(
-            f"{wanted} was traced more than once, and --max would judge only the first.",
-            f"Choose with --program '{wanted}#1' or '{wanted}#2'.",
-        )
-    if is_all and (recording.omitted or recording.notices):
-        raise user_error(
-            "Some of the script's traces were not caught, so --max cannot judge them all.",
-            "Choose one with --program.",
-        )
+        check_sure(lens, text)
+    is_alone = kind is None and not options.exit_code
+    for sentence in check_names(lenses, text, overlays.vocabulary(lenses[0]), is_alone):
+        remark(f"jaxpr-tui: {sentence}")
 
 
-def check_judgeable_without_nan(options: Options, recording: Recording) -> None:
-    """For `--stop-at-nan` when none came, so that there is no call to judge."""
+def doubts_about(
+    options: Options, recording: Recording, lenses: Sequence[Lens], kind: str | None
+) -> list[Doubt]:
+    """Of one job, apart from those that a report has of its own."""
+    startup = options.startup
+    check_one_trace(recording.programs, startup.program or "", "--program ")
+    is_all = not startup.program and len(lenses) >= len(recording.programs) and kind is None
+    found = doubts.of_all_programs(recording) if is_all else []
+    asks_values = bool(query.about_values(query.parse(startup.filter)))
+    for lens in lenses:
+        found += doubts.of_program(lens.flat.program)
+        if VALUES in lens.attachments and (asks_values or (kind and REPORTS[kind].needs == VALUES)):
+            found += doubts.of_values(lens, recording.coverage, startup.seed is not None)
+            found += doubts.of_value_query(lens) if asks_values else []
+    return found
+
+
+def check_without_nan(options: Options, recording: Recording) -> None:
+    """For `--stop-at-nan` when it has not stopped, so that there is no call to judge."""
     if options.startup.report not in (None, "nans") or options.startup.filter.strip():
         raise user_error(
             "No call was stopped at, so --max has nothing to judge.",
             "Use --stop-at NAME for this guard.",
         )
-    # The one notice of a run that went well says that no NaN came.
-    if len(recording.notices) > 1 or not recording.programs:
-        raise user_error("Not all of the script's work was checked, so --max cannot judge it.")
+    if unsure := doubts.of_watching(recording.coverage):
+        raise doubts.refusal(unsure, "--max")
 
 
-def check_known(kind: str, report: Report) -> None:
+def doubts_about_report(kind: str, lens: Lens, report: Report) -> list[Doubt]:
+    found = doubts_of(kind, lens, report)
     if not report.is_complete:
-        raise user_error(
-            f"The total of {kind} is {report.total_text}, so --max cannot judge it.",
-            report.if_unknown,
-        )
-    tell_doubts(report.doubts)
+        found.insert(0, Doubt(f"The total of {kind} is {report.total_text}.", report.if_unknown))
+    return found

@@ -10,8 +10,8 @@ from jaxpr_tui.analysis.matching import filtered
 from jaxpr_tui.control.controller import Controller
 from jaxpr_tui.control.options import Options
 from jaxpr_tui.loading.loader import Loader
-from jaxpr_tui.output.streams import relay, remark
-from jaxpr_tui.program import attachments, effects
+from jaxpr_tui.output.streams import relay
+from jaxpr_tui.program import attachments
 from jaxpr_tui.program.model import Attachment, Failure, Program, Recording
 from jaxpr_tui.program.values import KIND as VALUES
 from jaxpr_tui.protocol.job import Job
@@ -31,8 +31,8 @@ def lens_of(program: Program, startup: StartupOptions) -> Lens:
 
 def shareable(lens: Lens, options: Options) -> Lens:
     """For what is written to be passed on. A filter has seen the source before it goes."""
-    is_passed_on = options.no_source and options.form in ("html", "markdown")
-    return lens.with_flat(lens.flat.without_source()) if is_passed_on else lens
+    is_passed_on = options.form in ("html", "markdown")
+    return lens.shareable(has_source=not options.no_source) if is_passed_on else lens
 
 
 class Source:
@@ -46,6 +46,7 @@ class Source:
         self.failure: Failure | None = None  # Of an answer, to be told once the rest is saved.
         self._job, self._startup = job, startup
         self._lenses: dict[int, Lens] = {}
+        self._answers: dict[tuple[int, str], Attachment] = {}
         self._numbers = count(-1, -1)  # Apart from those of a session.
 
     def start(self) -> None:
@@ -71,15 +72,24 @@ class Source:
             return known
         if self._job.is_snapshot:
             return attachments.missing_from_snapshot(kind)
-        program = self.recording.programs[index]
-        if warning := effects.warning(program, kind):
-            remark(f"jaxpr-tui: {warning}")
-        is_sought = program.returned_nan or self.report == "nans"
-        wishes = Wishes(self._startup.seed, checks_compiled=is_sought)
+        if (index, kind) not in self._answers:
+            self._answers[index, kind] = self._ask(index, kind)
+        return self._answers[index, kind]
+
+    def _ask(self, index: int, kind: str) -> Attachment:
+        is_sought = self.recording.programs[index].returned_nan or self.report == "nans"
+        wishes = Wishes(
+            self._startup.seed,
+            checks_compiled=is_sought,
+            allows_effects=self._startup.allows_effects,
+        )
         self.loader.ask(Question(next(self._numbers), kind, self._job, index, wishes))
         events = list(self.loader.events(wait=True))
         relay("".join(event.text for event in events if isinstance(event, Output)))
-        return next(event.attachment for event in events if isinstance(event, Answer))
+        answer = next(event.attachment for event in events if isinstance(event, Answer))
+        if answer.needs_consent:
+            return answer._replace(error=f"{answer.error}\nAdd --allow-effects to allow that.")
+        return answer
 
     def fail(self, failure: Failure) -> None:
         self.failure = self.failure or failure
@@ -128,4 +138,5 @@ class PlayedSource(Source):
 
 
 def source_of(job: Job, startup: StartupOptions) -> Source:
+    job = job._replace(reads_stdin=job.is_script)
     return PlayedSource(job, startup) if startup.keys else Source(job, startup)

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from jaxpr_tui.analysis.doubts import Doubt
 from jaxpr_tui.analysis.matching import matched
+from jaxpr_tui.analysis.reports import extent
 from jaxpr_tui.cli import guarding
 from jaxpr_tui.cli.guarding import Verdict
 from jaxpr_tui.cli.sources import Source, shareable
@@ -26,7 +28,9 @@ class Chosen(NamedTuple):
     program: Program  # With what has been attached to it.
 
 
-def write_report(options: Options, source: Source, chosen: Chosen, kind: str) -> int:
+def write_report(
+    options: Options, source: Source, chosen: Chosen, kind: str, unsure: Sequence[Doubt] = ()
+) -> int:
     listing = source.listing(chosen.number, chosen.program) if options.form == "html" else None
     lens = shareable(source.lens(chosen.number, chosen.program), options)
     if listing:
@@ -35,23 +39,31 @@ def write_report(options: Options, source: Source, chosen: Chosen, kind: str) ->
     verdict = None
     if options.bound:
         report = table.report
-        guarding.check_known(kind, report)
-        words = f"{chosen.name} · {kind} · {report.total_text}"
-        unit = bare_unit(kind, report)
-        verdict = guarding.judge(options.bound, report.known_total, words, unit, report.per_unit)
+        unsure = [*unsure, *guarding.doubts_about_report(kind, lens, report)]
+        words = " · ".join([chosen.name, kind, report.total_text, *extent(kind, lens)])
+        verdict = guarding.judge(
+            options.bound,
+            report.known_total,
+            words,
+            unsure,
+            bare_unit(kind, report),
+            report.per_unit,
+        )
     if options.form == "json":
         write([as_json.of_table(table)])
     elif options.form == "markdown":
         write_lines(as_markdown.report(chosen.name, table))
     elif listing:
-        write([page.document(chosen.name, sections.report(table), listing.through(lens))])
+        write([page.document(chosen.name, sections.report(table), listing.of_twin(lens))])
     elif options.form or not (verdict and verdict.is_within):
         write_lines(as_text.section(sections.report(table)))
     return verdict.tell(options.form is None) if verdict else 0
 
 
-def write_programs(options: Options, source: Source, programs: Sequence[Chosen]) -> int:
-    verdict = _judge_matches(options, source, programs)
+def write_programs(
+    options: Options, source: Source, programs: Sequence[Chosen], unsure: Sequence[Doubt]
+) -> int:
+    verdict = _judge_matches(options, source, programs, unsure)
     if options.form == "json":
         lenses = [source.lens(it.number, it.program) for it in programs]
         write(as_json.programs(lenses, [it.program for it in programs]))
@@ -71,13 +83,15 @@ def write_programs(options: Options, source: Source, programs: Sequence[Chosen])
     return verdict.tell(options.form is None) if verdict else 0
 
 
-def _judge_matches(options: Options, source: Source, programs: Sequence[Chosen]) -> Verdict | None:
+def _judge_matches(
+    options: Options, source: Source, programs: Sequence[Chosen], unsure: Sequence[Doubt]
+) -> Verdict | None:
     if options.bound is None:
         return None
     lenses = [source.lens(chosen.number, chosen.program) for chosen in programs]
     count, query = sum(len(matched(lens)) for lens in lenses), options.startup.filter.strip()
     words = f"{counted(count, 'match')} of {query}" if query else counted(count, "equation")
-    return guarding.judge(options.bound, count, words)
+    return guarding.judge(options.bound, count, words, unsure)
 
 
 def _as_markdown(options: Options, source: Source, programs: Sequence[Chosen]) -> None:

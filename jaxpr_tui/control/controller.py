@@ -68,7 +68,7 @@ class Controller:
         self._on_output: Callable[[str], None] = loaded.log.add
         self._watcher = Watcher() if options.watch else None
         self._read_at = time.time_ns()
-        # The OLD of a diff loads beside the NEW, whose events wait until it has arrived.
+        # The OLD of a diff has gone before the NEW starts, since a TPU admits one process.
         self._old_job, self._old_loader, self._old = options.old_job, Loader(), Recording()
 
     def start(self) -> None:
@@ -77,8 +77,12 @@ class Controller:
         if self._old_job:
             self._old = Recording()
             self._old_loader.load(self._old_job)
-        if loaded.loading:
-            self.loader.load(loaded.loading.job)
+        else:
+            self._load_new()
+
+    def _load_new(self) -> None:
+        if loading := self.session.loaded.loading:
+            self.loader.load(loading.job)
 
     def set_waker(self, wake: Callable[[], object]) -> None:
         self.loader.set_waker(wake)
@@ -122,6 +126,7 @@ class Controller:
         if isinstance(event, Finished):
             self.session.loaded.set_olds(self._old.programs)
             self._old_loader.close()
+            self._load_new()
 
     def _receive(self, event: Event) -> None:
         loaded = self.session.loaded
@@ -145,7 +150,8 @@ class Controller:
         for effect in self.session.take_effects():
             if isinstance(effect, Load):
                 self._read_at = time.time_ns()
-                self.loader.load(*effect)
+                if not self._old_loader.is_busy:  # Otherwise it is loaded once the OLD has been.
+                    self.loader.load(*effect)
             elif isinstance(effect, Question):
                 self.loader.ask(effect)
             elif isinstance(effect, Cancel):
@@ -165,7 +171,7 @@ class Controller:
     def finish(self) -> None:
         """Wait until every request is answered, and the keys of --keys have all been pressed."""
         self.pump()
-        while self.loader.is_busy:
+        while self.loader.is_busy or self._old_loader.is_busy:
             self.pump(wait=True)
 
     def put_off(self) -> None:

@@ -15,8 +15,10 @@ from jaxpr_tui.analysis.empty_matches import check_meaning
 from jaxpr_tui.analysis.flat import CHARGES
 from jaxpr_tui.analysis.guards import Bound, parse_bound
 from jaxpr_tui.analysis.reports import REPORTS, check_kind
+from jaxpr_tui.control.checkouts import with_checkouts
 from jaxpr_tui.program import snapshot, transforms
 from jaxpr_tui.program.arguments import rejoined
+from jaxpr_tui.program.attachments import ATTACHMENTS
 from jaxpr_tui.program.errors import suggestion, usage_error, user_error
 from jaxpr_tui.program.values import KIND as VALUES
 from jaxpr_tui.protocol.job import Job
@@ -66,8 +68,11 @@ class Options:
     @property
     def is_without_ui(self) -> bool:
         compares_report = self.old_job and self.startup.report
-        is_check = self.exit_code or self.bound
-        return bool(self.form or self.output is not None or is_check or compares_report)
+        return bool(self.form or self.output is not None or self.is_guard or compares_report)
+
+    @property
+    def is_guard(self) -> bool:
+        return self.exit_code or self.bound is not None
 
     def unguarded(self) -> Options:
         return replace(self, bound=None)
@@ -119,7 +124,8 @@ def _parser(command: str) -> _Parser:
     add("run", "--call", metavar="N", type=_call, help="with --stop-at: end it at its Nth call")
     flag("run", "--stop-at-nan", "end the script when a jitted call returns a NaN, and open it")
     flag("target run", "--values", "run the program, and show its values")
-    add(tracing, "--seed", metavar="N", type=_seed, default=0, help="of made-up inputs")
+    add(tracing, "--seed", metavar="N", type=_seed, help="accept made-up inputs, from this seed")
+    flag(tracing, "--allow-effects", "let a run call the callbacks whose results it needs")
     add(
         "target diff",
         "-t",
@@ -161,7 +167,7 @@ def _parser(command: str) -> _Parser:
     flag("target run", "--stablehlo", "write StableHLO to stdout, or with -o into the snapshot")
     flag("target run", "--hlo", "write XLA's optimized HLO to stdout, or with -o into the snapshot")
     add("target run", "-o", metavar="FILE.jaxprz", help="save a snapshot")
-    flag(tracing, "--no-source", "leave the source out of a snapshot, a page or Markdown")
+    flag(tracing, "--no-source", "leave source and numbers out of a snapshot, a page or Markdown")
     flag("target run", "--watch", "trace again whenever a file that was used is saved")
     add(tracing, "--python", metavar="PATH", help="trace with another Python, which needs only JAX")
     add(tracing, "--devices", metavar="N", type=_positive, help="fake N CPU devices")
@@ -235,12 +241,21 @@ def _parse_run(parser: _Parser, words: Sequence[str]) -> dict[str, Any]:
     end = 0
     while end < len(words) and words[end].startswith("-"):
         word, end = words[end], end + 1
+        if word == "--" and list(words[end : end + 1]) == ["-m"]:
+            continue
         if word in ("-m", "--"):
             break
         if parser.takes_value(word):
             end += 1
     own = [word for word in words[:end] if word != "--"]
-    return vars(parser.parse_args(_attached(own))) | {"words": list(words[end:])}
+    given = vars(parser.parse_args(_attached(own)))
+    is_scripts = given["max"] is not None or "--" in words[:end]
+    if not is_scripts and any(word.partition("=")[0] == "--max" for word in words[end:]):
+        raise usage_error(
+            "The --max after the script would go to the script, and guard nothing.",
+            "Put it before the script. If it is the script's own, write: run -- SCRIPT --max ...",
+        )
+    return given | {"words": list(words[end:])}
 
 
 def parse(words: Sequence[str], directory: str | None = None) -> Options:
@@ -282,10 +297,25 @@ def parse(words: Sequence[str], directory: str | None = None) -> Options:
     options.startup, options.output = _startup(given), given.get("o")
     options.form = next(iter(forms), None)
     options.bound = None if given["max"] is None else parse_bound(given["max"])
-    if options.bound:
+    if options.is_guard:
         _check_one_guard(words[: len(words) - len(positional)] if command == "run" else words)
     _check(options, forms)
+    if options.old_job:
+        options.old_job, options.job = with_checkouts(options.old_job, options.job)
+    elif options.job.is_script:
+        options.job = _keeping_arguments(options.job, options)
     return options
+
+
+def _keeping_arguments(job: Job, options: Options) -> Job:
+    """A script's programs run on the arguments of a real call, which must be kept as it is made."""
+    startup = options.startup
+    needs = REPORTS[startup.report].needs if startup.report else ""
+    will_run = startup.values or bool(needs and ATTACHMENTS[needs].runs)
+    if job.stop_at or job.stop_at_nan:  # The call at which it stops is at hand.
+        return job._replace(will_run=will_run and startup.program is not None)
+    seeks_nan = needs == VALUES or (startup.values and options.bound is not None)
+    return job._replace(will_run=will_run, seeks_nan=seeks_nan)
 
 
 def _job(given: dict[str, Any], target: str, arguments: Sequence[str], command: str) -> Job:
@@ -333,7 +363,9 @@ def _startup(given: dict[str, Any]) -> StartupOptions:
     pressed = keys.parse(given["keys"] or "")
     startup = StartupOptions(given["dce"], given["filter"] or "", report, given["program"], pressed)
     startup = startup._replace(by=given.get("by") or "line")
-    return startup._replace(values=given.get("values", False), seed=given.get("seed", 0))
+    return startup._replace(
+        values=given.get("values", False), seed=given["seed"], allows_effects=given["allow_effects"]
+    )
 
 
 def _check_stop(job: Job) -> None:
@@ -358,7 +390,6 @@ def _check_one_guard(words: Sequence[str]) -> None:
 
 def _check_bound(options: Options, bound: Bound) -> None:
     kind, startup = options.startup.report, options.startup
-    check_meaning(startup.filter)
     if options.exit_code:
         raise usage_error("--exit-code and --max exclude each other.", "Choose one.")
     measure = REPORTS[kind].measure if kind else "count"
@@ -386,6 +417,8 @@ def _check(options: Options, forms: list[str]) -> None:
             f"--{options.form} prints no values.", "Choose one, or save both with -o."
         )
     _check_stop(job)
+    if options.is_guard:
+        check_meaning(options.startup.filter)
     if options.bound:
         _check_bound(options, options.bound)
     report = REPORTS.get(options.startup.report or "")

@@ -78,7 +78,7 @@ class Child(Channel):
         try:
             self._process = subprocess.Popen(
                 [python, "-u", _BOOT, *map(str, theirs)],
-                stdin=subprocess.DEVNULL,
+                stdin=None if job.reads_stdin else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 pass_fds=theirs,

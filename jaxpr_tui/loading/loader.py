@@ -18,6 +18,7 @@ from jaxpr_tui.protocol.messages import (
     Answer,
     Cancel,
     Caught,
+    Covered,
     Event,
     Finished,
     Notice,
@@ -194,6 +195,7 @@ def _read_snapshot(path: str, deliver: Callable[[Event], None]) -> None:
     for program in recording.programs:
         deliver(Caught(program))
     deliver(Skipped(recording.hidden, recording.omitted))
+    deliver(Covered(recording.coverage))
     for notice in recording.notices:
         deliver(Notice(notice))
     deliver(Finished(recording.failure))

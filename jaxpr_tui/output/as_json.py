@@ -62,7 +62,8 @@ def _run(lens: Lens) -> dict[str, Any]:
     origin = None
     if record := lens.attachments.get(VALUES):
         origin = "made up" if record.made_up else "arguments"
-    return {"inputs_from": origin, "call": lens.flat.program.call}
+    call = {"inputs_of_call": record.call} if record and record.call else {}
+    return {"inputs_from": origin, "call": lens.flat.program.call, **call}
 
 
 def _usage(program: Program) -> dict[str, Any]:
@@ -159,10 +160,11 @@ def of_table(table: ReportTable) -> str:
     return json.dumps({"format": FORMAT, "report": kind, **fields, "rows": rows}) + "\n"
 
 
-def empty_report(kind: str) -> str:
+def empty_report(kind: str, is_known: bool) -> str:
     """For when there is no program to report on."""
-    fields = {"format": FORMAT, "report": kind, "partial": False, "total": 0, "rows": []}
-    return json.dumps(fields) + "\n"
+    total = {"total": 0} if is_known else {"total": None, "at_least": 0}
+    fields = {"format": FORMAT, "report": kind, "partial": False, **total}
+    return json.dumps({**fields, "rows": []}) + "\n"
 
 
 def _totals(found: Comparison) -> dict[str, float | None]:

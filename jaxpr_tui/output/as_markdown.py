@@ -141,7 +141,8 @@ def _diff(table: DiffTable) -> Iterator[str]:
 
 def comparison(name: str, compared: Comparison) -> Iterator[str]:
     totals, changes = comparison_table.totals("", compared), compared.changes
-    yield from _heading(name, f"{compared.kind} · {totals.old} → {totals.new} · {totals.growth}")
+    parts = [compared.kind, f"{totals.old} → {totals.new}", totals.growth]
+    yield from _heading(name, " · ".join([*parts, *comparison_table.qualifiers(compared)]))
     yield from (_words(f"{compared.new.meaning}."), "")
     rows = [comparison_table.of_change("", compared, it) for it in changes[:_MOST_ROWS]]
     yield from _cost_table("", rows, len(changes))

@@ -39,9 +39,8 @@ def write(pieces: Iterable[str]) -> None:
         stdout.flush()
     except OSError as error:
         abandon(stdout)
-        if isinstance(error, BrokenPipeError):
-            raise
-        raise user_error(f"Cannot write the output: {error.strerror}.") from None
+        if not isinstance(error, BrokenPipeError):  # A reader that has had enough is no failure.
+            raise user_error(f"Cannot write the output: {error.strerror}.") from None
 
 
 def write_lines(lines: Iterable[str]) -> None:
@@ -49,8 +48,17 @@ def write_lines(lines: Iterable[str]) -> None:
 
 
 def remark(text: str) -> None:
-    if sys.stderr is not None:
-        print(escape_controls(text), file=sys.stderr)
+    _to_stderr(f"{escape_controls(text)}\n")
+
+
+def _to_stderr(text: str) -> None:
+    if sys.stderr is None:
+        return
+    try:
+        sys.stderr.write(text)
+        sys.stderr.flush()
+    except BrokenPipeError:  # The work goes on, and the exit code still tells how it ended.
+        abandon(sys.stderr)
 
 
 def complain(failure: Failure) -> None:
@@ -62,8 +70,4 @@ def complain(failure: Failure) -> None:
 def relay(output: str) -> None:
     """Pass on what a target prints, without letting it act on the terminal."""
     lines = without_colours(output).replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    if sys.stderr is not None:
-        sys.stderr.write(
-            "\n".join("\t".join(map(escape_controls, line.split("\t"))) for line in lines)
-        )
-        sys.stderr.flush()
+    _to_stderr("\n".join("\t".join(map(escape_controls, line.split("\t"))) for line in lines))

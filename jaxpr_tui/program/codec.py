@@ -1,6 +1,7 @@
 """Records to and from a JSON document plus a block of integer columns.
 
-The records' annotations are the schema, and decoding checks every field against them.
+The records' annotations are the schema, and decoding checks every field against them. A field
+that has its default is not written.
 """
 
 from __future__ import annotations
@@ -32,12 +33,14 @@ def encode(record: Any) -> tuple[bytes, bytes]:
             columns.extend(item)
             return len(item)
         if hasattr(item, "_fields"):
+            defaults = item._field_defaults
             # A reader that skips a field would not know to skip its column in the block.
             return {
                 name: _inlined(field)
-                if isinstance(field, array) and name in item._field_defaults
+                if isinstance(field, array) and name in defaults
                 else plain(field)
                 for name, field in zip(item._fields, item, strict=True)
+                if name not in defaults or field != defaults[name]
             }
         # Names are the one long tuple, and need no conversion.
         if isinstance(item, tuple) and not (item and type(item[0]) is str):
@@ -137,7 +140,6 @@ def _record_reader(kind: Any) -> _Reader:
 
     def read(data: Any, columns: _Columns) -> Any:
         _require(type(data) is dict and data.keys() >= required, kind)
-        # A file that is older than a field leaves it at its default.
         present = [(name, field) for name, field in fields.items() if name in data]
         return kind(**{name: field(data[name], columns) for name, field in present})
 

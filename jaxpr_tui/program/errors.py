@@ -18,6 +18,10 @@ class UserError(Exception):
         self.failure = failure
 
 
+class NeedsConsent(UserError):
+    """A run would have effects, and the user has not allowed that."""
+
+
 def user_error(message: str, hint: str = "") -> UserError:
     return UserError(Failure(message, hint))
 

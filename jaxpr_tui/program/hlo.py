@@ -25,6 +25,7 @@ class Buffer(NamedTuple):
     path: int = NONE  # Of the equation that it is charged to.
     binder: int = NONE  # For an argument, its position among the top level's consts and inputs.
     is_reused: bool = False  # Whether an output takes its place.
+    is_borrowed: bool = False  # Whether XLA names no equation for it, and `path` is a neighbour.
 
 
 class Memory(NamedTuple):
@@ -41,6 +42,17 @@ class Memory(NamedTuple):
         return self.arguments + self.outputs + self.temporaries - self.aliased
 
 
+class Sent(NamedTuple):
+    """A result of a collective, on one device."""
+
+    dtype: str  # In XLA's words.
+    shape: tuple[int, ...]
+
+    @property
+    def text(self) -> str:
+        return f"{self.dtype}[{','.join(map(str, self.shape))}]"
+
+
 class Collective(NamedTuple):
     kind: str
     size: int  # Of its results on one device, for one trip.
@@ -49,6 +61,9 @@ class Collective(NamedTuple):
     is_inserted: bool
     paths: tuple[int, ...]  # The one with the largest operand comes first.
     arrays: int = 1  # XLA combines several into one.
+    results: tuple[Sent, ...] = ()
+    operands: tuple[int, ...] = ()  # Of the first equation: those that force it, if that is known.
+    is_borrowed: bool = False  # Whether XLA names no equation for it, so that it has a neighbour's.
 
 
 class Donation(NamedTuple):

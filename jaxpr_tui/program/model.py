@@ -8,6 +8,7 @@ any other change needs a new version (see docs/formats.md).
 
 from __future__ import annotations
 
+import math
 import typing
 from array import array
 from collections.abc import Iterable
@@ -25,12 +26,23 @@ def column(items: Iterable[int] = ()) -> Column:
 
 _NONE = column()
 UNKNOWN = "‹unknown"  # How the text of anything that could not be described begins.
+WITHHELD = "‹withheld›"  # In a saved or shared file, in place of what must not be passed on.
 
 
 class Mesh(NamedTuple):
     """The named axes of a grid of devices."""
 
     axes: tuple[tuple[str, int], ...]  # Each name with its size, in the mesh's order.
+    explicit: tuple[str, ...] = ()  # The axes along which an aval tells how it is split.
+    manual: tuple[str, ...] = ()  # The axes along which an aval is that of one shard.
+
+    def size_along(self, names: Iterable[str]) -> int:
+        sizes = dict(self.axes)
+        return math.prod(sizes.get(name, 1) for name in names)
+
+    @property
+    def size(self) -> int:
+        return math.prod(size for _, size in self.axes)
 
     @property
     def text(self) -> str:
@@ -75,6 +87,22 @@ class Sharding(NamedTuple):
         return " ".join(parts)
 
     @property
+    def parts(self) -> int:
+        """Into how many its spec splits an array."""
+        used = (axis for axes in self.spec for axis in axes or ())
+        return self.mesh.size_along(used) if self.mesh else 1
+
+    @property
+    def description(self) -> str:
+        """Inside a `shard_map`, the spec of a shard would read as that of a replicated array."""
+        if self.mesh is None or not self.mesh.manual or self.unknown:
+            return self.text
+        shard = f"one shard of {self.mesh.size_along(self.mesh.manual)}"
+        if len(self.mesh.manual) == len(self.mesh.axes) and not self.memory_kind:
+            return f"{shard} on {self.mesh.text}"
+        return f"{shard} along {', '.join(self.mesh.manual)}, and {self.text}"
+
+    @property
     def spec_text(self) -> str:
         if self.verbatim_spec:
             return self.verbatim_spec
@@ -103,13 +131,14 @@ class Aval(NamedTuple):
     dtype: str | None = None
     shape: tuple[int | str, ...] | None = None
     nbytes: int | None = None
-    sharding: str = ""  # The text of `placement`, kept so that older releases open new files.
+    sharding: str = ""  # Only in an old file. Reading makes a `placement` of it.
     is_ref: bool = False
     on_host: bool = False
     placement: Sharding | None = None  # None without a mesh, in the device's usual memory.
 
-    def placed(self, placement: Sharding | None) -> Aval:
-        return self._replace(placement=placement, sharding=placement.text if placement else "")
+    @property
+    def placement_text(self) -> str:
+        return self.placement.text if self.placement else ""
 
     @property
     def marked(self) -> str:
@@ -122,6 +151,7 @@ class Literal(NamedTuple):
     text: str
     aval: int
     contents: str | None = ""  # Every digit, where `text` has not. None for a large array.
+    digest: str = ""  # Of its elements, where they are known and neither of the two has them.
 
 
 class Param(NamedTuple):
@@ -132,6 +162,7 @@ class Param(NamedTuple):
     note: str = ""
     digest: str = ""  # Of the whole value. Empty when `text` says all that there is to it.
     unread: tuple[str, ...] = ()  # The parts of the value that neither of the two covers.
+    strings: tuple[str, ...] = ()  # The free text in `text`, which may be anyone's. Never saved.
 
 
 CallKind = typing.Literal[
@@ -185,6 +216,7 @@ class SourceFile(NamedTuple):
     library: bool
     digest: str  # Of the text that was traced. Empty if that text is not known.
     text: str | None = None
+    is_excerpt: bool = False  # Whether all lines but those of the traced functions are blank.
 
 
 class Frame(NamedTuple):
@@ -252,6 +284,7 @@ class Body(NamedTuple):
     results: Column
     outputs: Column
     const_contents: tuple[str | None, ...] = ()  # Every digit of each small const.
+    const_digests: tuple[str | None, ...] = ()  # Of the elements of each const that is known.
     # Each of the next three is empty if it would say nothing.
     const_names: tuple[str, ...] = ()  # The path by which the function reaches each.
     python_names: Column = _NONE  # For each value, an entry of the program's `python_names`.
@@ -307,6 +340,7 @@ class Failure(NamedTuple):
     hint: str = ""
     frames: tuple[FailureFrame, ...] = ()
     usage: bool = False
+    private: tuple[str, ...] = ()  # Strings in its words that came from the user's variables.
 
     @property
     def exit_code(self) -> int:
@@ -338,6 +372,7 @@ class Attachment(NamedTuple):
     document: str
     columns: Column
     error: str = ""
+    needs_consent: bool = False  # Whether the error is that a run would have effects.
 
 
 class Compile(NamedTuple):
@@ -369,8 +404,7 @@ class Program(NamedTuple):
     tracer_stacks: tuple[tuple[Layer, ...], ...]  # Outermost layer first.
     prunings: tuple[Pruning, ...]
     pruning: int | None  # Of the top level. None when JAX gave no verdict.
-    # `donated` and `input_placements` as text, kept so that older releases open new files.
-    input_notes: tuple[str, ...] = ()
+    input_notes: tuple[str, ...] = ()  # Only in an old file. Reading makes placements of them.
     donated: tuple[int, ...] = ()
     assumed: tuple[str, ...] = ()  # Parameters that were given f32[3] for want of an ARG.
     notices: tuple[str, ...] = ()
@@ -397,6 +431,18 @@ class Program(NamedTuple):
     turn_parents: Column = _NONE
     turn_lines: Column = _NONE  # Of the loop, or 0 for a call.
     test: str = ""  # The test of pytest that was running.
+    # Neither of the next two is saved. See sharing.py.
+    shareable_retrace: str | None = None  # `retrace` without the values of static arguments.
+    private: tuple[str, ...] = ()  # Strings in its names that came from outside its code.
+
+
+class Coverage(NamedTuple):
+    """How much of a script was seen. Each reason is a sentence."""
+
+    missed: tuple[str, ...] = ()  # Why some of its programs may not have been caught.
+    # The calls that were checked for a NaN. None unless they were, up to the script's end.
+    checked_calls: int | None = None
+    unchecked: tuple[str, ...] = ()  # Why a NaN may have come all the same.
 
 
 class Recording(NamedTuple):
@@ -407,6 +453,7 @@ class Recording(NamedTuple):
     omitted: int = 0  # Traces beyond the limits of a run.
     failure: Failure | None = None
     notices: tuple[str, ...] = ()  # About the run as a whole, such as a program that was skipped.
+    coverage: Coverage = Coverage()
 
 
 def emptied(program: Program) -> Program:
@@ -416,7 +463,6 @@ def emptied(program: Program) -> Program:
     return program._replace(
         bodies=(body,),
         pruning=None,
-        input_notes=(),
         input_placements=(),
         donated=(),
         settings=(),

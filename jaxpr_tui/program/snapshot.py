@@ -12,11 +12,13 @@ import shutil
 import zipfile
 import zlib
 
+from jaxpr_tui._version import VERSION
 from jaxpr_tui.program import attachments, codec, stablehlo
 from jaxpr_tui.program.errors import UserError, user_error
 from jaxpr_tui.program.limits import MAX_SNAPSHOT_BYTES
-from jaxpr_tui.program.model import Attachment, Failure, Program, Recording
-from jaxpr_tui.program.upgrade import upgraded
+from jaxpr_tui.program.model import Attachment, Program, Recording
+from jaxpr_tui.program.sharing import shareable
+from jaxpr_tui.program.upgrade import upgraded, with_coverage
 from jaxpr_tui.program.validation import validate
 
 FORMAT = 1
@@ -25,22 +27,6 @@ _KIND = "jaxpr-tui snapshot"
 _MANIFEST, _RECORDS, _COLUMNS = "manifest.json", "recording.json", "columns.bin"
 _ATTACHMENT = re.compile(r"attachments/([0-9]{1,9})/([\w-]+)\.json")
 _SAVE_AGAIN = "Copy it again, or save a new one with -o."
-
-
-def without_source(recording: Recording) -> Recording:
-    def strip(failure: Failure | None) -> Failure | None:
-        if failure is None:
-            return None
-        return failure._replace(frames=tuple(f._replace(code="") for f in failure.frames))
-
-    programs = tuple(
-        program._replace(
-            files=tuple(file._replace(text=None) for file in program.files),
-            failure=strip(program.failure),
-        )
-        for program in recording.programs
-    )
-    return recording._replace(programs=programs, failure=strip(recording.failure))
 
 
 def _destination_and_draft(path: str) -> tuple[str, str]:
@@ -60,11 +46,12 @@ def check_writable(path: str) -> None:
         os.unlink(draft)
 
 
-def write(path: str, recording: Recording) -> None:
+def write(path: str, recording: Recording, has_source: bool = True) -> None:
     """Replace `path` in one step, so that a failure leaves an existing file whole."""
-    packed = io.BytesIO()
+    recording, packed = shareable(recording, has_source), io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr(_MANIFEST, json.dumps({"kind": _KIND, "format": FORMAT}))
+        manifest = {"kind": _KIND, "format": FORMAT, "version": VERSION}
+        archive.writestr(_MANIFEST, json.dumps(manifest))
         bare = tuple(program._replace(attachments=()) for program in recording.programs)
         members: dict[tuple[str, str], object] = {
             (_RECORDS, _COLUMNS): recording._replace(programs=bare)
@@ -171,6 +158,8 @@ def _unpack(path: str, archive: zipfile.ZipFile) -> Recording:
             "Upgrade jaxpr-tui to open it.",
         )
     recording = codec.decode(Recording, member(_RECORDS), member(_COLUMNS))
+    if "version" not in manifest:
+        recording = with_coverage(recording)
     programs = list(recording.programs)
     for found in filter(None, map(_ATTACHMENT.fullmatch, archive.namelist())):
         index, kind = int(found[1]), found[2]

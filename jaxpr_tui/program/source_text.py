@@ -28,6 +28,8 @@ def digest(text: str) -> str:
 
 def traced_text(file: SourceFile) -> tuple[str | None, str]:
     """The text that was traced, if it can be had, and what to say about the file on disk."""
+    if file.text is not None and not file.digest:  # It is for a reader who has no such file.
+        return file.text, ""
     try:
         status = os.stat(file.path)
     except (OSError, ValueError):
@@ -35,7 +37,8 @@ def traced_text(file: SourceFile) -> tuple[str | None, str]:
             return None, "The source is missing."
         if file.path.startswith("<"):  # A notebook's cell, say, which never was a file.
             return file.text, ""
-        return file.text, "The file is missing; this is a copy."
+        copy = "a copy of its traced functions" if file.is_excerpt else "a copy"
+        return file.text, f"The file is missing; this is {copy}."
     text, fingerprint = _on_disk(file.path, status.st_mtime_ns, status.st_size)
     if fingerprint == file.digest and text is not None:
         return text, ""

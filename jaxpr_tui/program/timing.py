@@ -31,6 +31,7 @@ class Timing(NamedTuple):
     made_up: int  # How many of the inputs.
     remarks: tuple[str, ...] = ()
     devices: int = 1
+    call: int | None = None  # The script's call whose arguments it ran on.
 
 
 def validate(record: Timing, _program: Program) -> None:

@@ -7,11 +7,22 @@ import re
 from functools import cache
 
 from jaxpr_tui.program import primitives, sharding_syntax
-from jaxpr_tui.program.model import Aval, Operation, Program
+from jaxpr_tui.program.model import Aval, Body, Coverage, Operation, Program, Recording
+from jaxpr_tui.program.source_text import digest
+
+# The notices in which release 0.1 said that it had not caught something.
+_MISSED = re.compile(r"and the script goes on\.")
+
+
+def with_coverage(recording: Recording) -> Recording:
+    """For a file of release 0.1, which told what it had missed only in notices."""
+    missed = (notice.partition("\n")[0] for notice in recording.notices if _MISSED.search(notice))
+    return recording._replace(coverage=Coverage(tuple(missed)))
 
 
 def upgraded(program: Program) -> Program:
     program = _with_placements(program)
+    program = program._replace(bodies=tuple(map(_with_digests, program.bodies)))
     if program.python_version:
         return program
     # Release 0.1 recorded neither memory spaces, nor shards, nor which arithmetic is uncounted.
@@ -24,12 +35,22 @@ def upgraded(program: Program) -> Program:
 def _with_placements(program: Program) -> Program:
     parse = cache(sharding_syntax.parse)  # Thousands of inputs share a few shardings.
     avals = tuple(
-        aval if aval.placement else aval.placed(parse(aval.sharding)) for aval in program.avals
+        aval._replace(placement=aval.placement or parse(aval.sharding), sharding="")
+        for aval in program.avals
     )
     placements = program.input_placements or tuple(
         parse(note.removeprefix("donated").removeprefix(" · ")) for note in program.input_notes
     )
-    return program._replace(avals=avals, input_placements=placements if any(placements) else ())
+    placements = placements if any(placements) else ()
+    return program._replace(avals=avals, input_placements=placements, input_notes=())
+
+
+def _with_digests(body: Body) -> Body:
+    if body.const_digests:
+        return body
+    texts = body.const_contents or (None,) * len(body.const_previews)
+    digests = (None if text is None else digest(text) for text in texts)
+    return body._replace(const_digests=tuple(digests))
 
 
 def _aval(aval: Aval) -> Aval:

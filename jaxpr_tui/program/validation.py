@@ -85,7 +85,8 @@ def _validate_columns(program: Program, body: Body) -> None:
         and len(body.python_names) in (0, values)
         and len(body.turns) in (0, equations)
         and len(body.const_names) in (0, len(body.const_previews))
-        and len(body.const_contents) in (0, len(body.const_previews)),
+        and len(body.const_contents) in (0, len(body.const_previews))
+        and len(body.const_digests) in (0, len(body.const_previews)),
         "columns differ in length",
     )
     for starts, items in ((body.operand_starts, body.operands), (body.result_starts, body.results)):

@@ -89,7 +89,13 @@ class Values(NamedTuple):
     seed: int
     made_up: int  # How many of the inputs.
     # The outputs in which only the compiled program has a NaN. None if it has not been run.
+    # The binders count on from the last output, for the Refs among them.
     compiled_nans: tuple[int, ...] | None = None
+    remarks: tuple[str, ...] = ()  # What became of its effects.
+    unread: tuple[str, ...] = ()  # The types of the outputs that could not be looked into.
+    call: int | None = None  # The script's call whose arguments it ran on.
+    call_gave_nan: bool = False  # Whether that call did, when the script made it.
+    has_numbers: bool = True  # False in a file that is to hold no element: only counts are left.
 
     def reading(self, number: int) -> Reading:
         data = self.packed[number * _READING_INTS : (number + 1) * _READING_INTS]
@@ -107,6 +113,8 @@ def validate(record: Values, program: Program) -> None:
         raise Malformed("the columns of the values differ in length")
     if len(record.holders) != len(record.calls):
         raise Malformed("the columns of the values differ in length")
+    top = program.bodies[-1]
+    binders = len(top.const_previews) + len(top.input_names)
     for numbers, lowest, end in (
         (record.value_readings, NONE, count),
         (record.blamed, NONE, origins),
@@ -114,7 +122,7 @@ def validate(record: Values, program: Program) -> None:
         ([*record.holders, *(origin.path for origin in record.origins)], paths.TOP, path_count),
         ([loop.path for loop in record.loops], 0, path_count),
         ([cause for origin in record.origins for cause in origin.causes], 0, origins),
-        (record.compiled_nans or (), 0, len(program.bodies[-1].outputs)),
+        (record.compiled_nans or (), 0, len(top.outputs) + binders),
     ):
         paths.check_range(numbers, lowest, end)
     for loop in record.loops:

@@ -23,6 +23,11 @@ class Job(NamedTuple):
     stop_at: str | None = None
     call: int | None = None
     stop_at_nan: bool = False
+    # The rest follows from other options, and has no words of its own.
+    reads_stdin: bool = False  # Whether no UI needs it.
+    will_run: bool = False  # Whether a script's arguments are to be kept however large they are.
+    seeks_nan: bool = False  # Whether to keep those of the first call that gives a NaN.
+    checkouts: tuple[str, ...] = ()  # For one side of a diff: its own, and the other side's.
 
     @property
     def stops_at_a_call(self) -> bool:

@@ -7,7 +7,7 @@ from typing import IO, Any, NamedTuple, get_args
 
 from jaxpr_tui.program import codec
 from jaxpr_tui.program.array_view import Window
-from jaxpr_tui.program.model import Attachment, Failure, Program, Recording, Usage
+from jaxpr_tui.program.model import Attachment, Coverage, Failure, Program, Recording, Usage
 from jaxpr_tui.program.paths import Place
 from jaxpr_tui.protocol.job import Job
 
@@ -23,10 +23,11 @@ class Prepare(NamedTuple):
 class Wishes(NamedTuple):
     """The particulars of a question that runs the program."""
 
-    seed: int = 0  # Of made-up inputs.
+    seed: int | None = None  # Of made-up inputs, if the user has asked for those.
     trips: tuple[tuple[Place, int], ...] = ()  # The loops whose trip the user has chosen.
     checks_compiled: bool = False  # Whether to run it compiled too, if stepping finds no NaN.
     window: Window | None = None
+    allows_effects: bool = False
 
 
 class Question(NamedTuple):
@@ -89,6 +90,10 @@ class Notice(NamedTuple):
     text: str
 
 
+class Covered(NamedTuple):
+    coverage: Coverage
+
+
 class Uses(NamedTuple):
     """Files of the user's that were read, or looked for in vain. --watch follows them."""
 
@@ -112,7 +117,7 @@ class Answer(NamedTuple):
 Request = Job | Prepare | Question | Cancel
 Event = (
     Stage | TraceProgress | Output | Caught | StoppedAt | Skipped | Notice | Uses | Finished
-) | (Used | Progress | Answer)
+) | (Used | Covered | Progress | Answer)
 
 _KINDS = (*get_args(Request), *get_args(Event))
 _HEADER = struct.Struct("<BQQ")
@@ -130,6 +135,8 @@ def with_event(recording: Recording, event: Event) -> Recording:
         return recording._replace(hidden=event.hidden, omitted=event.omitted)
     if isinstance(event, Notice):
         return recording._replace(notices=(*recording.notices, event.text))
+    if isinstance(event, Covered):
+        return recording._replace(coverage=event.coverage)
     if isinstance(event, Finished):
         return recording._replace(failure=event.failure)
     return recording

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from jaxpr_tui.analysis.comparison import Change, Comparison, signed
-from jaxpr_tui.analysis.reports import REPORTS
+from jaxpr_tui.analysis.reports import REPORTS, extent
 from jaxpr_tui.analysis.reports.table import Report
 from jaxpr_tui.render.places import code_of, without_directory
 from jaxpr_tui.render.spans import Line, Span, cells, joined
@@ -58,6 +58,8 @@ def of_change(label: str, comparison: Comparison, change: Change, full_paths: bo
     place = " ".join(filter(None, [source, change.subject and change.subject[1]]))
     has_code = change.source and row.stack is not None and lens.flat.charge != "scope"
     code = code_of(lens.flat, row.stack, row.frame) if has_code else ""
+    if has_code and change.stack is not None:  # The line's number is the new side's.
+        code = code_of(comparison.new_lens.flat, change.stack)
     unit = unit_of(comparison)
     figures = unit(change.old), unit(change.new), signed(change.growth, unit)
     return Cells(label, *figures, place or "(no source)", code)
@@ -65,11 +67,17 @@ def of_change(label: str, comparison: Comparison, change: Change, full_paths: bo
 
 def title(name: str, comparison: Comparison) -> str:
     found = totals("", comparison)
-    return f"{name} · {comparison.kind} · {found.old} → {found.new} · {found.growth}"
+    parts = [name, comparison.kind, f"{found.old} → {found.new}", found.growth]
+    return " · ".join([*parts, *qualifiers(comparison)])
+
+
+def qualifiers(comparison: Comparison) -> list[str]:
+    sides = (comparison.new_lens, comparison.old_lens)
+    return list(dict.fromkeys(it for lens in sides for it in extent(comparison.kind, lens)))
 
 
 def cost_rows(costs: Mapping[str, Comparison]) -> list[Cells]:
-    return [totals(label, comparison) for label, comparison in costs.items()]
+    return [totals(", ".join([label, *qualifiers(it)]), it) for label, it in costs.items()]
 
 
 def accounts(

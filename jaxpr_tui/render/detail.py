@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from jaxpr_tui.analysis import flow
+from jaxpr_tui.analysis.devices import devices
 from jaxpr_tui.analysis.flat import Site
 from jaxpr_tui.analysis.names import input_path, python_names
 from jaxpr_tui.analysis.numbers import Atom, Equation, Item, Output, Slot, Value, as_value
@@ -281,7 +282,8 @@ class Detail:
             self._remark(" · ".join(notes), "warning")
         if value not in site.inputs:
             preview = site.body.const_previews[value - site.first_value]
-            self._field("value", Span(preview, "literal") if preview else Span(_NO_PREVIEW, "dim"))
+            missing = _NO_PREVIEW if site.body.const_contents else "not kept in this file"
+            self._field("value", Span(preview, "literal") if preview else Span(missing, "dim"))
 
     def _output(self, output: Output) -> None:
         site, atom = self._flat.site_of_output(output), self._flat.outputs[output]
@@ -305,7 +307,8 @@ class Detail:
         if fold.kind != "list":
             size, is_known = self._lens.result_bytes(*fold.equations)
             summed = Span(size_text(size if is_known else None))
-            self._field("their results sum to", summed, Span(", which is no peak", "dim"))
+            words = devices(self._lens).words.replace("summed", "")
+            self._field("their results sum to", summed, Span(f"{words}, which is no peak", "dim"))
         for sentence in group_columns.sentences(self._lens, fold) if fold.kind == "group" else ():
             self._remark(sentence, "")
         self._remark("Space folds it, and Enter zooms in.")

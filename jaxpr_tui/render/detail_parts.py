@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from jaxpr_tui.analysis.devices import bytes_on_a_device, tells_its_splits
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.program.model import Aval, Operation, Param
 from jaxpr_tui.program.source_text import traced_line, traced_text
@@ -21,10 +22,17 @@ def field(label: str, value: Line, width: int) -> Iterator[Line]:
 
 def type_line(aval: Aval) -> Line:
     facts = ["size unknown" if aval.nbytes is None else size_text(aval.nbytes)]
+    if aval.nbytes is not None and aval.placement and (mesh := aval.placement.mesh):
+        if mesh.manual and tells_its_splits(mesh) and aval.placement.parts == 1:
+            facts[0] += " a device"
+        elif tells_its_splits(mesh) and mesh.size > 1:
+            facts = [f"{facts[0]} in all", f"{size_text(bytes_on_a_device(aval))} a device"]
+        elif mesh.size > 1:
+            facts[0] += " in all"
     if aval.weak:
         facts.append("weak type")
     if aval.placement:
-        facts.append(aval.placement.text)
+        facts.append(aval.placement.description)
     return joined([[Span(aval.text, "aval")], *([Span(fact, "dim")] for fact in facts)], DOT)
 
 

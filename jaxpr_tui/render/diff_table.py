@@ -39,7 +39,8 @@ class DiffTable:
     ) -> None:
         diff = self.diff = Diff(old, new)
         self._is_printed, self.has_full_paths = is_printed, is_printed and has_full_paths
-        self.name, self.verdict, self.costs = name, _verdict(diff), Sides(old, new, diff).costs()
+        self.name, self.verdict = name, _verdict(diff)
+        self.costs = Sides(diff.old, diff.new, diff).costs()
         self.title = f"{name} · {self.verdict}"
         self.not_compared = [f"Not compared: {note}." for note in diff.not_compared]
         summaries = [Summary(*pair) for pair in diff.by_source().items()]
@@ -113,6 +114,8 @@ class DiffTable:
 
 
 def _verdict(diff: Diff) -> str:
+    if diff.is_narrowed and not diff.is_different:
+        return "no difference in what the filter keeps"
     if not diff.is_different:
         return "no difference in what was compared" if diff.not_compared else "no difference"
     if not diff.changes:

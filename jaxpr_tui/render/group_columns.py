@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from jaxpr_tui.analysis.devices import devices
 from jaxpr_tui.analysis.group_figures import Sums, group_figures, result_of
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.program.text import amount_text, size_text
@@ -39,10 +40,13 @@ def columns(lens: Lens) -> list[Column]:
 
     figures, digits = group_figures(lens), len(f"{lens.flat.equation_count:,}")
     equations = Column("eqns", max(4, 2 * digits + 1 if lens.is_narrowed else digits), count, "")
+    kept_label, kept_sentence = "for bwd", "{} kept for the backward pass"
+    if summed := devices(lens).words:
+        kept_label, kept_sentence = "Σ for bwd", f"{kept_sentence}, {summed}"
     sums = [
         ("params", 6, figures.parameters, amount_text, "{} params"),
         ("FLOPs", 6, figures.flops, amount_text, "{} FLOPs"),
-        ("for bwd", 10, figures.kept, size_text, "{} kept for the backward pass"),
+        (kept_label, 10, figures.kept, size_text, kept_sentence),
     ]
     found = [
         Column(name, width, _of_sums(it, text), words)

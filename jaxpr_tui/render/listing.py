@@ -50,6 +50,10 @@ class Listing(NamedTuple):
         """The same outline, with nothing selected."""
         return Listing(lens, self.outline, shown_rows(self.outline, lens), self.filter, self.slice)
 
+    def of_twin(self, lens: Lens) -> Listing:
+        """For a program with the same numbers and other texts."""
+        return self._replace(outline=Outline(lens.flat, self.outline.grouping)).through(lens)
+
 
 def shown_rows(outline: Outline, lens: Lens) -> bytearray:
     if not (lens.dce or lens.is_narrowed):

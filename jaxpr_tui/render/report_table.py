@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 
+from jaxpr_tui.analysis.devices import devices
 from jaxpr_tui.analysis.lens import Lens
-from jaxpr_tui.analysis.reports import REPORTS
+from jaxpr_tui.analysis.reports import REPORTS, extent, sums_devices
 from jaxpr_tui.analysis.reports.table import Report, Row
 from jaxpr_tui.program.text import counted
 from jaxpr_tui.render.notation import path_end
@@ -40,13 +41,12 @@ class ReportTable:
     def with_rows(self, rows: list[Row]) -> ReportTable:
         return ReportTable(self.kind, self.lens, self.report, rows, self._full_paths)
 
-    def with_short_paths(self) -> ReportTable:
-        return ReportTable(self.kind, self.lens, self.report, self.rows, full_paths=False)
-
     @property
     def title(self) -> str:
         peak = "peak " if REPORTS[self.kind].plot else ""
-        parts = [self.kind, f"{peak}{self.report.total_text}"]
+        parts = [self.kind, f"{peak}{self.report.total_text}", *extent(self.kind, self.lens)]
+        if (each := self.report.per_device) is not None:
+            parts.append(f"{self.report.unit(each)} a device")
         if self.lens.flat.charge != "line":
             parts.append(f"by {self.lens.flat.charge}")
         if uncounted := sum(row.count for row in self.uncounted):
@@ -58,7 +58,10 @@ class ReportTable:
     def explanation(self) -> tuple[str, str]:
         """What it counts, and what to keep in mind."""
         called = self.lens.flat.program.remark
-        remarks = [called and f"It was {called}.", self.report.remark, REPORTS[self.kind].caveat]
+        remarks = [called and f"It was {called}.", self.report.remark]
+        if sums_devices(self.kind) or self.report.facts:
+            remarks.append(devices(self.lens).remark)
+        remarks.append(REPORTS[self.kind].caveat)
         return f"{self.report.meaning}.", " ".join(filter(None, remarks))
 
     def cells(self, row: Row) -> tuple[str, str, str]:

@@ -109,11 +109,7 @@ def is_skipped(lens: Lens, equation: Equation) -> bool:
     if not operation.effects or operation.calls:
         return False
     has_ref = any(flat.aval(atom).is_ref for atom in flat.operands_of(equation))
-    return (
-        not has_ref
-        and not any(map(computed(lens).reading, flat.results_of(equation)))
-        and all(flat.name(value) == "_" for value in flat.results_of(equation))
-    )
+    return not has_ref and not any(map(computed(lens).reading, flat.results_of(equation)))
 
 
 def fold_note(lens: Lens, fold: Fold, is_closed: bool) -> Line:
@@ -140,7 +136,8 @@ def header(lens: Lens, cursor: Item | None) -> Line:
     if loops and (loop := found.loops.get(loops[-1])):
         parts.append([Span(trip_text(loop), "keyword")])
     if not record.made_up:
-        return joined([*parts, [Span(f"run on {record.backend}", "dim")]], DOT)
+        call = f"call {record.call:,} " if record.call and not lens.flat.program.call else ""
+        return joined([*parts, [Span(f"{call}run on {record.backend}", "dim")]], DOT)
     inputs = len(lens.flat.top.inputs)
     share = (
         "made-up inputs"

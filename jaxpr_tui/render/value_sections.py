@@ -39,7 +39,7 @@ def section(lens: Lens, item: Item, width: int) -> list[Line]:
     elif value_notes.runs_whole(lens, equation):
         lines += wrap([Span(_WHOLE, "dim")], width)
     elif value_notes.is_skipped(lens, equation):
-        lines += wrap([Span("Skipped: it is an effect without a result.", "dim")], width)
+        lines += wrap([Span("Skipped: it is an effect whose result nothing reads.", "dim")], width)
     lines += _listed(lens, "out ", lens.results(equation), width)
     return lines + list(_listed(lens, "in  ", lens.operands(equation), width))
 
@@ -83,7 +83,7 @@ def _statistics(lens: Lens, value: Value, label: Line, width: int) -> Iterator[L
     is_harmful = bool(found.harmful[lens.flat.item_of_value(value)])
     alarms = value_notes.alarms(reading.nans, reading.infs, is_harmful)
     preview, indent = found.preview(value), 4 if label else 2
-    if reading.size <= 1:
+    if reading.size <= 1 and found.record.has_numbers:
         yield from wrap(
             [*label, Span(preview, alarms[0].role if alarms else "value")], width, indent
         )

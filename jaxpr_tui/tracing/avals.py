@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 import re
 from typing import Any
@@ -12,7 +13,10 @@ import numpy as np
 from jaxpr_tui.program.limits import MAX_PREVIEW_ELEMENTS
 from jaxpr_tui.program.model import UNKNOWN, Aval, Mesh, Sharding
 from jaxpr_tui.program.primitives import packed_bytes
+from jaxpr_tui.program.source_text import digest
 from jaxpr_tui.tracing.internals import arrays
+
+_PIECE_BYTES = 16 << 20
 
 
 def unknown(error: Exception) -> str:
@@ -58,7 +62,7 @@ def _describe_aval(aval: Any) -> Aval:
     described = Aval(
         text, bool(array.weak_type), dtype, shape, nbytes, is_ref=is_ref, on_host=on_host
     )
-    return described.placed(describe_sharding(getattr(array, "sharding", None)))
+    return described._replace(placement=describe_sharding(getattr(array, "sharding", None)))
 
 
 def describe_sharding(sharding: Any) -> Sharding | None:
@@ -81,7 +85,11 @@ def sharding_text(sharding: Any) -> str:
 
 def _on_mesh(mesh: Any, spec: Any) -> Sharding:
     described = Sharding(
-        mesh=Mesh(tuple((_axis_name(name), int(size)) for name, size in mesh.shape.items())),
+        mesh=Mesh(
+            tuple((_axis_name(name), int(size)) for name, size in mesh.shape.items()),
+            tuple(map(_axis_name, mesh.explicit_axes)),
+            tuple(map(_axis_name, mesh.manual_axes)),
+        ),
         spec=tuple(map(_partition, arrays.partitions(spec))),
         unreduced=tuple(sorted(map(_axis_name, spec.unreduced))),
         reduced=tuple(sorted(map(_axis_name, spec.reduced))),
@@ -157,6 +165,35 @@ def preview(const: Any) -> str | None:
     if (array := _small_array(const)) is None:
         return None
     return " ".join(np.array2string(array, separator=", ", precision=6).split())
+
+
+def elements_digest(const: Any) -> str | None:
+    """Of an array of any size. None if its elements cannot be read."""
+    if (text := contents(const)) is not None:
+        return digest(text)
+    if not arrays.is_array(const):
+        return None
+    try:
+        with jax.transfer_guard("allow"):
+            numbers = np.asarray(arrays.key_data(const) if is_key(const) else const)
+    except Exception:  # It may have been donated, or lie on the devices of another process.
+        return None
+    if numbers.dtype.hasobject:
+        return None
+    summed = hashlib.sha256()
+    _add_elements(summed, numbers)
+    return summed.hexdigest()[:16]
+
+
+def _add_elements(summed: Any, numbers: Any) -> None:
+    """A view, such as a transpose, is copied piece by piece."""
+    if numbers.flags.c_contiguous or numbers.nbytes <= _PIECE_BYTES:
+        summed.update(arrays.raw_bytes(numbers))
+    elif len(numbers) == 1:
+        _add_elements(summed, numbers[0])
+    else:
+        for half in np.array_split(numbers, 2):
+            _add_elements(summed, half)
 
 
 def contents(const: Any) -> str | None:

@@ -25,7 +25,7 @@ def guard(lifeline: int, pipes: list[int]) -> None:
         signal.signal(number, signal.SIG_IGN)
     if os.fork():  # The guard is an orphan, so that a script's `os.wait()` never waits for it.
         os._exit(0)
-    for pipe in (1, 2, *pipes):
+    for pipe in (0, 1, 2, *pipes):
         os.close(pipe)
     os.read(lifeline, 1)
     try:

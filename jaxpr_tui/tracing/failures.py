@@ -9,10 +9,11 @@ import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from types import FrameType
 
 from jaxpr_tui.program.errors import OUT_OF_MEMORY, UserError, suggestion
 from jaxpr_tui.program.model import Failure, FailureFrame
-from jaxpr_tui.tracing import code_owners, used_files
+from jaxpr_tui.tracing import code_owners, private_strings, used_files
 from jaxpr_tui.tracing.internals import errors
 
 LEAK_HINT = "Return the value from the transformed function, and do not store it outside."
@@ -65,7 +66,26 @@ def failure_of(
         message = f"{activity} failed: {type(error).__name__}: {_shorten(text)}".rstrip(": ")
     causes = (f"\nCaused by {type(c).__name__}: {_shorten(_text(c))}" for c in _causes(error))
     hint = _hint(error, frames[-1].code if frames else "")
-    return Failure(message + "".join(causes), hint, tuple(frames[-_MAX_FRAMES:]))
+    message += "".join(causes)
+    private = _private_in(message, error)
+    return Failure(message, hint, tuple(frames[-_MAX_FRAMES:]), private=private)
+
+
+def _private_in(message: str, error: BaseException) -> tuple[str, ...]:
+    """The strings that an error quotes from the user's variables, innermost frame first."""
+    frames = [frame for it in (error, *_causes(error)) for frame, _ in _walk(it)]
+    own = [it for it in frames if code_owners.owner(it.f_code.co_filename) == "user"]
+    variables = [
+        value
+        for names in (*(it.f_locals for it in own), *(it.f_globals for it in own))
+        for name, value in list(names.items())
+        if not name.startswith("__")
+    ]
+    return private_strings.occurring(private_strings.near(variables), message)
+
+
+def _walk(error: BaseException) -> list[tuple[FrameType, int]]:
+    return list(traceback.walk_tb(error.__traceback__))[::-1]
 
 
 def _user_frames(error: BaseException) -> list[FailureFrame]:

@@ -99,9 +99,31 @@ def _executing_jax(exec_module: Callable[[ModuleType], None]) -> Callable[[Modul
     return execute
 
 
-def load(target: str) -> tuple[ModuleType, str]:
+def _prefer_checkout(own: str, other: str) -> None:
+    """Wherever the path leads into the other checkout, this one's counterpart comes first."""
+
+    def counterpart(entry: str) -> list[str]:
+        is_foreign = _within(entry, other) and not (_within(entry, own) and _within(own, other))
+        if not is_foreign or code_owners.owner(os.path.join(entry, "m.py")) != "user":
+            return []
+        return [os.path.normpath(os.path.join(own, os.path.relpath(entry, other)))]
+
+    # An editable install may have a finder of its own, which is asked after the path.
+    found = [it for entry in sys.path for it in counterpart(os.path.realpath(entry))]
+    for directory in reversed(dict.fromkeys([*found, own, os.path.join(own, "src")])):
+        if os.path.isdir(directory):
+            add_directory(directory)
+
+
+def _within(path: str, directory: str) -> bool:
+    return os.path.commonpath([path, directory]) == directory
+
+
+def load(target: str, checkouts: tuple[str, ...] = ()) -> tuple[ModuleType, str]:
     """The module of a TARGET, and its expression, which is empty for a bare module."""
     add_directory(os.getcwd())
+    if checkouts:
+        _prefer_checkout(*checkouts)
     match = re.fullmatch(r"(.*?\.py)::?(.*)|([^:]*)::?(.*)", target.strip(), re.DOTALL)
     place, expression = target, ""
     if match:

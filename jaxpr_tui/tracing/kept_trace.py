@@ -9,7 +9,7 @@ from typing import Any
 from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.program.model import Program
 from jaxpr_tui.tracing.internals import caches, settings
-from jaxpr_tui.tracing.scripts.keeping import KeptBodies
+from jaxpr_tui.tracing.scripts.keeping import KeptBodies, RealCall
 from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr
 
 _WIDE = {"f64", "i64", "u64", "c128"}
@@ -29,25 +29,22 @@ class KeptTrace:
         bodies: list[Any],
         may_hold_arrays: bool,
         is_replaceable: bool = False,
+        will_run: bool = False,
     ) -> None:
         self.program = program
         self.trace = traced.trace._replace(jaxpr=None, captured=())
         self.captured: tuple[Any, ...] = ()
         self.arguments: tuple[Any, ...] = ()
+        self.call: RealCall | None = None  # A script's, which takes the place of those two.
         self.memory: dict[str, Any] = {}  # What one answer leaves for the next, such as a compile.
         self.is_replaceable = is_replaceable
         self._bodies: list[Any] | None = None
         self._loosely_kept: KeptBodies | None = None
         if program.failure is None and may_hold_arrays:
-            self.hold_call(traced, bodies)
-        elif program.failure is None:
-            self._loosely_kept = KeptBodies(bodies)
-
-    def hold_call(self, traced: TracedJaxpr, bodies: list[Any] | None = None) -> None:
-        """Keep the arrays of one call, of this very jaxpr."""
-        self.captured, self.arguments = traced.trace.captured, traced.arguments
-        if bodies is not None:
+            self.captured, self.arguments = traced.trace.captured, traced.arguments
             self._bodies = bodies
+        elif program.failure is None:
+            self._loosely_kept = KeptBodies(bodies, will_run)
 
     def hold(self) -> None:
         """Once a script has ended, there is no harm in keeping its arrays."""

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from jaxpr_tui.program import attachments
-from jaxpr_tui.program.errors import UserError, crash_report, describe
+from jaxpr_tui.program.errors import NeedsConsent, UserError, crash_report, describe
 from jaxpr_tui.program.model import Attachment
 from jaxpr_tui.program.threads import Cancellable, Cancelled
 from jaxpr_tui.protocol.messages import Answer, Event, Progress, Question
@@ -51,6 +51,7 @@ class Questions:
             attachment = attachments.failed(question.kind, "It was cancelled.")
         except UserError as error:
             attachment = attachments.failed(question.kind, "\n".join(describe(error.failure)))
+            attachment = attachment._replace(needs_consent=isinstance(error, NeedsConsent))
         except BaseException as error:  # A thread that died in silence would leave the UI waiting.
             attachment = attachments.failed(question.kind, crash_report(error))
         del self._open[question.id]

@@ -11,6 +11,7 @@ class Recipe(NamedTuple):
     jaxpr: Any
     types: list[Any]  # The inputs of the jaxpr: the types that the expression names.
     position: int
+    mesh: Any = None  # The one that was set, which JAX keeps for each thread.
 
 
 class Recipes:

@@ -100,7 +100,7 @@ class Server:
 
         try:
             stage("Importing the target")
-            module, expression = importing.load(job.target)
+            module, expression = importing.load(job.target, job.checkouts)
             with running_user_code("Importing JAX"):
                 import jax  # noqa: F401
             from jaxpr_tui.tracing.internals.tracers import Recorder

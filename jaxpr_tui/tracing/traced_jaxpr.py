@@ -12,6 +12,7 @@ import jax
 
 from jaxpr_tui.program.errors import UserError
 from jaxpr_tui.program.model import Failure, Param, Sharding
+from jaxpr_tui.tracing import private_strings
 from jaxpr_tui.tracing.avals import describe_sharding
 from jaxpr_tui.tracing.convert import diagnosis
 from jaxpr_tui.tracing.convert.params import describe_param
@@ -33,6 +34,7 @@ class TracedJaxpr(NamedTuple):
     arguments: tuple[Any, ...] = ()  # The leaves that it was traced on, or what stands for each.
     seconds: float = 0.0  # That the trace took, under `run`.
     function: Any = None  # Where the paths of the consts begin.
+    nearby: tuple[str, ...] = ()  # The strings of its static arguments, closures and environment.
 
     def names(self) -> tuple[str, ...]:
         """The path of each input, such as `batch['labels']`."""
@@ -119,10 +121,15 @@ def structures_of(arguments: Iterable[tuple[str, Any]], result_tree: Any) -> tup
     return tuple(structure._replace(text=structure.text[:200]) for structure in described)
 
 
+def strings_near(function: Any, args: Any, kwargs: Any) -> tuple[str, ...]:
+    return private_strings.near([*args, *kwargs.values(), function], wrappers.contents)
+
+
 def of_jit(call: JitCall, trace: JitTrace) -> TracedJaxpr:
     """Flax and Equinox repack the arguments, so an input is found in the caller's by identity."""
     traced = TracedJaxpr(trace.without_arrays(), arguments=trace.leaves, function=call.function)
     traced = traced.checked_for_leaks()
+    traced = traced._replace(nearby=strings_near(call.function, call.args, call.kwargs))
     if not call.is_repacked:
         arguments = enumerate(named_arguments(call.function, call.args, call.kwargs))
         dynamic = [(name, value) for i, (name, value) in arguments if not call.is_static(i, name)]

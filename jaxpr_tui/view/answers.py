@@ -5,10 +5,10 @@ from __future__ import annotations
 from itertools import count
 from typing import NamedTuple
 
-from jaxpr_tui.program import attachments, effects
+from jaxpr_tui.program import attachments
 from jaxpr_tui.program.model import Attachment
 from jaxpr_tui.program.source_text import traced_text
-from jaxpr_tui.program.timing import KIND as TIME
+from jaxpr_tui.program.values import KIND as VALUES
 from jaxpr_tui.protocol.messages import Answer, Cancel, Progress, Question, Wishes
 from jaxpr_tui.view.loaded import LoadedPrograms
 
@@ -31,13 +31,12 @@ class Answers:
     Its methods speak of the open program of `loaded`.
     """
 
-    def __init__(self, loaded: LoadedPrograms, seed: int) -> None:
-        self._loaded, self._usual = loaded, Wishes(seed)
+    def __init__(self, loaded: LoadedPrograms, usual: Wishes) -> None:
+        self._loaded, self._usual = loaded, usual
         self._numbers = count()
         self._open: dict[int, _Open] = {}
         self._answered: dict[_Key, _Answered] = {}
         self._wishes: dict[_Key, Wishes] = {}
-        self._warnings: dict[_Key, str] = {}  # About effects, until the user has agreed to them.
 
     def _key(self, kind: str) -> _Key:
         return self._loaded.index, kind
@@ -61,9 +60,6 @@ class Answers:
             return found
         if job is None or job.is_snapshot:
             return attachments.missing_from_snapshot(kind)
-        if warning := self._warning(kind):
-            key = "Enter" if kind == TIME else "v"
-            return attachments.failed(kind, f"{warning} Press {key} to run it all the same.")
         if not self._loaded.has_lost_process:
             return None
         # Another process could trace it again, unless that would give another program.
@@ -71,15 +67,11 @@ class Answers:
         reason = "The process that traced this program has ended. r traces it again."
         return attachments.failed(kind, reason) if job.is_script or has_changed else None
 
-    def _warning(self, kind: str) -> str:
-        """The effects that the answer would have, if the user has yet to agree to them."""
-        key, program = self._key(kind), self._loaded.program
-        if program and key not in self._warnings:
-            self._warnings[key] = effects.warning(program, kind)
-        return self._warnings.get(key, "")
-
     def agree(self, kind: str) -> None:
-        self._warnings[self._key(kind)] = ""
+        """To the effects of a run, if the last answer has named them."""
+        answered = self._answered.get(self._key(kind))
+        if answered and answered.attachment.needs_consent:
+            self.wish(kind, self.wishes(kind)._replace(allows_effects=True))
 
     # Wishes
 
@@ -146,7 +138,7 @@ class Answers:
             self._open[event.id] = _Open(question, event.text)
         else:
             del self._open[event.id]
-            answered = _Answered(question.wishes, event.attachment)
+            answered = _Answered(question.wishes, _with_next_step(event.attachment))
             self._answered[question.program, question.kind] = answered
 
     def cancel(self) -> list[Cancel]:
@@ -159,4 +151,10 @@ class Answers:
         """The programs have been replaced."""
         self._answered.clear()
         self._wishes.clear()
-        self._warnings.clear()
+
+
+def _with_next_step(attachment: Attachment) -> Attachment:
+    if not attachment.needs_consent:
+        return attachment
+    key = "v" if attachment.kind == VALUES else "Enter"
+    return attachment._replace(error=f"{attachment.error} Press {key} to allow that.")

@@ -91,7 +91,4 @@ def _explain_absence(session: Guide) -> None:
     if found.record.compiled_nans is None and session.running.check_compiled():
         session.running.want(partial(go_to_next, session))
         return
-    text = "No NaN or infinity reaches an output."
-    if found.findings():
-        text += " The nans report lists the harmless ones."
-    session.workspace.say(nans.only_when_compiled(lens) or text)
+    session.workspace.say(nans.without_origin(lens))

@@ -21,7 +21,6 @@ class Running:
         self.is_wanted = False
         self.last_origin: int | None = None  # Where `!` has last led.
         self._then: Then | None = None
-        self._has_warned = False
 
     def want(self, then: Then | None = None) -> None:
         """`then` is called once the tree shows the values, as they are wished for now."""
@@ -34,15 +33,7 @@ class Running:
     def start_over(self, is_wanted: bool) -> None:
         """Another program is open."""
         self.is_wanted, self._then = is_wanted, None
-        self.last_origin, self._has_warned = None, False
-
-    def note_warning(self) -> None:
-        """The user has been told which effects a run would have."""
-        self._has_warned = True
-
-    def agree_if_warned(self) -> None:
-        if self._has_warned:
-            self._answers.agree(VALUES)
+        self.last_origin = None
 
     def visit(self, origin: int) -> None:
         self.last_origin = origin
@@ -54,7 +45,6 @@ class Running:
             return None
         if known.error:
             self.drop()
-            self.note_warning()
             raise user_error(known.error)
         if explorer.sources.get(VALUES) is not known:
             return None

@@ -14,7 +14,7 @@ from jaxpr_tui.program.captions import Caption
 from jaxpr_tui.program.errors import UserError, user_error
 from jaxpr_tui.program.values import KIND as VALUES
 from jaxpr_tui.protocol.job import Job
-from jaxpr_tui.protocol.messages import Answer, Event, Finished, Progress
+from jaxpr_tui.protocol.messages import Answer, Event, Finished, Progress, Wishes
 from jaxpr_tui.view import origins
 from jaxpr_tui.view.answers import Answers
 from jaxpr_tui.view.arrival import Arrival
@@ -51,7 +51,10 @@ class Session:
         self.caption, self.cannot_retrace = caption, cannot_retrace
         self.slide: tuple[int, int] | None = None  # Its number, and how many there are.
         self.effects: list[Effect] = []
-        self.answers, self.tasks = Answers(loaded, startup.seed), Tasks()
+        self.answers, self.tasks = (
+            Answers(loaded, Wishes(startup.seed, allows_effects=startup.allows_effects)),
+            Tasks(),
+        )
         self.running = Running(self.answers)
         self._steps = Steps(self.tasks)
         self._arrival = Arrival(loaded, startup, self.tasks, self._steps)
@@ -340,4 +343,3 @@ class Session:
     def _wish_for_report(self, kind: str) -> None:
         if REPORTS[kind].needs == VALUES:
             self.running.check_compiled()
-            self.running.note_warning()

@@ -14,5 +14,6 @@ class StartupOptions(NamedTuple):
     program: str | None = None
     keys: tuple[str, ...] = ()
     values: bool = False
-    seed: int = 0
+    seed: int | None = None
     by: Charge = "line"
+    allows_effects: bool = False

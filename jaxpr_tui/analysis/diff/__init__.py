@@ -26,10 +26,8 @@ class Diff:
 
     def __init__(self, old: Lens, new: Lens) -> None:
         """A filter only chooses among the entries, since wiring runs through what it hides."""
-        self.old, self.new = (
-            Lens(side.flat, side.dead, side.dce, attachments=side.attachments)
-            for side in (old, new)
-        )
+        self.old, self.new = old.whole(), new.whole()
+        self.is_narrowed = old.is_narrowed or new.is_narrowed
         self._before, self._after = compared_sides(self.old, self.new)
         walk = Walk(self._before, self._after, follows_data=False)
         if _looks_misaligned(walk):
@@ -37,13 +35,15 @@ class Diff:
             walk = min(walk, other, key=lambda it: len(it.entries.changes()))
         self.values, self.outputs = ValuePairs(walk.partners), walk.outputs  # Old to new.
         self.entries = walk.entries  # In reading order.
-        if old.is_narrowed or new.is_narrowed:
+        if self.is_narrowed:
             self.entries = self.entries.where(_shown(self.entries, old, new))
         self.changes = self.entries.changes()
         calling = interface.calling_changes(self._before, self._after, self.values, self.outputs)
         # Differences in the top level's consts, inputs and outputs, and in how it is called.
         self.interface = [change.text for change in (*walk.top_changes, *calling)]
         self.not_compared = interface.not_compared(self._before, self._after, walk.unread_consts)
+        # What could differ unseen. An alignment that is not the shortest hides nothing.
+        self.unknowns = list(self.not_compared)
         if walk.gave_up:
             self.not_compared.insert(0, _GAVE_UP)
 

@@ -9,8 +9,8 @@ from jaxpr_tui.analysis.chunks import paced
 from jaxpr_tui.analysis.diff.sides import Side
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.numbers import Output, Value
-from jaxpr_tui.program.limits import MAX_PREVIEW_ELEMENTS
-from jaxpr_tui.program.model import UNKNOWN, Param
+from jaxpr_tui.program.model import UNKNOWN, WITHHELD, Param
+from jaxpr_tui.program.sharing import param_digest
 from jaxpr_tui.program.text import counted
 
 _LISTED = 3
@@ -33,11 +33,17 @@ def output_path(flat: Flat, output: Output) -> str:
     return site.body.output_names[output - site.first_output]
 
 
-def const_contents(side: Side, value: Value) -> str | None:
+def const_contents(side: Side, value: Value) -> tuple[str | None, str | None]:
+    """What tells its elements from others, and their text. Either may be unknown."""
     site = side.flat.site_of_value(value)
-    is_exact = side.terms.has_details and site.body.const_contents
-    texts = site.body.const_contents if is_exact else site.body.const_previews
-    return texts[value - site.first_value]
+    body, position = site.body, value - site.first_value
+    if not side.terms.has_details:
+        return body.const_previews[position], body.const_previews[position]
+    return body.const_digests[position], (body.const_contents or body.const_previews)[position]
+
+
+def _is_renamed(was: str, now: str) -> bool:
+    return bool(was and now) and was != now and WITHHELD not in was + now
 
 
 def calling_changes(
@@ -50,7 +56,7 @@ def calling_changes(
         if (partner := values.get(value)) is None:
             continue
         was, now = before.path(value), after.path(partner)
-        if was and now and was != now:
+        if _is_renamed(was, now):
             yield Change("input", f"input {position} was {was}, and is {now}")
         if (value in donated[0]) != (partner in donated[1]):
             state = "now" if partner in donated[1] else "no longer"
@@ -58,7 +64,7 @@ def calling_changes(
     for position, output in enumerate(before.top.outputs):
         was = output_path(before, output)
         now = output_path(after, outputs[output]) if output in outputs else ""
-        if was and now and was != now:
+        if _is_renamed(was, now):
             yield Change("output", f"output {position} was {was}, and is {now}")
     if old.terms.has_details:
         settings = [list(side.program.settings) for side in (old, new)]
@@ -80,7 +86,7 @@ def param_changes(before: Sequence[Param], after: Sequence[Param]) -> Iterator[s
     olds, news = ({param.name: param for param in side} for side in (before, after))
     for name in olds | news:
         old, new = (side.get(name, Param(name, "(absent)")) for side in (olds, news))
-        if (old.digest or old.text) == (new.digest or new.text):
+        if param_digest(old) == param_digest(new):
             continue
         if old.text != new.text:
             yield f"{name}: {old.text} → {new.text}"
@@ -96,8 +102,8 @@ def not_compared(old: Side, new: Side, unread_consts: Sequence[Value]) -> list[s
     if unread_consts:
         names = _some([binder_text(new.flat, value) for value in unread_consts])
         notes.append(
-            f"the elements of {counted(len(unread_consts), 'const')}, since only those of a known "
-            f"array of at most {MAX_PREVIEW_ELEMENTS} are kept: {names}"
+            f"the elements of {counted(len(unread_consts), 'const')}, which a tracer, a Ref or a "
+            f"snapshot of release 0.1 does not give: {names}"
         )
     for side in (old, new):
         notes += _unread(side)
@@ -109,10 +115,11 @@ def not_compared(old: Side, new: Side, unread_consts: Sequence[Value]) -> list[s
     elif not old.terms.has_digests:
         operations = (*old.program.operations, *new.program.operations)
         params = sorted({p.name for o in operations for p in (*o.params, *o.context) if p.digest})
-        notes.append(
-            f"what the text leaves out of {_some(params) or 'params'}, code included: the two "
-            "were traced with different versions of JAX or Python"
-        )
+        if params:
+            notes.append(
+                f"what the text leaves out of {_some(params)}, code included: the two "
+                "were traced with different versions of JAX or Python"
+            )
     return list(dict.fromkeys(notes))
 
 
@@ -125,9 +132,9 @@ def _unread(side: Side) -> Iterator[str]:
             place = f"the {param.name} of {operation.primitive}"
             parts.setdefault(place, {}).update(dict.fromkeys(param.unread))
     yield from (f"in {place}: {_some(list(unread), '; ')}" for place, unread in parts.items())
-    if any(literal.contents is None for literal in program.literals):
+    if any(it.contents is None and not it.digest for it in program.literals):
         yield "the elements of literals that are large arrays"
-    if any(UNKNOWN in aval.text or UNKNOWN in aval.sharding for aval in program.avals):
+    if any(UNKNOWN in aval.text or UNKNOWN in aval.placement_text for aval in program.avals):
         yield "the avals that could not be described"
     if program.failure:
         yield "whatever a failed trace did not reach"

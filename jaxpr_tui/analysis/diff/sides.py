@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation, Value
-from jaxpr_tui.program.model import Body, Operation, Param, Program, column
+from jaxpr_tui.program.model import WITHHELD, Body, Literal, Operation, Param, Program, column
+from jaxpr_tui.program.sharing import literal_digest, param_digest
 from jaxpr_tui.program.table import Table
 
 _ParamName = tuple[str, str]  # A primitive, and one of its params.
@@ -21,6 +22,7 @@ class Terms(NamedTuple):
     has_details: bool  # Neither comes from release 0.1.
     settings: frozenset[str]  # The names in an equation's context that both know.
     skipped: frozenset[_ParamName]  # Params whose texts differ and cannot be trusted to matter.
+    has_large_literals: bool  # Whether the elements of all those are known.
 
 
 class Side:
@@ -30,16 +32,21 @@ class Side:
         self.lens, self.flat, self.program = lens, lens.flat, lens.flat.program
         self.terms, self._tokens = terms, tokens
         self.avals = [
-            tokens[aval.marked, aval.sharding if terms.has_digests else ""]
+            tokens[aval.marked, aval.placement_text if terms.has_digests else ""]
             for aval in self.program.avals
         ]
         self.literals = [
-            tokens[literal.text, self.avals[literal.aval], terms.has_details and literal.contents]
+            tokens[self._number(literal), self.avals[literal.aval]]
             for literal in self.program.literals
         ]
         self._operations: dict[int, tuple[int, int]] = {}
         self._lines: dict[int, list[str]] = {}
         self._exact = column([-1]) * self.flat.equation_count  # -1 until it is asked for.
+
+    def _number(self, literal: Literal) -> str:
+        if literal.contents is None and not self.terms.has_large_literals:
+            return ""
+        return literal_digest(literal if self.terms.has_details else literal._replace(contents=""))
 
     def params(self, operation: Operation) -> list[Param]:
         """Those that are compared, with no digest that is not."""
@@ -88,7 +95,7 @@ class Side:
 
 def _contents(params: list[Param]) -> tuple[tuple[str, str], ...]:
     """A digest leaves out the names and the lines of functions, which a text would not."""
-    return tuple(sorted((param.name, param.digest or param.text) for param in params))
+    return tuple(sorted((param.name, param_digest(param)) for param in params))
 
 
 def compared_sides(old: Lens, new: Lens) -> tuple[Side, Side]:
@@ -117,7 +124,7 @@ def are_identical(old: Side, new: Side) -> bool:
 
 
 def _compared_parts(body: Body) -> tuple[object, ...]:
-    binders = body.const_previews, body.const_contents, body.binder_count
+    binders = body.const_previews, body.const_digests, body.binder_count
     wiring = body.operand_starts, body.operands, body.result_starts, body.results, body.outputs
     return binders, body.operations, body.avals, wiring
 
@@ -136,11 +143,14 @@ def _terms(old: Program, new: Program) -> Terms:
         for operation in (*old.operations, *new.operations):
             for param in operation.params:
                 # Release 0.1 wrote records in other words, and a function's text is a mere name.
-                is_unreliable = param.note or not has_details
+                is_unreliable = param.note or not has_details or WITHHELD in param.text
                 name = operation.primitive, param.name
                 if param.digest and is_unreliable and texts[0][name] != texts[1][name]:
                     skipped.add(name)
-    return Terms(has_digests, has_details, frozenset(settings[0] & settings[1]), frozenset(skipped))
+    literals = (*old.literals, *new.literals)
+    are_known = has_details and all(it.contents is not None or it.digest for it in literals)
+    shared = frozenset(settings[0] & settings[1])
+    return Terms(has_digests, has_details, shared, frozenset(skipped), are_known)
 
 
 def _texts(program: Program) -> defaultdict[_ParamName, set[str]]:

@@ -270,11 +270,16 @@ class Walk:
             return f"{binder_text(old_flat, old)} → {after.marked}"
         if not is_const or flow.feeding_slots(new_flat, new):  # An operand, in a const's place.
             return ""
-        was, now = const_contents(self._old, old), const_contents(self._new, new)
+        was, old_text = const_contents(self._old, old)
+        now, new_text = const_contents(self._new, new)
         if was is None or now is None:
             self.unread_consts.append(new)
             return ""
-        return f"{old_flat.name(old)} {was} → {now}" if was != now else ""
+        if was == now:
+            return ""
+        if old_text is None or new_text is None:
+            return f"{binder_text(new_flat, new)} has other elements"
+        return f"{old_flat.name(old)} {old_text} → {new_text}"
 
     def _pair_outputs(self, before: Site, after: Site) -> list[tuple[Output, Output]]:
         olds, news = self._old.lens.outputs(before), self._new.lens.outputs(after)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from jaxpr_tui.analysis.devices import devices
+from jaxpr_tui.analysis.doubts import Doubt
 from jaxpr_tui.analysis.guards import Measure
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.reports import (
@@ -45,6 +47,7 @@ def _under(topic: str, **kinds: ReportKind) -> dict[str, ReportKind]:
     return {name: kind._replace(topic=topic) for name, kind in kinds.items()}
 
 
+_ALWAYS_WHOLE = ("overview", "buffers", "time")  # Their totals, whatever a filter hides.
 _ESTIMATE = f"{CAVEAT} The buffers report has XLA's own figure."
 # Keys that a deck has prepared count the rows of the menu, so the first nine stay where they are.
 REPORTS = {
@@ -105,6 +108,27 @@ REPORTS = {
         overview=ReportKind(overview.overview, "How large is it, and what looks wrong?"),
     ),
 }
+
+
+def sums_devices(kind: str) -> bool:
+    """XLA's bytes are those of one device, and a jaxpr's those of whole arrays."""
+    return REPORTS[kind].measure == "bytes" and not REPORTS[kind].needs
+
+
+def extent(kind: str, lens: Lens) -> list[str]:
+    """What a total is of, where that is not the whole program on one device."""
+    words = [devices(lens).words] if sums_devices(kind) else []
+    if lens.is_narrowed and kind not in _ALWAYS_WHOLE:
+        words.append("of what the filter keeps")
+    return list(filter(None, words))
+
+
+def doubts_of(kind: str, lens: Lens, report: Report) -> list[Doubt]:
+    """Why a guard cannot go by the total of this report."""
+    doubts = list(report.doubts)
+    if (remark := lens.flat.program.remark) and REPORTS[kind].measure != "count":
+        doubts.append(Doubt(f"It was {remark}.", "Put a jit around the transform.", True))
+    return doubts
 
 
 def check_kind(kind: str) -> None:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import prod
 
+from jaxpr_tui.analysis.doubts import Doubt
 from jaxpr_tui.analysis.hlo import backend_caveat, compiled
 from jaxpr_tui.analysis.lens import Lens
-from jaxpr_tui.analysis.numbers import Equation, Item
+from jaxpr_tui.analysis.names import input_path, python_names
+from jaxpr_tui.analysis.numbers import Equation, Item, Value, as_value
 from jaxpr_tui.analysis.reports.table import (
+    ONE_TRIP,
     Figure,
     Report,
     Row,
@@ -21,6 +25,8 @@ from jaxpr_tui.program.text import counted, size_text
 _REMAINDER = "the rest: alignment, gaps between buffers, and tables of results"
 _FIRST_CALL = "The script compiled it more than once, and this is as for its first call."
 _HIDDEN = "what the filter or DCE hides"
+_BESIDE = "of XLA's own, beside this line"
+_MOST_RESULTS = 2
 
 
 def _remark(lens: Lens, *sentences: str) -> str:
@@ -69,7 +75,7 @@ def buffers(lens: Lens) -> Report:
 
     def key(buffer: Buffer) -> tuple[object, ...]:
         sources = map(lens.flat.source, _equations(lens, [buffer.path]))
-        return buffer.role, buffer.binder, *sources
+        return buffer.role, buffer.binder, buffer.is_borrowed, *sources
 
     rows = [_buffers_row(lens, group) for group in grouped(memory.buffers, key).values()]
     listed = sum(buffer.size for buffer in memory.buffers)
@@ -103,7 +109,10 @@ def _buffers_row(lens: Lens, group: list[Buffer]) -> Row:
         item, path = _input(lens, first.binder)
         items, note = [item], f"argument {path or '(a const)'}"
         note += ", reused for an output" if first.is_reused else ""
-    row = _row(lens, items, size, {"bytes": size, "input": path, "role": first.role}, note)
+    fields: dict[str, Figure] = {"bytes": size, "input": path, "role": first.role}
+    if first.is_borrowed:
+        note, fields["borrowed"] = f"{note} {_BESIDE}", True
+    row = _row(lens, items, size, fields, note)
     row.count = len(group)
     return row
 
@@ -112,9 +121,13 @@ def collectives(lens: Lens) -> Report:
     record = compiled(lens).record
     rows = [_collective_row(lens, collective) for collective in record.collectives]
     rows = [row for row in rows if not row.items or any(lens.shown[item] for item in row.items)]
-    notes = ["It runs on one device: --devices N fakes more."] if record.devices == 1 else []
+    notes, doubts = [], []
+    if record.devices == 1:
+        notes.append("It runs on one device: --devices N fakes more.")
+        doubts.append(Doubt("It runs on one device.", "Shard its inputs, with --devices N."))
     if any(row.fields["trips"] is None for row in rows):
         notes.append("A loop whose trips are not known counts once.")
+        doubts.append(ONE_TRIP)
     return Report(
         "Each collective, with the bytes of its results on one device in one call",
         largest_first(rows),
@@ -122,7 +135,7 @@ def collectives(lens: Lens) -> Report:
         size_text,
         fields=_facts(lens),
         remark=_remark(lens, *notes),
-        doubts=notes,
+        doubts=doubts,
     )
 
 
@@ -130,15 +143,59 @@ def _collective_row(lens: Lens, collective: Collective) -> Row:
     trips, axes, equations = collective.trips, collective.axes, _equations(lens, collective.paths)
     size = collective.size * (1 if trips is None else trips)
     words = [f"{'inserted' if collective.is_inserted else 'written'} {collective.kind}"]
-    words += [f"of {collective.arrays} arrays"] if collective.arrays > 1 else []
+    words += _results_words(collective)
     words.append(f"over {', '.join(axes)}" if axes else "over unknown axes")
+    operands = _forcing(lens, collective)
+    names = [_name(lens, value) for value in operands]
+    if names:
+        words.append(f"{'for' if collective.is_inserted else 'from'} {' and '.join(names)}")
+    if own := _other_dtype(lens, collective, operands):
+        words.append(f"({own} is sent as {collective.results[0].dtype})")
+    if collective.is_borrowed and equations:
+        words.append("beside this line")
     if trips != 1:
         words.append(f"on each of {'its trips' if trips is None else counted(trips, 'trip')}")
     fields: dict[str, Figure] = {"kind": collective.kind, "axes": axes, "bytes": size}
     fields |= {"inserted": collective.is_inserted, "trips": trips, "bytes_a_trip": collective.size}
+    fields |= {"results": [it.text for it in collective.results], "operands": names}
+    fields["borrowed"] = collective.is_borrowed
     row = _row(lens, equations, size, fields, " ".join(words))
     row.advice = other_lines(lens, equations, "Combined with")
     return row
+
+
+def _results_words(collective: Collective) -> list[str]:
+    """A snapshot of release 0.1 has only their number."""
+    texts = [result.text for result in sorted(collective.results, key=lambda it: -prod(it.shape))]
+    if collective.arrays == 1:
+        return [f"of {len(texts)} × {texts[0]}"] if texts[1:] else [f"of {it}" for it in texts]
+    if not texts:
+        return [f"of {collective.arrays} arrays"]
+    more = ", …" if len(texts) > _MOST_RESULTS else ""
+    return [f"of {collective.arrays} arrays ({', '.join(texts[:_MOST_RESULTS])}{more})"]
+
+
+def _forcing(lens: Lens, collective: Collective) -> list[Value]:
+    equations = _equations(lens, collective.paths[:1])
+    atoms = lens.flat.operands_of(equations[0]) if equations else ()
+    values = (as_value(atom) for k, atom in enumerate(atoms) if k in collective.operands)
+    return list(dict.fromkeys(value for value in values if value is not None))
+
+
+def _name(lens: Lens, value: Value) -> str:
+    flat = lens.flat
+    return input_path(flat, value) or next(iter(python_names(flat, value)), flat.name(value))
+
+
+def _other_dtype(lens: Lens, collective: Collective, operands: list[Value]) -> str:
+    """That of the jaxpr's value, if XLA sends another. A CPU widens bf16."""
+    flat, equations = lens.flat, _equations(lens, collective.paths[:1])
+    if "reduce" in collective.kind and equations and not collective.is_borrowed:
+        operands = list(flat.results_of(equations[0]))
+    own = {flat.aval(value).dtype or "" for value in operands}
+    sent = {result.dtype for result in collective.results}
+    is_float = (own | sent) <= {"f16", "bf16", "f32", "f64"}  # XLA spells the others otherwise.
+    return own.pop() if len(own) == len(sent) == 1 and own != sent and is_float else ""
 
 
 def donation(lens: Lens) -> Report:
@@ -157,5 +214,5 @@ def donation(lens: Lens) -> Report:
         size_text,
         fields=_facts(lens),
         remark=_remark(lens, none),
-        doubts=[none] if none else [],
+        doubts=[Doubt(none, "Open the jit that has donate_argnums.")] if none else [],
     )

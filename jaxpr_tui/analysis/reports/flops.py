@@ -7,6 +7,7 @@ from itertools import compress
 
 from jaxpr_tui.analysis import masks
 from jaxpr_tui.analysis.chunks import paced
+from jaxpr_tui.analysis.doubts import Doubt
 from jaxpr_tui.analysis.flat import Flat, Site, product
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation
@@ -63,7 +64,8 @@ def flops(lens: Lens) -> Report:
             rows[-1].note = "one trip of a while" if looping == len(group) else "partly in a while"
     not_counted, doubts = _not_counted(lens, lens.equations()), [ONE_TRIP] if in_while else []
     if count := sum(row.count for row in not_counted):
-        doubts.append(f"The total leaves out {counted(count, 'equation')} of unknown cost.")
+        cause = f"The total leaves out {counted(count, 'equation')} of unknown cost."
+        doubts.append(Doubt(cause, "To bound the products alone: --filter prim:dot_general", True))
     remark = "A scan counts its length, a cond its dearest branch, a while one trip."
     return Report(
         "FLOPs of products and convolutions, at two per multiply-add",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from jaxpr_tui.analysis import flow, masks
+from jaxpr_tui.analysis.doubts import Doubt
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.names import python_names
@@ -17,6 +18,11 @@ CAVEAT = "A gradient can also be zero for its values, or by a custom rule: v sho
 _NOT_RECORDED = "It has a backward pass, but which inputs that belongs to was not recorded."
 
 
+def is_recorded(flat: Flat) -> bool:
+    """A snapshot may be older than this record, and a jaxpr may come from elsewhere or a cache."""
+    return bool(differentiated(flat)) or not any(it.backward for it in flat.program.scopes)
+
+
 def gradients(lens: Lens) -> Report:
     flat = lens.flat
     asked = differentiated(flat)
@@ -25,8 +31,7 @@ def gradients(lens: Lens) -> Report:
     walk = _Walk(flat, list(starts.values()))
     rows = [_row(flat, given, walk.cuts.get(it), walk.reader(it)) for given, it in starts.items()]
     rows = [row for row in rows if lens.shown[row.items[0]]]
-    # A snapshot may be older than this record, and a jaxpr may come from elsewhere or a cache.
-    is_known = bool(asked) or not any(scope.backward for scope in flat.program.scopes)
+    is_known = is_recorded(flat)
     remark = f"{counted(len(asked), 'input')} {'is' if len(asked) == 1 else 'are'} differentiated."
     if not asked:
         remark = "No input goes through grad or vjp." if is_known else _NOT_RECORDED
@@ -39,7 +44,7 @@ def gradients(lens: Lens) -> Report:
         {"differentiated": len(asked)},
         remark,
         if_unknown=_NOT_RECORDED,
-        doubts=[] if asked else [remark],
+        doubts=[] if asked else [Doubt(remark, "Open the gradient: the train step, or -t grad.")],
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from jaxpr_tui.analysis import masks
 from jaxpr_tui.analysis.chunks import paced
+from jaxpr_tui.analysis.devices import devices
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.liveness import Buffers
@@ -41,7 +42,13 @@ class _Estimate:
         fields: dict[str, Figure] = {
             "peak_equation": min(self.peak_time, count - 1) if count else None
         }
-        return Report(meaning, rows, self.peak, size_text, self.is_complete, fields, self._remark())
+        report = Report(meaning, rows, self.peak, size_text, self.is_complete, fields)
+        report.remark, spread = self._remark(), devices(self.lens)
+        if spread.number != 1:
+            if spread.is_split_known and self.is_complete:
+                report.per_device = max(self.buffers.timeline(self.on_device, per_device=True)[0])
+            fields |= {"devices": spread.number, "per_device": report.per_device}
+        return report
 
     def _remark(self) -> str:
         flat, remarks = self.lens.flat, []
@@ -54,8 +61,6 @@ class _Estimate:
             timeline, is_known = self.buffers.timeline(self.on_host)
             host_peak = size_text(max(timeline) if is_known else None)
             remarks.append(f"Apart from the peak, up to {host_peak} lie on the host.")
-        if flat.is_sharded:
-            remarks.append("All shards count.")
         return " ".join(remarks)
 
     def live_at(self, time: int) -> list[Row]:

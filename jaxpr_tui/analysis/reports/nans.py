@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from jaxpr_tui.analysis.doubts import Doubt
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation, Item
 from jaxpr_tui.analysis.reports.consts import first_reader
@@ -22,6 +23,8 @@ _INFINITE_SLOPE = (
 )
 _PRESUMED = "Later trips ran compiled, and are presumed to have passed it on."
 
+_NOT_REPRODUCED = "The script's call gave a NaN, and this run of it does not."
+
 
 def nans(lens: Lens) -> Report:
     found = computed(lens)
@@ -39,16 +42,45 @@ def nans(lens: Lens) -> Report:
         if any(row.advice == first.advice for row in merged):
             first.advice = ""
         merged.append(first)
-    if text := only_when_compiled(lens):
+    if text := _only_when_compiled(lens):
         merged.insert(0, _compiled_row(lens, text))
+    elif _is_not_reproduced(lens, found.record):
+        merged.insert(0, _unreproduced_row())
     total = sum(row.count for row in merged if row.fields["reaches_output"])
+    record = found.record
+    doubts = [
+        Doubt(f"An output of type {it} cannot be looked into.", "Return its arrays.", True)
+        for it in record.unread
+    ]
+    remarks = [_about_inputs(record), *record.remarks, *(it.cause for it in doubts)]
+    remarks.append(_about_compiled(found))
     return Report(
         "Where each NaN and infinity was made. A harmless one reaches no output as such",
         merged,
         total,
         _total_text,
-        remark=" ".join(filter(None, [_about_inputs(lens, found.record), _about_compiled(found)])),
+        remark=" ".join(filter(None, remarks)),
+        doubts=doubts,
     )
+
+
+def _has_nan(record: Values) -> bool:
+    return any(origin.reaches_output and origin.kind == "nan" for origin in record.origins)
+
+
+def _is_not_reproduced(lens: Lens, record: Values) -> bool:
+    return (record.call_gave_nan or lens.flat.program.returned_nan) and not _has_nan(record)
+
+
+def _unreproduced_row() -> Row:
+    text = _NOT_REPRODUCED
+    cause = "A pure_callback, or the order of a sum on the device, may differ from call to call."
+    return Row(None, [], 1, None, _bare_fields(text), text, label="NaN", advice=cause)
+
+
+def _bare_fields(why: str) -> dict[str, Figure]:
+    fields: dict[str, Figure] = {"kind": "nan", "reaches_output": True, "primitive": None}
+    return fields | {"backward": False, "trips": (), "input": None, "why": why}
 
 
 def _total_text(total: int | None) -> str:
@@ -57,7 +89,9 @@ def _total_text(total: int | None) -> str:
     return f"{counted(total, 'origin')} {'reaches' if total == 1 else 'reach'} an output"
 
 
-def _about_inputs(lens: Lens, record: Values) -> str:
+def _about_inputs(record: Values) -> str:
+    if record.call is not None and not record.made_up:
+        return f"It ran on {record.backend}, on the arguments of call {record.call:,}."
     if not record.made_up:
         return f"It ran on {record.backend}."
     return f"It ran on {record.backend}, on made-up inputs: give real ones to find a real NaN."
@@ -66,28 +100,43 @@ def _about_inputs(lens: Lens, record: Values) -> str:
 def _about_compiled(found: Computed) -> str:
     if found.record.compiled_nans == ():
         return "The compiled program gives no NaN either."
-    has_nan = any(o.reaches_output and o.kind == "nan" for o in found.record.origins)
-    is_open = found.record.compiled_nans is None and not has_nan
+    is_open = found.record.compiled_nans is None and not _has_nan(found.record)
     return "The compiled program was not run." if is_open else ""
 
 
-def only_when_compiled(lens: Lens) -> str:
+def _only_when_compiled(lens: Lens) -> str:
     """Empty unless the compiled program gave a NaN that stepping did not."""
-    record, paths = computed(lens).record, lens.flat.top.body.output_names
+    record, top = computed(lens).record, lens.flat.top
     if not record.compiled_nans:
         return ""
     first, more = record.compiled_nans[0], len(record.compiled_nans) - 1
-    where = (paths[first] or f"output {first}") + (f" and {more:,} more" if more else "")
+    if first < len(top.outputs):
+        where = top.body.output_names[first] or f"output {first}"
+    else:
+        where = lens.flat.path(top.binders[first - len(top.outputs)]) or "a Ref"
+    where += f" and {more:,} more" if more else ""
     return f"The compiled program gives a NaN in {where}, and the stepped one does not."
+
+
+def without_origin(lens: Lens) -> str:
+    """What is known of the outputs, when no origin of this run reaches one."""
+    found = computed(lens)
+    if text := _only_when_compiled(lens):
+        return text
+    if _is_not_reproduced(lens, found.record):
+        return _NOT_REPRODUCED
+    if found.record.unread:
+        return f"None was found, but an output of type {found.record.unread[0]} is not looked into."
+    harmless = " The nans report lists the harmless ones." if found.findings() else ""
+    return f"No NaN or infinity reaches an output.{harmless}"
 
 
 def _compiled_row(lens: Lens, text: str) -> Row:
     flat, positions = lens.flat, computed(lens).record.compiled_nans or ()
-    items = [flat.item_of_output(flat.top.outputs[position]) for position in positions]
-    fields: dict[str, Figure] = {"kind": "nan", "reaches_output": True, "primitive": None}
-    fields |= {"backward": False, "trips": (), "input": None, "why": text}
+    ends = [*map(flat.item_of_output, flat.top.outputs), *map(flat.item_of_value, flat.top.binders)]
+    items = [ends[position] for position in positions]
     cause = "XLA fuses and reorders arithmetic, so no single equation is to blame."
-    return Row(None, items, 1, None, fields, text, label="NaN", advice=cause)
+    return Row(None, items, 1, None, _bare_fields(text), text, label="NaN", advice=cause)
 
 
 def equation_of(lens: Lens, item: Item) -> Equation | None:

@@ -7,40 +7,47 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from jaxpr_tui.analysis.chunks import paced
+from jaxpr_tui.analysis.devices import devices
+from jaxpr_tui.analysis.doubts import Doubt
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation, Value
-from jaxpr_tui.analysis.parameters import argument_of, elements, parameters, untrained
+from jaxpr_tui.analysis.parameters import argument_of, elements, parameters
 from jaxpr_tui.analysis.repeats import stem
 from jaxpr_tui.analysis.reports import flops, memory
 from jaxpr_tui.analysis.reports.findings import findings
+from jaxpr_tui.analysis.reports.gradients import is_recorded
 from jaxpr_tui.analysis.reports.table import Fact, Figure, Report, grouped, total
 from jaxpr_tui.program.text import amount_text, counted, flops_text, size_text
 
 _PASSES = ("forward", "backward", "rest")
 _INPUT_HEADINGS = ("elements", "bytes", "dtype")
 _MOST_ARGUMENTS = 8
+_NO_GRADIENTS = Doubt(
+    "Which inputs get a gradient was not recorded.", "Trace the function itself.", True
+)
 
 
 def overview(lens: Lens) -> Report:
+    lens = lens.whole()
     flat, costs = lens.flat, flops.costs(lens)
     weights, arithmetic = parameters(flat), total(costs.values())
     peak, inputs, shares = memory.peak(lens), _inputs(flat), _shares(lens, costs)
-    count = total(elements(flat.aval(value)) for value in weights)
+    count = total(elements(flat.aval(value)) for value in weights) if weights else None
     facts = []
     if weights:
         where = ", ".join(list(dict.fromkeys(argument_of(flat.path(it)) for it in weights))[:3])
         facts.append(Fact("parameters", f"{_exact(count)} in {where}".removesuffix(" in ")))
-    if frozen := untrained(flat):
-        facts.append(Fact("untrained", _exact(total(elements(flat.aval(it)) for it in frozen))))
     facts.append(Fact("FLOPs", flops_text(arithmetic) + _doubts(lens)))
     if busiest := _busiest(flat, costs):
         facts.append(Fact("most FLOPs", busiest))
-    facts.append(Fact("peak", f"{peak.total_text}, estimated"))
+    facts += _peak_facts(lens, peak)
     facts += _pass_facts(shares)
     facts += _input_facts(inputs)
     fields: dict[str, Figure] = {"equations": lens.count(), "parameters": count}
     fields |= {"flops": arithmetic, "peak": peak.known_total if peak.is_complete else None}
+    if devices(lens).number != 1:
+        fields |= {"devices": devices(lens).number, "peak_per_device": peak.per_device}
     fields |= {"inputs": inputs, "passes": shares}
     rows = list(findings(lens))
     return Report(
@@ -50,7 +57,17 @@ def overview(lens: Lens) -> Report:
         lambda number: counted(number, "finding") if number else "no findings",
         fields=fields,
         facts=facts,
+        doubts=[] if is_recorded(flat) else [_NO_GRADIENTS],
     )
+
+
+def _peak_facts(lens: Lens, peak: Report) -> list[Fact]:
+    if not (summed := devices(lens).words):
+        return [Fact("peak", f"{peak.total_text}, estimated")]
+    text = f"{peak.total_text} {summed}"
+    if peak.per_device is not None:
+        text = f"{size_text(peak.per_device)} a device"
+    return [Fact("peak", f"{text}, estimated"), Fact("inputs", f"in bytes {summed}")]
 
 
 def _doubts(lens: Lens) -> str:

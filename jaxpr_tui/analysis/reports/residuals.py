@@ -7,6 +7,7 @@ from typing import cast
 
 from jaxpr_tui.analysis import flow, masks
 from jaxpr_tui.analysis.chunks import paced
+from jaxpr_tui.analysis.doubts import Doubt
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Atom, Equation, Value
@@ -58,7 +59,7 @@ def residuals(lens: Lens) -> Report:
     on_host = total(flat.nbytes(value) for value in found if flat.aval(value).on_host)
     if not any(scope.backward for scope in flat.provenance.scopes):
         report.remark = "This program has no backward pass."
-        report.doubts = [report.remark]
+        report.doubts = [Doubt(report.remark, "Open the gradient: the train step, or -t grad.")]
     elif on_host != 0:
         report.remark = f"Of these, {size_text(on_host)} lie on the host."
     return report

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from jaxpr_tui.analysis.doubts import Doubt
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation, Item, Value
 from jaxpr_tui.program.model import Frame
@@ -48,7 +49,11 @@ class Fact(NamedTuple):
     cells: Sequence[str] = ()  # In such a table, the parts of `text`.
 
 
-ONE_TRIP = "The total counts one trip of a loop whose trips are not known."
+ONE_TRIP = Doubt(
+    "The total counts one trip of a while, whose trips are not known.",
+    "Leave the loop out with --filter, or guard its body as a TARGET of its own.",
+    is_lower_bound=True,
+)
 
 
 @dataclass
@@ -70,7 +75,8 @@ class Report:
     lead: Sequence[Row] = ()  # What holds the peak of its timeline.
     backward_start: int | None = None  # A time on its timeline.
     if_unknown: str = "Give every dimension a size."  # What to say unless it is complete.
-    doubts: Sequence[str] = ()  # Why a low total may prove less than it seems to.
+    doubts: Sequence[Doubt] = ()  # Why a guard cannot go by its total.
+    per_device: int | None = None  # Where the total is a sum over devices, and the split is known.
 
     @property
     def total(self) -> float:

@@ -36,7 +36,8 @@ def time(lens: Lens) -> Report:
         part / max(wall, 1)
         for part, wall in zip(record.covered, record.profiled_walls, strict=True)
     )
-    inputs = ", with made-up inputs," if record.made_up else ""
+    inputs = "" if record.call is None else f", with the arguments of call {record.call:,},"
+    inputs = ", with made-up inputs," if record.made_up else inputs
     where = f"{record.devices} {record.backend} devices" if record.devices > 1 else record.backend
     sentences = [
         f"{counted(len(record.walls), 'call')} on {where}{inputs}",
@@ -78,12 +79,17 @@ def _row(lens: Lens, kernels: list[TimedKernel]) -> Row:
     nanoseconds, slowest = round(median(by_call)), kernels[0]
     what = flat.operation(equations[0]).primitive if equations else slowest.kernel.name
     if slowest.kernel.collective and equations:
-        what = f"{slowest.kernel.collective} for {what}"
+        relation = "beside" if slowest.kernel.is_borrowed else "for"
+        what = f"{slowest.kernel.collective} {relation} {what}"
     elif slowest.kernel.is_borrowed and equations:
         what = f"{slowest.kernel.name.partition('.')[0]} beside {what}"
     fields: dict[str, Figure] = {"seconds": nanoseconds / _SECOND, **_extremes(by_call)}
     fields |= {"sources": sources, "callback": slowest.kernel.is_callback}
     fields["collective"] = slowest.kernel.collective or None
+    borrowed = sum(1 for each in kernels if each.kernel.is_borrowed and each.equations)
+    fields["borrowed"] = borrowed > 0
+    if borrowed and not slowest.kernel.is_borrowed:
+        what += f", with {counted(borrowed, 'unnamed kernel')} beside it"
     return Row(
         next(iter(sources), None),
         equations,

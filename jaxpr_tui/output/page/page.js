@@ -157,7 +157,9 @@
   function drawDetail() {
     const sections = [], number = current();
     if (state.selected !== NONE) {
-      const count = marks.uses.length, words = `read by ${count.toLocaleString("en")} ${count === 1 ? "row" : "rows"}`;
+      const hidden = data.atoms[state.selected][4], count = marks.uses.length + hidden;
+      const unseen = hidden ? `, ${hidden.toLocaleString("en")} hidden by the filter` : "";
+      const words = `read by ${count.toLocaleString("en")} ${count === 1 ? "row" : "rows"}${unseen}`;
       sections.push(section(atomLine("", state.selected, true), element("p", "dim", words)));
     }
     if (number !== undefined) {

@@ -109,17 +109,20 @@ class TreeData:
         return [*map(self.line, writer.halves(row, _ROW_WIDTH)), *atoms, details]
 
     def _atom(self, atom: Atom, blocks: _Blocks) -> list[int]:
-        """Its letter, the user's name for it, and the blocks of its type and its tracers."""
+        """Its letter, its user's name, the blocks of its type and tracers, and its hidden uses."""
         flat, value = self._flat, as_value(atom)
         letter, kind = self._texts[escape_controls(flat.name(atom))], blocks.type(flat.aval(atom))
         if value is None:
-            return [letter, _NONE, kind, 0]
+            return [letter, _NONE, kind, 0, 0]
+        lens = self._listing.lens
+        readers = {use.item for use in lens.uses(value)} if lens.is_narrowed else ()
         called = input_path(flat, value) or ", ".join(python_names(flat, value))
         return [
             letter,
             self._texts[escape_controls(called)],
             kind,
             blocks.tracers(layers(flat, value)),
+            sum(1 for item in readers if not lens.shown[item]),
         ]
 
 

@@ -23,7 +23,7 @@ _PIECE = 1 << 20
 
 
 def answer(kept: KeptTrace, wishes: Wishes, report: Callable[[str], None]) -> ArrayView:
-    window, run = wishes.window, Run.of(kept, wishes.seed, report)
+    window, run = wishes.window, Run.of(kept, wishes, report)
     assert window is not None
     shown = dict(wishes.trips)
     loops = loops_around(kept, (*window.holder, window.call, 0))

@@ -44,7 +44,7 @@ def _record(kept: KeptTrace, found: Compilation) -> Hlo:
         backend=jax.default_backend(),
         devices=devices,
         memory=buffers.memory(found),
-        collectives=communication.collectives(linked, mesh, devices),
+        collectives=communication.collectives(linked, mesh, chosen),
         donations=buffers.donations(found),
         sharded=column(chosen),
         sharded_as=sharded_as,
@@ -56,7 +56,7 @@ def _record(kept: KeptTrace, found: Compilation) -> Hlo:
 def _with_input_names(text: str, found: Compilation) -> str:
     """The end of each one's path, and its position, in place of the `args` that we lowered."""
     top = found.linked.program.bodies[-1]
-    paths = [*["const"] * len(top.const_previews), *top.input_names][found.first_argument :]
+    paths = [*["const"] * len(top.const_previews), *top.input_names][found.linked.first_argument :]
 
     def named(match: re.Match[str]) -> str:
         words = re.findall(r"[A-Za-z0-9_]+", "".join(paths[int(match[1]) :][:1]))[-2:]

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import numpy as np
 
 from jaxpr_tui.program import hlo
 from jaxpr_tui.program.errors import user_error
@@ -22,32 +23,43 @@ from jaxpr_tui.tracing.internals import evaluation, jaxprs
 from jaxpr_tui.tracing.kept_trace import KeptTrace
 from jaxpr_tui.tracing.values import fitting
 from jaxpr_tui.tracing.values.inputs import Inputs
-from jaxpr_tui.tracing.values.run import running_settings
+from jaxpr_tui.tracing.values.runnable import Runnable
+from jaxpr_tui.tracing.values.whole_runs import compiled_outputs, runnable_for, running_settings
 
+_WITHOUT_EFFECTS = "without effects"
 _FEWEST_CALLS, _MOST_CALLS = 3, 9
 _NANOSECONDS = 10**9  # More than the fewest calls are made if they fit into this.
+_ARRAYS = (jax.Array, np.ndarray)
 
 
 def answer(kept: KeptTrace, wishes: Wishes, report: Callable[[str], None]) -> Timing:
     fitting.check_runnable(kept)
     profile.check_available()
-    inputs, found = Inputs(kept, wishes.seed), compilation(kept, report)
+    inputs = Inputs(kept, wishes)
+    runnable, found = _compiled(kept, inputs, wishes, report)
     if memory := buffers.memory(found):
         fitting.check_free(
             memory.total * found.linked.module.devices - inputs.existing_bytes(kept.program)
         )
+    if inputs.made_up and any(it.primitive == "while" for it in kept.program.operations):
+        # The program that is timed has no bound on its loops, so they must be known to end.
+        bounded = runnable_for(kept.bodies()[-1], inputs, wishes)
+        compiled_outputs(kept, inputs, bounded, report)
     report("Preparing the inputs")
     with running_settings(kept):
         prepare = _preparer(kept, found, inputs.arrays())
 
         def call(arguments: list[Any]) -> int:
+            runnable.rewind()
             started = time.perf_counter_ns()
             try:
                 jax.block_until_ready(found.compiled.executable(*arguments))
                 jax.effects_barrier()
             except Exception as error:  # It is the program that runs, with any callback.
                 raise user_error(f"The compiled program failed: {explained(error)}") from None
-            return time.perf_counter_ns() - started
+            nanoseconds = time.perf_counter_ns() - started
+            runnable.check()
+            return nanoseconds
 
         report("Warming up")
         repeats = max(_FEWEST_CALLS, min(_NANOSECONDS // call(prepare()), _MOST_CALLS))
@@ -61,23 +73,59 @@ def answer(kept: KeptTrace, wishes: Wishes, report: Callable[[str], None]) -> Ti
     if not kernels and any(row.kind in (hlo.KERNEL, hlo.LIBRARY) for row in found.linked.rows):
         raise user_error(profile.NO_EVENTS)
     profiled = tuple(each.wall for each in calls)
-    facts = jax.default_backend(), inputs.made_up, remarks(kept), found.linked.module.devices
-    return Timing(found.linked.table.paths, kernels, tuple(walls), profiled, covered, *facts)
+    return Timing(
+        found.linked.table.paths,
+        kernels,
+        tuple(walls),
+        profiled,
+        covered,
+        jax.default_backend(),
+        inputs.made_up,
+        (*runnable.remarks(), *remarks(kept)),
+        found.linked.module.devices,
+        inputs.call.number if inputs.call else None,
+    )
+
+
+def _compiled(
+    kept: KeptTrace, inputs: Inputs, wishes: Wishes, report: Callable[[str], None]
+) -> tuple[Runnable, Compilation]:
+    """Without the effects that we may not cause. A program with none is compiled only once."""
+    if (known := kept.memory.get(_WITHOUT_EFFECTS)) is None:
+        known = runnable_for(kept.bodies()[-1], inputs, wishes, may_bound=False)
+    if not known.remarks():
+        return known, compilation(kept, report)
+
+    def changed(jaxpr: Any) -> Any:
+        runnable = runnable_for(jaxpr, inputs, wishes, may_bound=False)
+        kept.memory[_WITHOUT_EFFECTS] = runnable
+        return runnable.body(jaxpr)
+
+    found = compilation(kept, report, changed, _WITHOUT_EFFECTS)
+    return kept.memory[_WITHOUT_EFFECTS], found
 
 
 def _preparer(kept: KeptTrace, found: Compilation, arrays: list[Any]) -> Callable[[], list[Any]]:
     """Each call gets its own copy of what it would use up or write."""
-    top, first = kept.program.bodies[-1], found.first_argument
+    top, first = kept.program.bodies[-1], found.linked.first_argument
     donated = {len(top.const_previews) + position for position in kept.program.donated}
     avals = [binder.aval for binder in jaxprs.binders(kept.bodies()[-1])]
-    for binder, sharding in enumerate(found.compiled.executable.input_shardings[0], first):
+    executable = found.compiled.executable
+    has_layouts = any(kept.trace.in_layouts) or any(kept.trace.formats)
+    places = executable.input_formats if has_layouts else executable.input_shardings
+    for binder, place in enumerate(places[0], first):
         array = arrays[binder][...] if evaluation.holds_ref(arrays[binder]) else arrays[binder]
-        is_placed = sharding is not None and isinstance(array, jax.Array)
-        arrays[binder] = jax.device_put(array, sharding) if is_placed else array
+        is_placed = getattr(place, "sharding", place) is not None and isinstance(array, _ARRAYS)
+        arrays[binder] = jax.device_put(array, place) if is_placed else array
 
     def own(binder: int) -> Any:
         is_used_up = binder in donated or evaluation.is_ref(avals[binder])
-        return jax.block_until_ready(arrays[binder].copy()) if is_used_up else arrays[binder]
+        if not is_used_up:
+            return arrays[binder]
+        copy = arrays[binder].copy()
+        if (place := places[0][binder - first]) is not None and getattr(place, "sharding", place):
+            copy = jax.device_put(copy, place)  # A copy has the usual layout and memory.
+        return jax.block_until_ready(copy)
 
     return lambda: list(map(own, range(first, len(arrays))))
 

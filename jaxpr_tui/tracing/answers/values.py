@@ -10,14 +10,17 @@ from jaxpr_tui.program.model import column
 from jaxpr_tui.program.paths import PathTable, Place
 from jaxpr_tui.program.values import NONE, READING, Loop, Origin, Values
 from jaxpr_tui.protocol.messages import Wishes
+from jaxpr_tui.tracing.avals import aval_text
+from jaxpr_tui.tracing.internals import jaxprs
 from jaxpr_tui.tracing.kept_trace import KeptTrace
 from jaxpr_tui.tracing.values.journal import Noted, Visit
 from jaxpr_tui.tracing.values.ledger import Trips
+from jaxpr_tui.tracing.values.measuring import may_hide_numbers
 from jaxpr_tui.tracing.values.run import Run
 
 
 def answer(kept: KeptTrace, wishes: Wishes, report: Callable[[str], None]) -> Values:
-    run = Run.of(kept, wishes.seed, report)
+    run = Run.of(kept, wishes, report)
     if wishes.checks_compiled:
         run.check_compiled(kept, report)
     return _Writer(kept, run, {**run.default_trips(kept), **dict(wishes.trips)}, report).record()
@@ -70,10 +73,18 @@ class _Writer:
             origins=origins,
             loops=tuple(self._loops),
             backend=jax.default_backend(),
-            seed=run.seed,
+            seed=run.seed or 0,
             made_up=run.inputs.made_up,
             compiled_nans=run.compiled_nans,
+            remarks=run.runnable.remarks(),
+            unread=self._unread_outputs(),
+            call=run.inputs.call.number if run.inputs.call else None,
+            call_gave_nan=bool(run.inputs.call and run.inputs.call.gave_nan),
         )
+
+    def _unread_outputs(self) -> tuple[str, ...]:
+        avals = (atom.aval for atom in jaxprs.opened(self._kept.bodies()[-1]).outvars)
+        return tuple(dict.fromkeys(map(aval_text, filter(may_hide_numbers, avals))))
 
     def _trips_inside(self, place: Place, outer: Trips, body: int) -> Trips:
         if (sizes := self._run.journal.loops.get((place, outer))) is None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from jaxpr_tui.program import hlo
 from jaxpr_tui.program.hlo import NONE, Buffer, Donation, Memory
 from jaxpr_tui.tracing.compiling import heap, hlo_text
@@ -17,8 +15,8 @@ def parameters(compilation: Compilation) -> dict[int, tuple[int, Instruction]]:
     found = {}
     for instruction in compilation.linked.module.entry.instructions.values():
         if instruction.opcode == "parameter":
-            position = re.fullmatch(r"args\[(\d+)\]", instruction.op_name)
-            binder = compilation.first_argument + int(position[1]) if position else NONE
+            known = compilation.linked.binder_of(instruction)
+            binder = NONE if known is None else known
             found[int(instruction.rest.partition(")")[0])] = binder, instruction
     return found
 
@@ -38,10 +36,10 @@ def memory(compilation: Compilation) -> Memory | None:
     for position, array in enumerate(hlo_text.arrays_in(root.instruction.shape)):
         if position not in aliases:
             maker = makers[position] if position < len(makers) else root
-            buffers.append(Buffer("output", array.size, _charged(linked, [maker])))
+            buffers.append(_charged(Buffer("output", array.size), linked, [maker]))
     for size, writers in heap.live_at_peak(compilation.compiled.assignment):
         rows = [linked.by_name[name] for name in writers if name in linked.by_name]
-        buffers.append(Buffer("temporary", size, _charged(linked, rows)))
+        buffers.append(_charged(Buffer("temporary", size), linked, rows))
     return Memory(
         figures.argument_size_in_bytes,
         figures.output_size_in_bytes,
@@ -51,13 +49,13 @@ def memory(compilation: Compilation) -> Memory | None:
     )
 
 
-def _charged(linked: Linked, writers: list[Row]) -> int:
+def _charged(buffer: Buffer, linked: Linked, writers: list[Row]) -> Buffer:
     """A loop's carry begins as a nameless fill, and is charged to the kernel that writes it."""
     kernels = (row for row in writers if row.owners and row.kind in (hlo.KERNEL, hlo.LIBRARY))
     for row in (*kernels, *writers):
         if owners := linked.owners_or_near(row):
-            return owners[0]
-    return NONE
+            return buffer._replace(path=owners[0], is_borrowed=not row.owners)
+    return buffer
 
 
 def donations(compilation: Compilation) -> tuple[Donation, ...]:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 
-from jaxpr_tui.program.hlo import Collective
+from jaxpr_tui.program.hlo import Collective, Sent
 from jaxpr_tui.program.model import Mesh, Sharding
 from jaxpr_tui.program.paths import TOP
 from jaxpr_tui.tracing.compiling import hlo_text, meshes
+from jaxpr_tui.tracing.compiling.causes import Causes
 from jaxpr_tui.tracing.compiling.linking import Linked, Row
 
 COLLECTIVE = re.compile(
@@ -20,27 +22,55 @@ _WRITTEN = re.compile(
 )
 
 
-def collectives(linked: Linked, mesh: Mesh | None, devices: int) -> tuple[Collective, ...]:
-    found = []
-    for row in linked.rows:
-        if not (kind := COLLECTIVE.fullmatch(row.instruction.opcode)):
-            continue
-        groups, axes = meshes.groups_in(row.instruction.rest, devices), None
-        if mesh and groups is not None:
-            used = meshes.axes_along(groups, mesh)
-            axes = tuple(name for name, _ in mesh.axes if name in used)
-        shape = _result_shape(row) if kind[2] else row.instruction.shape
-        # The results of an all-to-all are the parts of one array.
-        arrays = 1 if "all-to-all" in kind[1] else len(hlo_text.arrays_in(shape))
-        is_written = any(_WRITTEN.fullmatch(linked.operation(p).primitive) for p in row.owners)
-        paths = linked.owners_or_near(row)
-        if arrays > 1 and not is_written:
-            paths = _producers(linked, row) or paths
-        elif not is_written and "reduce" not in kind[1]:
-            paths = _cause_of_move(linked, row) or paths
-        size, trips = hlo_text.size_of(shape), _trips(linked, row)
-        found.append(Collective(kind[1], size, trips, axes, not is_written, tuple(paths), arrays))
-    return tuple(found)
+def collectives(
+    linked: Linked, mesh: Mesh | None, chosen: Mapping[int, Sharding]
+) -> tuple[Collective, ...]:
+    causes = Causes(linked, chosen)
+    kinds = ((row, COLLECTIVE.fullmatch(row.instruction.opcode)) for row in linked.rows)
+    return tuple(_collective(linked, causes, mesh, row, kind[1]) for row, kind in kinds if kind)
+
+
+def _collective(
+    linked: Linked, causes: Causes, mesh: Mesh | None, row: Row, kind: str
+) -> Collective:
+    groups, axes = meshes.groups_in(row.instruction.rest, linked.module.devices), None
+    if mesh and groups is not None:
+        used = meshes.axes_along(groups, mesh)
+        axes = tuple(name for name, _ in mesh.axes if name in used)
+    is_start = row.instruction.opcode.endswith("-start")
+    shape = _result_shape(row) if is_start else row.instruction.shape
+    results = hlo_text.arrays_in(shape)
+    # The results of an all-to-all are the parts of one array.
+    arrays = 1 if "all-to-all" in kind else len(results)
+    is_written = any(_WRITTEN.fullmatch(linked.operation(p).primitive) for p in row.owners)
+    is_move = not is_written and arrays == 1 and "reduce" not in kind
+    paths: list[int] = []
+    if is_move:
+        paths = causes.reader_of_move(row)
+    elif arrays > 1 and not is_written:
+        paths = causes.producers(row)
+    is_borrowed = not paths and not row.owners
+    paths = paths or linked.owners_or_near(row)
+    operands: tuple[int, ...] = ()
+    if paths and is_move:
+        operands = causes.moved_operand(row, paths[0], axes or ())
+        is_borrowed = is_borrowed and not operands  # Then the neighbour is what needs it.
+    elif paths and is_written and arrays == 1:
+        operands = (0,) if len(causes.operands(paths[0])) == 1 else ()
+    elif paths and arrays == 1 and not is_borrowed:
+        operands = causes.split_operands(paths[0], axes or ())
+    return Collective(
+        kind,
+        hlo_text.size_of(shape),
+        _trips(linked, row),
+        axes,
+        not is_written,
+        tuple(paths),
+        arrays,
+        tuple(Sent(it.dtype, it.shape) for it in results),
+        operands,
+        is_borrowed,
+    )
 
 
 def _result_shape(start: Row) -> str:
@@ -50,29 +80,6 @@ def _result_shape(start: Row) -> str:
     return next(
         (end.shape for end in ends if end.opcode.endswith("-done")), start.instruction.shape
     )
-
-
-def _cause_of_move(linked: Linked, row: Row) -> list[int]:
-    """XLA may name it after the equation whose result it moves, where the reader needs the move."""
-    makers = linked.nearest_named(row, linked.operands_of)
-    readers = linked.nearest_named(row, linked.users_of)
-    own = set(row.owners)
-    is_makers = any(own.intersection(maker.owners) for maker in makers)
-    is_readers = any(own.intersection(reader.owners) for reader in readers)
-    return readers[0].owners[:1] if is_makers and readers and not is_readers else []
-
-
-def _producers(linked: Linked, row: Row) -> list[int]:
-    """A combined collective has the name of just one of its parts."""
-    operands = sorted(
-        linked.operands_of(row), key=lambda it: -hlo_text.size_of(it.instruction.shape)
-    )
-    paths = []
-    for operand in operands:
-        while not operand.owners and (earlier := linked.operands_of(operand)):
-            operand = earlier[0]
-        paths += operand.owners[:1]
-    return list(dict.fromkeys(paths))
 
 
 def _trips(linked: Linked, row: Row) -> int | None:

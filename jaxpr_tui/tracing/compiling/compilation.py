@@ -38,23 +38,27 @@ class Compiled(NamedTuple):
 class Compilation(NamedTuple):
     compiled: Compiled
     linked: Linked
-    first_argument: int  # Among the top level's binders.
 
 
-def compilation(kept: KeptTrace, report: Callable[[str], None]) -> Compilation:
+def compilation(
+    kept: KeptTrace,
+    report: Callable[[str], None],
+    change: lowering.Change | None = None,
+    name: str = "",
+) -> Compilation:
+    """With `change`, it is of a changed program, which is remembered under `name`."""
     if kept.trace.axes:
         raise user_error(
             "This is one shard's part of a program, which cannot be compiled without the others.",
             "Open the shard_map around it, with --devices.",
         )
-    if (known := kept.memory.get("compilation")) is None:
-        compiled = _awaited(kept, report)
+    if (known := kept.memory.get(f"compilation {name}")) is None:
+        compiled = _awaited(kept, report, change, f"compile {name}")
         report("Linking the HLO to the equations")
         with collector.paused():
-            linked = Linked(hlo_text.read(compiled.executable.as_text()), kept.program)
-        known = kept.memory["compilation"] = Compilation(
-            compiled, linked, lowering.first_argument(kept)
-        )
+            module = hlo_text.read(compiled.executable.as_text())
+            linked = Linked(module, kept.program, lowering.first_argument(kept))
+        known = kept.memory[f"compilation {name}"] = Compilation(compiled, linked)
     found: Compilation = known
     return found
 
@@ -73,18 +77,20 @@ def remarks(kept: KeptTrace) -> tuple[str, ...]:
     return ("Before JAX 0.8, all calls of one jitted function are charged to the first of them.",)
 
 
-def _awaited(kept: KeptTrace, report: Callable[[str], None]) -> Compiled:
+def _awaited(
+    kept: KeptTrace, report: Callable[[str], None], change: lowering.Change | None, key: str
+) -> Compiled:
     """XLA cannot be interrupted. It works in a thread, which a later question can take up again."""
-    if (future := kept.memory.get("compile")) is None:
+    if (future := kept.memory.get(key)) is None:
         report("Lowering")
         with kept.as_traced(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Some donated buffers")  # The report says which.
-            lowered = lowering.lowered(kept, is_for_xla=True)
+            lowered = lowering.lowered(kept, is_for_xla=True, change=change)
         future = Future()
         usual = threading.stack_size(_STACK_BYTES)
         threading.Thread(target=_fulfil, args=(future, kept, lowered), daemon=True).start()
         threading.stack_size(usual)
-        kept.memory["compile"] = future
+        kept.memory[key] = future
     started, told = time.monotonic(), -1
     try:
         while not future.done():
@@ -97,7 +103,7 @@ def _awaited(kept: KeptTrace, report: Callable[[str], None]) -> Compiled:
         while kept.is_replaceable and not future.done():
             _sleep_through_cancels()
         raise
-    del kept.memory["compile"]
+    del kept.memory[key]
     compiled: Compiled = future.result()
     return compiled
 

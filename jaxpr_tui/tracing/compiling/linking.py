@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from jaxpr_tui.program import hlo
-from jaxpr_tui.program.model import Operation, Program
+from jaxpr_tui.program.model import Body, Operation, Program
 from jaxpr_tui.program.nesting import Descent, descend
 from jaxpr_tui.program.paths import TOP, PathTable
 from jaxpr_tui.tracing.compiling import tags
@@ -35,7 +36,9 @@ class Row:
 class Linked:
     """A computation that has several callers is listed under the first."""
 
-    def __init__(self, module: Module, program: Program) -> None:
+    def __init__(self, module: Module, program: Program, first_argument: int) -> None:
+        """`first_argument` is the first of the top level's binders that is no constant."""
+        self.first_argument = first_argument
         self.module, self.program, self.table = module, program, PathTable(program)
         self.rows: list[Row] = []
         self.by_name: dict[str, Row] = {}
@@ -45,9 +48,12 @@ class Linked:
         self._users: dict[int, dict[str, list[str]]] = {}
         descend(self._add(module.entry, None, TOP))
 
+    def body_of(self, path: int) -> Body:
+        return self.program.bodies[self.table.body_of(path)]
+
     def operation(self, path: int) -> Operation:
-        body = self.program.bodies[self.table.body_of(path)]
-        return self.program.operations[body.operations[self.table.paths.positions[path]]]
+        position = self.table.paths.positions[path]
+        return self.program.operations[self.body_of(path).operations[position]]
 
     def _add(self, computation: Computation, parent: Row | None, context: int) -> Descent:
         is_fused = parent is not None and parent.kind != hlo.CONTROL
@@ -99,10 +105,10 @@ class Linked:
                 return None
             body = self.program.bodies[self.table.body_of(current)]
             operand = body.operands_of(self.table.paths.positions[current])[0]
-            current = self._definer(current, operand)
+            current = self.definer(current, operand)
         return current
 
-    def _definer(self, reader: int, value: int) -> int | None:
+    def definer(self, reader: int, value: int) -> int | None:
         """The equation that computes a value of the reader's body, across plain calls."""
         table, paths = self.table, self.table.paths
         number, holder, call = table.body_of(reader), paths.parents[reader], paths.calls[reader]
@@ -111,12 +117,8 @@ class Linked:
             positions = range(len(body.operations))
             self._definers[number] = {v: k for k in positions for v in body.results_of(k)}
         if (position := self._definers[number].get(value)) is None:
-            feeds = self.operation(holder).calls[call].feeds if holder != TOP else ()
-            operand = next((operand for operand, binder in feeds if binder == value), None)
-            if operand is None:
-                return None
-            outer = self.program.bodies[table.body_of(holder)]
-            return self._definer(holder, outer.operands_of(paths.positions[holder])[operand])
+            fed = self._fed_by(reader, value)
+            return None if fed is None else self.definer(holder, fed)
         path = table.child(holder, call, position)
         calls = self.operation(path).calls
         if len(calls) != 1 or calls[0].kind != "call":
@@ -125,7 +127,31 @@ class Linked:
         output = next((output for output, own in calls[0].yields if own == result), None)
         if output is None or not inner.operations:
             return None
-        return self._definer(table.child(path, 0, 0), inner.outputs[output])
+        return self.definer(table.child(path, 0, 0), inner.outputs[output])
+
+    def _fed_by(self, reader: int, binder: int) -> int | None:
+        """The operand that is passed in for a binder of the reader's body."""
+        paths = self.table.paths
+        if (holder := paths.parents[reader]) == TOP:
+            return None
+        feeds = self.operation(holder).calls[paths.calls[reader]].feeds
+        operands = self.body_of(holder).operands_of(paths.positions[holder])
+        return next((operands[operand] for operand, own in feeds if own == binder), None)
+
+    def top_binder(self, reader: int, value: int) -> int | None:
+        """The const or input of the top level that a value of the reader's body stands for."""
+        if not 0 <= value < self.body_of(reader).binder_count:
+            return None
+        if (holder := self.table.paths.parents[reader]) == TOP:
+            return value
+        fed = self._fed_by(reader, value)
+        return None if fed is None else self.top_binder(holder, fed)
+
+    def binder_of(self, instruction: Instruction) -> int | None:
+        """Among the top level's consts and inputs, for a parameter of the whole program."""
+        position = re.fullmatch(r"args\[(\d+)\]", instruction.op_name)
+        is_parameter = instruction.opcode == "parameter"
+        return self.first_argument + int(position[1]) if position and is_parameter else None
 
     def _of_fusion(self, row: Row) -> list[int]:
         """A product leads, or else the root. A loop's own slicing and stacking come last."""

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import jax
+from jax.experimental.layout import Format
 
 from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.tracing.compiling import tags
@@ -13,6 +16,8 @@ from jaxpr_tui.tracing.internals import arrays, evaluation, jaxprs
 from jaxpr_tui.tracing.internals.jits import JitTrace
 from jaxpr_tui.tracing.kept_trace import KeptTrace
 from jaxpr_tui.tracing.scripts.keeping import FreedArray
+
+Change = Callable[[Any], Any]
 
 
 def first_argument(kept: KeptTrace) -> int:
@@ -30,8 +35,9 @@ def first_argument(kept: KeptTrace) -> int:
     return 0 if is_lifted else count
 
 
-def lowered(kept: KeptTrace, is_for_xla: bool) -> Any:
-    """For inside `kept.as_traced()`.
+def lowered(kept: KeptTrace, is_for_xla: bool, change: Change | None = None) -> Any:
+    """For inside `kept.as_traced()`. `change` gets the jaxpr once it has its tags.
+
 
     For XLA, unused inputs go if the jit lets them. And a Ref is a donated array that is returned,
     as JAX would make it, since JAX cannot call an ahead-of-time executable on a Ref.
@@ -39,8 +45,9 @@ def lowered(kept: KeptTrace, is_for_xla: bool) -> Any:
     if kept.program.failure:
         raise user_error("A partial program has no outputs, so it cannot be lowered.")
     bodies, first = kept.bodies(), first_argument(kept)
+    jaxpr = jaxprs.rebuild_all(bodies, tags.tagged, _with_data)[-1]
+    jaxpr = change(jaxpr) if change else jaxpr
     try:
-        jaxpr = jaxprs.rebuild_all(bodies, tags.tagged, _with_data)[-1]
         return _lowered(kept.trace, jaxpr, first, is_for_xla)
     except Exception as error:  # This runs the lowering rule of every primitive.
         raise user_error(f"JAX cannot lower this program: {brief(error)}") from None
@@ -69,7 +76,7 @@ def _lowered(trace: JitTrace, jaxpr: Any, first: int, is_for_xla: bool) -> Any:
         return (*[None] * len(binders), *items)[len(items) :]
 
     run.__name__ = trace.name
-    args = list(map(_argument, avals, by_binder(trace.placements)))
+    args = list(map(_argument, avals, by_binder(trace.placements), by_binder(trace.formats)))
     if trace.axes:
         return jaxprs.lowered_per_shard(run, args, trace.axes)
     options: dict[str, Any] = {
@@ -78,16 +85,21 @@ def _lowered(trace: JitTrace, jaxpr: Any, first: int, is_for_xla: bool) -> Any:
     options["donate_argnums"] = [
         k for k, flag in enumerate(by_binder(trace.donated)) if flag
     ] + refs
-    if any(trace.in_shardings):
-        options["in_shardings"] = by_binder(trace.in_shardings)
-    if any(trace.out_shardings):
-        options["out_shardings"] = (*trace.out_shardings, *[None] * len(refs))
+    if any(inputs := _formats(trace.in_shardings, trace.in_layouts)):
+        options["in_shardings"] = by_binder(inputs)
+    if any(outputs := _formats(trace.out_shardings, trace.out_layouts)):
+        options["out_shardings"] = (*outputs, *[None] * len(refs))
     with jaxprs.under_mesh(trace.mesh):
         return jax.jit(run, **options).lower(*args)
 
 
-def _argument(aval: Any, placement: Any) -> Any:
+def _formats(shardings: Sequence[Any], layouts: Sequence[Any]) -> tuple[Any, ...]:
+    pairs = zip_longest(shardings, layouts)
+    return tuple(place if layout is None else Format(layout, place) for place, layout in pairs)
+
+
+def _argument(aval: Any, placement: Any, given_format: Any) -> Any:
     if type(aval) is not jax.core.ShapedArray:
         return aval
-    sharding = placement or (None if aval.sharding.mesh.empty else aval.sharding)
+    sharding = given_format or placement or (None if aval.sharding.mesh.empty else aval.sharding)
     return jax.ShapeDtypeStruct(aval.shape, aval.dtype, weak_type=aval.weak_type, sharding=sharding)

@@ -26,12 +26,13 @@ from jaxpr_tui.program.model import (
 from jaxpr_tui.program.nesting import Descent, descend
 from jaxpr_tui.program.table import Table
 from jaxpr_tui.program.text import counted
-from jaxpr_tui.tracing.avals import contents, describe_aval, literal_text, preview
+from jaxpr_tui.tracing import private_strings
+from jaxpr_tui.tracing.avals import contents, describe_aval, elements_digest, literal_text, preview
 from jaxpr_tui.tracing.convert.dce import Pruner
 from jaxpr_tui.tracing.convert.params import KnownParams, describe_context, describe_operation
 from jaxpr_tui.tracing.convert.python_side import PythonSide
 from jaxpr_tui.tracing.convert.sources import Sources
-from jaxpr_tui.tracing.internals import hooks, jaxprs, products
+from jaxpr_tui.tracing.internals import arrays, hooks, jaxprs, products
 from jaxpr_tui.tracing.internals.calls import held_bodies
 from jaxpr_tui.tracing.internals.printer import variable_names
 from jaxpr_tui.tracing.internals.tracers import Recorder
@@ -84,19 +85,27 @@ def convert(traced: TracedJaxpr, recorder: Recorder) -> tuple[Program, list[Any]
         turn_lines=converter.python_side.turn_lines,
     )
     notices += _unknowns(program)
-    program = program._replace(input_notes=_input_notes(program), notices=tuple(notices))
-    return program, converter.jaxprs
+    private = _private(program, traced.nearby)
+    return program._replace(notices=tuple(notices), private=private), converter.jaxprs
 
 
-def _input_notes(program: Program) -> tuple[str, ...]:
-    """Donation and placement as the one text that older releases read."""
-    notes, donated = [], set(program.donated)
-    for position in range(len(program.bodies[-1].input_names)):
-        words = ["donated"] if position in donated else []
-        if program.input_placements and (placement := program.input_placements[position]):
-            words.append(placement.text)
-        notes.append(" · ".join(words))
-    return tuple(notes) if any(notes) else ()
+def _private(program: Program, nearby: tuple[str, ...]) -> tuple[str, ...]:
+    """A key in the path of an input names a part of the program, whoever else holds that string."""
+    outside, paths = private_strings.near(()), "\n".join(program.bodies[-1].input_names)
+    found = private_strings.occurring(nearby or outside, _names(program))
+    return tuple(it for it in found if it in outside or f"[{it!r}]" not in paths)
+
+
+def _names(program: Program) -> str:
+    """All that the user's code can have put a string of its own into."""
+    params = [*program.settings, *program.structures]
+    texts = {program.name, *(scope.text for scope in program.scopes)}
+    for operation in program.operations:
+        params += (*operation.params, *operation.context)
+        texts.update(call.label for call in operation.calls)
+    for body in program.bodies:
+        texts.update(body.input_names, body.output_names, body.const_names)
+    return "\n".join(texts.union(param.text for param in params))
 
 
 def _unknowns(program: Program) -> list[str]:
@@ -146,6 +155,7 @@ class _Converter:
         self._literal_numbers: dict[Any, int] = {}
         self._aval_numbers: dict[Any, int] = {}
         self._tracer_numbers: dict[Any, int] = {}
+        self._digests: dict[int, str | None] = {}
 
     def add_body(self, jaxpr: Any, top: TracedJaxpr | None = None) -> Descent:
         operations = column()
@@ -221,6 +231,7 @@ class _Converter:
         body = Body(
             const_previews=tuple(map(preview, consts)),
             const_contents=tuple(map(contents, consts)),
+            const_digests=tuple(map(self._digest, consts)),
             input_names=top.names() if top else jaxprs.input_names(jaxpr),
             output_names=jaxprs.output_names(jaxpr),
             names=tuple(variables),  # Replaced once the whole program is known.
@@ -238,6 +249,13 @@ class _Converter:
         self.recorder.replays.settle(jaxpr.eqns)
         return self.python_side.described(body, tracebacks, variables, consts)
 
+    def _digest(self, const: Any) -> str | None:
+        """Many bodies can capture one array."""
+        key = id(arrays.original(const))
+        if key not in self._digests:
+            self._digests[key] = elements_digest(const)
+        return self._digests[key]
+
     def _literal(self, atom: Any) -> int:
         value, aval = atom.val, self._aval(atom.aval)
         # A loop repeats a few numbers. Their text tells 0.0 from -0.0, which `==` does not.
@@ -251,7 +269,8 @@ class _Converter:
         if key not in self._literal_numbers:
             text = literal_text(value)
             exact = contents(value) if text == "[...]" else ""
-            self._literal_numbers[key] = self.literals[Literal(text, aval, exact)]
+            digest = self._digest(value) if exact is None else None
+            self._literal_numbers[key] = self.literals[Literal(text, aval, exact, digest or "")]
         return self._literal_numbers[key]
 
     def _aval(self, aval: Any) -> int:

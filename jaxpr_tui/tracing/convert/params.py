@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import keyword
+import re
 from typing import Any
 
 import jax
@@ -12,7 +13,7 @@ import numpy as np
 from jaxpr_tui.program.errors import short_path
 from jaxpr_tui.program.limits import MAX_PARAM_TEXT
 from jaxpr_tui.program.model import Call, Operation, Param
-from jaxpr_tui.tracing import objects
+from jaxpr_tui.tracing import objects, private_strings
 from jaxpr_tui.tracing.avals import describe_aval, unknown
 from jaxpr_tui.tracing.convert.fingerprints import fingerprint
 from jaxpr_tui.tracing.convert.value_text import function_of, is_function, text_of
@@ -24,6 +25,9 @@ _INLINE = (
     *("broadcast_dimensions", "sizes", "slice_sizes", "window_dimensions", "window_strides", "fmt"),
 )
 _SHORTER = {"broadcast_dimensions": "dims", "dimensions": "dims", "window_dimensions": "window"}
+
+
+_NAMES = re.compile(r"ax[ie]s|platforms|^(name|class)$")
 
 
 class KnownParams:
@@ -95,13 +99,23 @@ def describe_param(name: str, value: Any, runs_later: bool = False) -> Param:
         found = fingerprint(value, runs_later) if is_function(value) else None
         function = function_of(value, found)
         text = function[0] if function else text_of(value)
+        strings = () if function else _free_text(name, value, text)
         if len(text) <= MAX_PARAM_TEXT and _is_exact(value):
-            return Param(name, text)
+            return Param(name, text, strings=strings)
         place = f"at {short_path(function[1])}" if function and function[1] else ""
         found = found or fingerprint(value, runs_later)
-        return Param(name, text[:MAX_PARAM_TEXT], place, found.digest, found.unread)
+        return Param(name, text[:MAX_PARAM_TEXT], place, found.digest, found.unread, strings)
     except Exception as error:  # A param can be any object at all.
         return Param(name, unknown(error), unread=("its value",))
+
+
+def _free_text(name: str, value: Any, text: str) -> tuple[str, ...]:
+    """The strings in a param, but for JAX's own options and the names of axes and functions."""
+    is_option = type(value) is str and value.isidentifier() and name != "fmt"
+    if is_option or _is_axes(value) or _NAMES.search(name):
+        return ()
+    found = private_strings.strings_in([value], wrappers.contents)
+    return tuple(dict.fromkeys(string for string in found if string and string in text))
 
 
 def describe_context(equation: Any) -> tuple[Param, ...]:

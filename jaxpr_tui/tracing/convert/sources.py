@@ -128,6 +128,19 @@ def _source_file(path: str, text: str) -> SourceFile:
     )
 
 
+def line_of(equation: Any) -> str:
+    """As in ` at model.py:12`: the user's innermost line, or else a library's. It may be empty."""
+    frames = tracebacks.all_frames(equation.source_info.traceback)
+    for wanted in ("user", "library"):
+        for code, offset in frames:
+            if code_owners.owner(code.co_filename) != wanted:
+                continue
+            if position := tracebacks.Positions().of(code, offset):
+                name = libraries.cell_name(code.co_filename) or os.path.basename(code.co_filename)
+                return f" at {name}:{position[0]}"
+    return ""
+
+
 def has_user_frame(jaxpr: Any) -> bool:
     """Whether the user's code made any equation, in this body or below it."""
     pending, seen = [jaxpr], set()

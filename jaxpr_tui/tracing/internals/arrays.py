@@ -17,6 +17,20 @@ def is_on_device(value: Any) -> bool:
     return is_device_array(value) or type(value).__name__ == "PRNGKeyArray"
 
 
+def is_in_host_memory(value: Any) -> bool:
+    """Whether it is an array of JAX's that has been offloaded."""
+    return is_device_array(value) and (value.sharding.memory_kind or "").endswith("_host")
+
+
+def is_on_one_device_of_many(value: Any) -> bool:
+    """So lies a callback's result under a mesh, and no jit takes that as an argument."""
+    return is_device_array(value) and "{maximal " in repr(value.sharding)
+
+
+def is_token_type(aval: Any) -> bool:
+    return type(aval).__name__ == "AbstractToken"
+
+
 def is_typed_numpy_array(value: Any) -> bool:
     """Whether it is JAX's wrapper around a NumPy array that has become a const."""
     return type(value).__name__ == "TypedNdArray"
@@ -32,6 +46,12 @@ def original(const: Any) -> Any:
     if not is_typed_numpy_array(const):
         return const
     return const.base if isinstance(const, np.ndarray) else const.val
+
+
+def raw_bytes(numbers: Any) -> memoryview:
+    """The elements of a NumPy array in row-major order, without a copy where they lie so."""
+    flat = np.ascontiguousarray(numbers).reshape(-1)
+    return memoryview(flat.view(np.uint8) if flat.nbytes else bytearray())
 
 
 def key_data(keys: Any) -> Any:

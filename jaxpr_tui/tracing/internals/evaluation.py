@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import jax
+import numpy as np
 from jax.interpreters import ad
 
 from jaxpr_tui.tracing.internals import arrays, jaxprs
 
-_PRINTS = ("debug_print", "debug_callback")
 # Plain calls, whose results are those of their body. A library's primitive may mean anything.
 _CALLS = {
     *("jit", "pjit", "remat2", "closed_call", "core_call", "eval_jaxpr", "remat_opt", "composite"),
@@ -19,10 +20,15 @@ _CALLS = {
     "custom_linear_solve",
 }
 _HIGH_LEVEL_CALLS = ("CustomVJPTraced", "CustomJVPTraced", "RematTraced")
+_INNER = {"BatchTracer": "val", "JVPTracer": "primal", "LinearizeTracer": "primal"}
+
+Members = dict[Any, int]  # By the trace of each `vmap`, one member of its batch.
 
 
 def bind(equation: Any, operands: Sequence[Any]) -> list[Any]:
     primitive, functions = equation.primitive, ()
+    if primitive.name == "empty_ref":  # Only a compile gives it memory.
+        return [new_ref(zeros(arrays.held_aval(equation.outvars[0].aval)))]
     params = primitive.get_bind_params(equation.params)
     if isinstance(params, tuple):  # Until 0.10, a call's functions go before its operands.
         functions, params = params
@@ -33,6 +39,18 @@ def bind(equation: Any, operands: Sequence[Any]) -> list[Any]:
 
 def evaluate(jaxpr: Any, inputs: Sequence[Any]) -> list[Any]:
     return list(jax.core.eval_jaxpr(jaxprs.opened(jaxpr), jaxprs.consts_of(jaxpr), *inputs))
+
+
+def under_its_mesh(equation: Any) -> AbstractContextManager[Any]:
+    """`auto_axes` and `explicit_axes` retype the mesh for the equations inside them."""
+    mesh = jaxprs.mesh_in_force()
+    wanted = None if mesh is None or mesh.empty else jaxprs.context_of(equation).get("mesh")
+    if wanted is None or wanted.manual_axes:
+        return nullcontext()
+    if wanted.shape_tuple != mesh.shape_tuple or wanted.axis_types == mesh.axis_types:
+        return nullcontext()
+    retyped = jax.sharding.Mesh(mesh.devices, mesh.axis_names, axis_types=wanted.axis_types)
+    return jaxprs.under_mesh(retyped)
 
 
 def is_plain_call(equation: Any) -> bool:
@@ -60,12 +78,55 @@ def key_kind(dtype: Any) -> Any:
 
 
 def zeros(aval: Any) -> Any:
-    return ad.zeros_like_aval(aval)
+    if not jax.numpy.issubdtype(getattr(aval, "dtype", bool), jax.dtypes.prng_key):
+        return ad.zeros_like_aval(aval)
+    keys = jax.lax.broadcast(jax.random.key(0, impl=key_kind(aval.dtype)), aval.shape)
+    return jax.device_put(keys, aval.sharding.spec) if any(aval.sharding.spec) else keys
 
 
-def concrete(leaf: Any) -> Any:
-    """The data behind a tracer of an eager `grad`, or None. Anything else is returned as it is."""
-    return leaf.to_concrete_value() if isinstance(leaf, jax.core.Tracer) else leaf
+def _peeled(leaf: Any) -> tuple[Any, list[tuple[Any, int]]]:
+    """The data behind the tracers of eager transforms, or None, and each `vmap` with its axis.
+
+    The innermost tracer comes first, whose axis is one of the data's own.
+    """
+    batches: list[tuple[Any, int]] = []
+    while isinstance(leaf, jax.core.Tracer):
+        kind = type(leaf).__name__
+        if kind == "BatchTracer" and isinstance(axis := leaf.batch_dim, int):
+            batches.insert(0, (leaf._trace, axis))
+        inner = _INNER.get(kind)
+        leaf = getattr(leaf, inner) if inner else leaf.to_concrete_value()
+    return leaf, batches
+
+
+def whole_batch(leaf: Any) -> Any:
+    return _peeled(leaf)[0]
+
+
+def concrete(leaf: Any, members: Members | None = None) -> Any:
+    """The data behind a tracer, or None. Of a batch it is one member, by default the first."""
+    data, batches = _peeled(leaf)
+    if data is None or not batches:
+        return data
+    with jax.core.eval_context():
+        for trace, axis in batches:
+            if not data.shape[axis]:
+                return None
+            data = data[(*[slice(None)] * axis, (members or {}).get(trace, 0))]
+    return data
+
+
+def members_with_nan(results: Sequence[Any]) -> Members:
+    """For each eager `vmap` around them, the member of its batch that has the first NaN."""
+    for data, batches in map(_peeled, results):
+        if not batches or not jax.numpy.issubdtype(data.dtype, np.inexact):
+            continue
+        with jax.transfer_guard("allow"):
+            is_nan = np.isnan(np.asarray(data))
+        if is_nan.any():
+            index = list(np.unravel_index(np.argmax(is_nan), is_nan.shape))
+            return {trace: int(index.pop(axis)) for trace, axis in batches}
+    return {}
 
 
 def reduced(array: Any) -> Any:
@@ -95,68 +156,37 @@ def touches_refs(equation: Any) -> bool:
 
 def is_ref_operation(equation: Any) -> bool:
     """Whether it makes, reads, writes or freezes a Ref itself, and not through a body."""
-    return touches_refs(equation) and not _bodies(equation)
+    return touches_refs(equation) and not jaxprs.bodies_of(equation)
 
 
 def holds_code(equation: Any) -> bool:
     """Whether a param is a body, a callback or a rule."""
     is_callable = any(callable(value) for value in equation.params.values())
-    return is_callable or bool(_bodies(equation)) or jaxprs.high_level(equation) is not None
+    return is_callable or bool(jaxprs.bodies_of(equation) or jaxprs.high_level(equation))
 
 
-def _bodies(equation: Any) -> list[Any]:
-    return [body for _, body in jaxprs.search(tuple(equation.params.values()), "")]
+def outside_effects(holder: Any) -> set[Any]:
+    """Those of an equation or a jaxpr that reach the world outside the program."""
+    return set(filter(_is_outside, holder.effects))
 
 
-def is_skipped(equation: Any) -> bool:
-    """Whether it is a print, or another effect that nothing in the program depends on."""
-    if not equation.effects or touches_refs(equation):
-        return False
-    if any(type(result).__name__ != "DropVar" for result in equation.outvars):
-        return False
-    return not _bodies(equation)
-
-
-def has_effects(equation: Any) -> bool:
-    """Whether it touches a Ref from outside, or the world, in a way that is not skipped."""
-    if not equation.effects or is_skipped(equation):
-        return False
-    if touches_refs(equation):
-        return True
-    if held := _bodies(equation):
-        return any(_reaches_the_world(body) for body in held)
-    return any(map(_is_of_the_world, equation.effects))
-
-
-def _reaches_the_world(jaxpr: Any) -> bool:
-    equations = jaxprs.opened(jaxpr).eqns
-    return any(any(map(_is_of_the_world, e.effects)) and has_effects(e) for e in equations)
-
-
-def _is_of_the_world(effect: Any) -> bool:
+def _is_outside(effect: Any) -> bool:
     is_on_ref = hasattr(effect, "input_index") or hasattr(effect, "input")
     is_inner = type(effect).__name__ in ("NamedAxisEffect", "InternalMutableArrayEffect")
     return not (is_on_ref or is_inner)
 
 
-def silenced(equation: Any, in_kernel: bool = False) -> Any:
-    """The same equation, without the effects in its bodies that a run skips."""
-    if not equation.effects and equation.primitive.name != "pallas_call":
-        return equation
-    in_kernel = in_kernel or equation.primitive.name == "pallas_call"
-    params = {
-        name: jaxprs.map_bodies(value, lambda body: silenced_body(body, in_kernel))
-        for name, value in equation.params.items()
-    }
-    return equation.replace(params=params)
+def has_effects(equation: Any) -> bool:
+    """Whether it touches a Ref from outside, or the world."""
+    return bool(equation.effects and (touches_refs(equation) or outside_effects(equation)))
 
 
-def silenced_body(jaxpr: Any, in_kernel: bool = False) -> Any:
-    def is_dropped(equation: Any) -> bool:
-        # A kernel's own instructions, such as setting a seed, have effects and no results.
-        return equation.primitive.name in _PRINTS if in_kernel else is_skipped(equation)
+def parts_of(value: Any, aval: Any) -> list[Any]:
+    """The arrays that a value of a hijax type consists of. Any other value is its only part."""
+    if not is_high_level(aval):
+        return [value]
+    return list(aval.lower_val(value))
 
-    if not jaxprs.opened(jaxpr).effects:
-        return jaxpr
-    kept = [silenced(e, in_kernel) for e in jaxprs.opened(jaxpr).eqns if not is_dropped(e)]
-    return jaxprs.rebuilt(jaxpr, kept, list(jaxprs.consts_of(jaxpr)))
+
+def is_high_level(aval: Any) -> bool:
+    return bool(getattr(aval, "is_high", False)) and not is_ref(aval)

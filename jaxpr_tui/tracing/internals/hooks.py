@@ -41,6 +41,10 @@ HOOKS = {
         "_trace_for_jit",
     ),
     "shortcut": Hook("jax._src.pjit", "_get_fastpath_data", "calls and compiles are not counted"),
+    "callback": Hook(
+        "jax._src.callback", "io_callback_impl", "what an io_callback returned is not kept"
+    ),
+    "mesh": Hook("jax._src.mesh", "get_concrete_mesh", "a run may lack the mesh that was set"),
     "frames": Hook("jax._src.source_info_util", "Traceback.raw_frames", _NO_LINES),
     # Only for Python 3.10, whose code objects do not tell their positions.
     "position": Hook("jax._src.source_info_util", "raw_frame_to_frame", _NO_LINES),

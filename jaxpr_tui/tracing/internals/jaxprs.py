@@ -59,10 +59,12 @@ def binders(jaxpr: Any) -> list[Any]:
     return [*opened(jaxpr).constvars, *opened(jaxpr).invars]
 
 
-def rebuilt(jaxpr: Any, equations: list[Any], consts: list[Any]) -> Any:
+def rebuilt(jaxpr: Any, equations: list[Any], consts: list[Any], **fields: Any) -> Any:
     if opened(jaxpr) is not jaxpr:
-        return ClosedJaxpr(opened(jaxpr).replace(eqns=equations), consts)
-    return jaxpr.replace(eqns=equations, consts=consts) if consts else jaxpr.replace(eqns=equations)
+        return ClosedJaxpr(opened(jaxpr).replace(eqns=equations, **fields), consts)
+    if consts:
+        fields["consts"] = consts
+    return jaxpr.replace(eqns=equations, **fields)
 
 
 def rebuild_all(
@@ -104,6 +106,12 @@ def input_names(jaxpr: Any) -> tuple[str, ...]:
 
 def output_names(jaxpr: Any) -> tuple[str, ...]:
     return _debug_names(jaxpr, "result_paths", len(opened(jaxpr).outvars))
+
+
+def with_output_names(jaxpr: Any, names: tuple[str, ...]) -> Any:
+    inner = opened(jaxpr)
+    info = inner.debug_info._replace(result_paths=names)
+    return rebuilt(jaxpr, list(inner.eqns), list(consts_of(jaxpr)), debug_info=info)
 
 
 def _debug_names(jaxpr: Any, field: str, count: int) -> tuple[str, ...]:
@@ -167,6 +175,23 @@ def _parts(value: Any) -> list[tuple[str, Any]]:
     return []
 
 
+def bodies_of(equation: Any) -> list[Any]:
+    """All that it holds, wherever in its params."""
+    return [body for _, body in search(tuple(params_of(equation).values()), "")]
+
+
+def all_equations(jaxpr: Any) -> Iterator[Any]:
+    """Of this body and all below it, a shared body once."""
+    pending, seen = [opened(jaxpr)], {id(opened(jaxpr))}
+    while pending:
+        for equation in pending.pop().eqns:
+            yield equation
+            for inner in map(opened, bodies_of(equation)):
+                if id(inner) not in seen:
+                    seen.add(id(inner))
+                    pending.append(inner)
+
+
 def map_bodies(value: Any, change: Callable[[Any], Any]) -> Any:
     """A param with the jaxprs that it holds directly, or in a tuple, changed."""
     if is_jaxpr(value):
@@ -175,6 +200,13 @@ def map_bodies(value: Any, change: Callable[[Any], Any]) -> Any:
         parts = [map_bodies(part, change) for part in value]
         return type(value)(*parts) if hasattr(value, "_fields") else tuple(parts)
     return value
+
+
+def replaceable_bodies(equation: Any) -> list[Any]:
+    """Those that `map_bodies` reaches, unlike one inside a library's object."""
+    values = equation.params.values()
+    parts = (part for it in values for part in (it if isinstance(it, tuple) else (it,)))
+    return list(filter(is_jaxpr, parts))
 
 
 def effects_of(equation: Any) -> tuple[tuple[str, ...], tuple[int, ...]]:
@@ -197,6 +229,17 @@ def effects_of(equation: Any) -> tuple[tuple[str, ...], tuple[int, ...]]:
         if kind != "Read":
             writes.update(operands)
     return tuple(sorted(texts)), tuple(sorted(writes))
+
+
+def written_binders(jaxpr: Any) -> list[int]:
+    """The positions, among its consts and inputs, of the Refs that it may write."""
+    positions = {binder: position for position, binder in enumerate(binders(jaxpr))}
+    written = set()
+    for effect in opened(jaxpr).effects:
+        target = getattr(effect, "input_index", getattr(effect, "input", None))
+        if target is not None and type(effect).__name__ != "ReadEffect":
+            written.add(target if isinstance(target, int) else positions[target])
+    return sorted(written)
 
 
 def context_key(equation: Any) -> tuple[int, ...]:
@@ -238,6 +281,12 @@ def lowered_per_shard(run: Any, args: Sequence[Any], axes: Sequence[tuple[Any, i
     mapped = jax.shard_map(run, mesh=mesh, in_specs=whole, out_specs=whole, check_vma=False)
     traced = jax.jit(mapped, keep_unused=True).trace(*args)
     return traced.lower(lowering_platforms=(jax.default_backend(),))
+
+
+def mesh_in_force() -> Any:
+    """The one that this thread has set, or None. JAX's public function refuses inside a trace."""
+    find = hooks.find("mesh")
+    return find() if find else None
 
 
 def under_mesh(mesh: Any) -> AbstractContextManager[Any]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
-from types import FrameType
+from types import FrameType, FunctionType, MethodType
 from typing import Any
 
 from jaxpr_tui.tracing.internals import hooks
@@ -11,6 +12,7 @@ from jaxpr_tui.tracing.internals.jits import (
     WRAPPER_PACKAGES,
     JitCall,
     Statics,
+    is_jax_jit,
     is_jitted,
     statics_in,
     unbind,
@@ -42,7 +44,7 @@ def describe_call(caller: FrameType, fun: Any, info: Any, args: Any, kwargs: Any
     """From what JAX was given, unless a library or pmap has repacked the arguments on the way."""
     name = str(getattr(unbind(fun)[0], "__name__", type(fun).__name__))
     place = hooks.read(info, ("fun_sourceinfo",), _SAME_NAME, "")
-    identity = (str(getattr(fun, "__qualname__", name)), str(place))
+    identity = (str(getattr(fun, "__qualname__", name)), str(place), *_wrapped_code(fun))
     call = JitCall(fun, args, kwargs, statics_in(info), name, identity)
     frame: FrameType | None = caller
     while frame is not None:
@@ -64,6 +66,27 @@ def describe_call(caller: FrameType, fun: Any, info: Any, args: Any, kwargs: Any
             )
         frame = frame.f_back
     return call
+
+
+def _wrapped_code(function: Any, depth: int = 3) -> list[str]:
+    """One wrapper around two layers makes two functions, and not one that is traced twice."""
+    if isinstance(function, functools.partial):
+        parts = [function.func, *function.args, *function.keywords.values()]
+    elif type(function) is FunctionType:
+        parts = list(closure_of(function).values())
+    else:
+        return []
+    found = []
+    for part in filter(callable, parts) if depth else ():
+        part = unbind(part)[0] if type(part) is MethodType else part
+        if type(part) is FunctionType:
+            found.append(f"{part.__code__.co_filename}:{part.__code__.co_firstlineno}")
+        elif is_jax_jit(part):
+            found.append(part.__qualname__ if hasattr(part, "__qualname__") else "")
+        else:
+            found.append(type(part).__qualname__)
+        found += _wrapped_code(part, depth - 1)
+    return found
 
 
 def _of_pmap(frame: FrameType) -> JitCall | None:

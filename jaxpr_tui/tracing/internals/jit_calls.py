@@ -2,14 +2,15 @@
 
 A first call goes through Python, which hands JAX's C++ a shortcut for the later ones. A function
 is followed closely by withholding that. It is merely counted by a node that we put around the
-shortcut's tree of results, which C++ rebuilds on every call.
+shortcut's tree of results, which C++ rebuilds on every call. Another such node sees the results of
+eager operations, which are jits of JAX's own.
 """
 
 from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
@@ -23,6 +24,7 @@ from jaxpr_tui.tracing.internals.jits import JitCall, JitTrace, of_params
 
 _PYTHON_PATH = "cache_miss"
 _FRAMES_TO_IT = 2
+_NOT_LOOKED_AT = "The results of a call were not looked at"
 
 
 @dataclass(eq=False)
@@ -43,17 +45,43 @@ def _count(tally: Tally, children: Any) -> Any:
 jax.tree_util.register_pytree_node(_Counted, lambda it: ((it.results,), it.tally), _count)
 
 
+class _Checked(NamedTuple):
+    watcher: Watcher
+    results: Any
+
+
+def _check(watcher: Watcher, children: Any) -> Any:
+    try:
+        watcher.other(jax.tree.leaves(children[0]))
+    except Exception as fault:
+        watcher.report(fault, _NOT_LOOKED_AT)
+    return children[0]
+
+
+jax.tree_util.register_pytree_node(_Checked, lambda it: ((it.results,), it.watcher), _check)
+
+
+def _inside(node: Any, shortcut: Any) -> Any:
+    around = sys.modules["jax._src.tree_util"].dispatch_registry.flatten(node)[1]
+    return shortcut._replace(out_pytree_def=around.compose(shortcut.out_pytree_def))
+
+
 class Watch(NamedTuple):
     """What to do about one call."""
 
     tally: Tally | None
     # Gets the arguments and the results, both flat.
     after: Callable[[Sequence[Any], Sequence[Any]], None]
-    is_followed: bool  # Whether to donate nothing, and to see the next call as well.
+    is_followed: bool  # Whether to see the next call as well.
 
 
-class Watcher(Protocol):
+class Watcher(Hashable, Protocol):
+    checks_others: bool
+
     def is_users(self, jaxpr: Any) -> bool: ...
+
+    def other(self, results: Sequence[Any]) -> None:
+        """If it `checks_others`: JAX has run something that is no call of a user's program."""
 
     def lowering(self, jaxpr: Any) -> None:
         """It has been traced for something other than a call, and may be compiled next."""
@@ -86,21 +114,19 @@ def _python_path(frame: FrameType | None) -> FrameType | None:
 def watching(watcher: Watcher) -> Iterator[None]:
     call = _Call()
 
-    def begin(found: Any, leaves: Any, caller: FrameType, given: tuple[Any, ...]) -> Any:
+    def begin(found: Any, leaves: Any, caller: FrameType, given: tuple[Any, ...]) -> None:
         jaxpr = jaxprs.opened(found.params["jaxpr"])
+        if id(frame := _python_path(caller)) == call.frame:
+            call.watch = None  # An earlier call has failed, and this frame has its address.
         if not watcher.is_users(jaxpr) or open_traces.is_staging():
-            return found
-        if (frame := _python_path(caller)) is None:
+            return
+        if frame is None:
             watcher.lowering(jaxpr)
-            return found
+            return
         trace = of_params(found.params, found.consts, leaves[len(found.consts) :])
         trace = trace._replace(result_tree=found.out_tree)
         watch = watcher.before(trace, lambda: describe_call(sys._getframe(), *given))
         call.frame, call.watch = id(frame), watch
-        if not (watch.is_followed and any(trace.donated)):
-            return found
-        kept = (False,) * len(trace.donated)
-        return found._replace(params={**found.params, "donated_invars": kept})
 
     def end(shortcut: Any, arguments: Any, results: Any) -> Any:
         watch, call.watch = call.watch, None
@@ -108,11 +134,13 @@ def watching(watcher: Watcher) -> Iterator[None]:
         watch.after(arguments, results)
         if watch.is_followed or shortcut is None:
             return None
-        if watch.tally is None:
+        return shortcut if watch.tally is None else _inside(_Counted(watch.tally, 0), shortcut)
+
+    def end_other(shortcut: Any, results: Any) -> Any:
+        if not watcher.checks_others:
             return shortcut
-        registry = sys.modules["jax._src.tree_util"].dispatch_registry
-        around = registry.flatten(_Counted(watch.tally, 0))[1]
-        return shortcut._replace(out_pytree_def=around.compose(shortcut.out_pytree_def))
+        watcher.other(results)
+        return None if shortcut is None else _inside(_Checked(watcher, 0), shortcut)
 
     def wrap_inference(infer: Any) -> Any:
         def watched(*given: Any) -> Any:
@@ -123,22 +151,22 @@ def watching(watcher: Watcher) -> Iterator[None]:
                 raise
             try:
                 found, leaves = outcome
-                return begin(found, leaves, sys._getframe(1), given), leaves
+                begin(found, leaves, sys._getframe(1), given)
             except Exception as fault:
                 watcher.report(fault, "A call was not counted")
-                return outcome
+            return outcome
 
         return watched
 
     def wrap_shortcut(make: Any) -> Any:
         def watched(*given: Any, **options: Any) -> Any:
             shortcut = make(*given, **options)
-            if call.watch is None or call.frame != id(sys._getframe(1)):
-                return shortcut
             try:
+                if call.watch is None or call.frame != id(sys._getframe(1)):
+                    return end_other(shortcut, given[3])
                 return end(shortcut, *given[2:4])
             except Exception as fault:
-                watcher.report(fault, "The results of a call were not looked at")
+                watcher.report(fault, _NOT_LOOKED_AT)
                 return shortcut
 
         return watched

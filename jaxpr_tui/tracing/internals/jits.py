@@ -62,18 +62,42 @@ class JitTrace(NamedTuple):
     shards: int = 1
     result_tree: Any = None
     config: tuple[tuple[str, Any], ...] = ()  # JAX's settings when it was traced.
+    in_layouts: tuple[Any, ...] = ()
+    out_layouts: tuple[Any, ...] = ()
+    formats: tuple[Any, ...] = ()  # Of each leaf whose elements do not lie in row-major order.
 
     def without_arrays(self) -> JitTrace:
         """Keeps only where the arguments lie, so that a program holds none of their memory."""
-        placements = tuple(map(placement_of, self.leaves))
-        config = settings.in_force()
-        return self._replace(leaves=(), result_tree=None, placements=placements, config=config)
+        return self._replace(
+            leaves=(),
+            result_tree=None,
+            placements=tuple(map(placement_of, self.leaves)),
+            formats=tuple(map(format_of, self.leaves)),
+            config=settings.in_force(),
+        )
+
+
+def _has_place(leaf: Any) -> bool:
+    """A `Traced` keeps a `MetaTy` of each argument."""
+    is_type = is_a(leaf, jax.ShapeDtypeStruct) or type(leaf).__name__ == "MetaTy"
+    return is_type or arrays.is_on_device(leaf)
 
 
 def placement_of(leaf: Any) -> Any:
     """The sharding of an argument that lies on a mesh or outside the device's usual memory."""
-    has_one = is_a(leaf, jax.ShapeDtypeStruct) or arrays.is_device_array(leaf)
-    return leaf.sharding if has_one and describe_sharding(leaf.sharding) else None
+    return leaf.sharding if _has_place(leaf) and describe_sharding(leaf.sharding) else None
+
+
+def format_of(leaf: Any) -> Any:
+    if not _has_place(leaf) or not getattr(leaf, "committed", True):
+        return None
+    if arrays.is_on_device(leaf) and (leaf.is_deleted() or not arrays.is_device_array(leaf)):
+        return None
+    found: Any = getattr(leaf, "format", None)
+    if (order := getattr(getattr(found, "layout", None), "major_to_minor", None)) is None:
+        return None
+    is_plain = list(order) == sorted(order) and not getattr(found.layout, "tiling", None)
+    return None if is_plain else found
 
 
 def unbind(function: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
@@ -118,7 +142,9 @@ def of_traced(traced: Any) -> JitTrace | None:
     if not isinstance(traced, jax.stages.Traced):
         return None
     params = {**_params_of(traced), "jaxpr": traced.jaxpr, "name": traced.fun_name}
-    return of_params(params, _captured_by(traced), ())
+    captured = _captured_by(traced)
+    leaves = hooks.read(traced, ("_meta_tys_flat", "_args_flat"), _NO_SETTINGS, ())
+    return of_params(params, captured, leaves[len(captured) :]).without_arrays()
 
 
 def _params_of(traced: Any) -> dict[str, Any]:
@@ -165,4 +191,6 @@ def of_params(params: dict[str, Any], captured: Any, leaves: Any) -> JitTrace:
         specified("out_shardings"),
         params.get("ctx_mesh"),
         tuple(options),
+        in_layouts=tuple(params.get("in_layouts", ())),
+        out_layouts=tuple(params.get("out_layouts", ())),
     )

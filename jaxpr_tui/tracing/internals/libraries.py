@@ -6,6 +6,8 @@ import dataclasses
 import sys
 from typing import Any, NamedTuple
 
+import jax
+
 
 class ArrayAnnotation(NamedTuple):
     """A jaxtyping annotation, such as `Float[Array, "batch 3"]`."""
@@ -19,6 +21,14 @@ def array_annotation(annotation: Any) -> ArrayAnnotation | None:
         return None
     dtypes = tuple(annotation.dtypes) if isinstance(annotation.dtypes, (tuple, list)) else None
     return ArrayAnnotation(dtypes, annotation.dim_str.split())
+
+
+def nnx_variables(tree: Any) -> list[tuple[str, Any]]:
+    """The `Variable`s of Flax NNX in an argument, each with its path."""
+    if (kind := getattr(sys.modules.get("flax.nnx"), "Variable", None)) is None:
+        return []
+    found = jax.tree_util.tree_leaves_with_path(tree, lambda node: isinstance(node, kind))
+    return [(jax.tree_util.keystr(path), it) for path, it in found if isinstance(it, kind)]
 
 
 def cell_name(path: str) -> str | None:

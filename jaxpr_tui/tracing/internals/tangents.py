@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any
 
 import jax.numpy as jnp
 
 from jaxpr_tui.tracing.internals import hooks, jaxprs
+from jaxpr_tui.tracing.internals.calls import held_bodies
 
 _DIFFERENTIATING = ("LinearizeTracer", "JVPTracer")
+_FOLLOWED = ("scan", "cond", "jit", "pjit", "remat2", "closed_call", "eval_jaxpr", "shard_map")
 
 
 class Tangents:
@@ -53,4 +56,44 @@ def _is_differentiable(aval: Any) -> bool:
 
 def _needed(linear: Any) -> list[bool]:
     """Whether the tangent of each input reaches that of an output."""
-    return list(hooks.find("dce")(linear, [True] * len(linear.outvars))[1])
+    everything = [True] * len(linear.outvars)
+    kept = hooks.find("dce")(linear, everything)[1]
+    # DCE keeps the first value of any carry that is used later, even if the body never reads it.
+    read = _read_binders(linear, tuple(everything), {})[len(linear.constvars) :]
+    return [is_kept and is_read for is_kept, is_read in zip(kept, read[-len(kept) :], strict=True)]
+
+
+def _read_binders(jaxpr: Any, used: tuple[bool, ...], known: dict[Any, list[bool]]) -> list[bool]:
+    """Which of a body's binders its used outputs depend on."""
+    inner = jaxprs.opened(jaxpr)
+    if (key := (id(inner), used)) not in known:
+        live = set(map(id, compress(inner.outvars, used)))
+        for equation in reversed(inner.eqns):
+            results = [id(result) in live for result in equation.outvars]
+            if equation.effects:
+                live.update(map(id, equation.invars))
+            elif any(results):
+                live.update(map(id, _read_operands(equation, results, known)))
+        known[key] = [id(binder) in live for binder in jaxprs.binders(inner)]
+    return known[key]
+
+
+def _read_operands(equation: Any, used: list[bool], known: dict[Any, list[bool]]) -> list[Any]:
+    if type(equation.primitive).__name__ == "VJPNode":  # From 0.12 on, it wraps each holder.
+        equation = equation.replace(primitive=equation.primitive.prim)
+    held = held_bodies(equation) if equation.primitive.name in _FOLLOWED else []
+    if not held or any(call.kind == "unlinked" or call.trips in (0, None) for _, call in held):
+        return list(equation.invars)
+    fed = {operand for _, call in held for operand, _ in call.feeds}
+    positions = set(range(len(equation.invars))) - fed
+    for body, call in held:
+        outputs = list(used)
+        while True:
+            read = _read_binders(body, tuple(outputs), known)
+            carried = [out for _, out, binder in call.carries if read[binder] and not outputs[out]]
+            if not carried:
+                break
+            for output in carried:
+                outputs[output] = True
+        positions.update(operand for operand, binder in call.feeds if read[binder])
+    return [equation.invars[position] for position in positions]

@@ -32,7 +32,7 @@ from jaxpr_tui.tracing.internals.observing import Attempt, observing
 from jaxpr_tui.tracing.internals.tracers import Recorder
 from jaxpr_tui.tracing.progress import Progress
 from jaxpr_tui.tracing.scripts import retraces
-from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr, of_error, of_jit
+from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr, of_error, of_jit, strings_near
 
 _UNKNOWN_REASON = "the reason is not known, since its arguments could not be described"
 
@@ -45,7 +45,11 @@ class Listener(Protocol):
 
     def on_skip(self, hidden: int, omitted: int) -> None: ...
 
-    def on_notice(self, text: str) -> None: ...
+    def on_miss(self, text: str) -> None:
+        """Something has escaped notice. The first line of `text` says what."""
+
+    def on_jax(self) -> None:
+        """JAX is at work, perhaps in a fork."""
 
     def on_progress(self, progress: TraceProgress) -> None:
         """It is called from a thread of its own."""
@@ -73,6 +77,7 @@ class Catcher:
 
     def __init__(self, recorder: Recorder, listener: Listener, wanted: str | None) -> None:
         self.hidden = self.omitted = self.listed = 0
+        self.has_seen_old_pmap = False
         self._recorder, self._listener, self._wanted = recorder, listener, wanted
         self._functions: dict[tuple[str, ...], _Function] = {}
         self._seen: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -95,6 +100,10 @@ class Catcher:
         self._recorder.stop()
         self.progress.stop()
 
+    @property
+    def is_stopped(self) -> bool:
+        return self._is_stopped
+
     def is_users(self, jaxpr: Any) -> bool:
         return jaxpr in self._positions and not self._is_stopped and os.getpid() == self._process
 
@@ -115,6 +124,7 @@ class Catcher:
         if self._is_stopped or self._watch.hooks is not None:
             return False
         if os.getpid() != self._process:  # A script's forked workers inherit the hooks.
+            self._listener.on_jax()
             return False
         return not open_traces.is_staging()
 
@@ -141,7 +151,8 @@ class Catcher:
             elif not attempt.is_jax_own():
                 call = attempt.describe()
                 if traced := of_error(error, partial.frames_of(error), call.name):
-                    self._consider(call, traced)
+                    nearby = strings_near(call.function, call.args, call.kwargs)
+                    self._consider(call, traced._replace(nearby=nearby))
         finally:
             self._watch.hooks = None
 
@@ -153,7 +164,7 @@ class Catcher:
                 cause = describe(fault.failure)
             else:
                 cause = [crash_report(fault)]
-            self._listener.on_notice("\n".join([f"{what}, and the script goes on.", *cause]))
+            self._listener.on_miss("\n".join([f"{what}, and the script goes on.", *cause]))
 
     def _look(self, error: BaseException) -> None:
         """A loop or a branch outside any jit fails before it comes to be traced as a whole."""
@@ -175,7 +186,9 @@ class Catcher:
         if found is None or (jaxpr := jaxprs.opened(found.jaxpr)) in self._seen:
             return
         self._seen.add(jaxpr)
-        is_jax_own, frame = attempt.is_jax_own(), sys._getframe()
+        self.has_seen_old_pmap |= bool(found.axes)
+        # A frame that one of its own variables holds is a cycle, with the script's arguments in it.
+        is_jax_own, frame = attempt.is_jax_own(), sys._getframe(1)
         is_eager = is_jax_own and not (
             jit_callers.is_control_flow(found.name, frame) or has_user_frame(jaxpr)
         )
@@ -195,7 +208,7 @@ class Catcher:
             self._recorder.trim()
 
     def _consider(self, call: JitCall, traced: TracedJaxpr, is_jax_own: bool = False) -> None:
-        call_site, by_user = _caller(sys._getframe(), call.is_repacked)
+        call_site, by_user = caller_of(sys._getframe(), call.is_repacked)
         name = traced.trace.name
         if not (by_user or name == self._wanted or has_user_frame(traced.trace.jaxpr)):
             self._skip(hidden=1)
@@ -217,7 +230,9 @@ class Catcher:
             if function:
                 fields["first_trace"] = function.first
             function = function or _Function(self.listed, _reference(call.function))
-            fields["retrace"] = self._reason(function, call, is_jax_own)
+            fields["retrace"], fields["shareable_retrace"] = self._reasons(
+                function, call, is_jax_own
+            )
             try:
                 self._listener.on_program(traced, fields)
             except Exception as fault:
@@ -228,17 +243,19 @@ class Catcher:
             self.listed += 1
             self._recorder.trim()
 
-    def _reason(self, function: _Function, call: JitCall, is_jax_own: bool) -> str | None:
-        """Why it was traced again, or None for a first trace."""
+    def _reasons(
+        self, function: _Function, call: JitCall, is_jax_own: bool
+    ) -> tuple[str | None, str | None]:
+        """Why it was traced again, with the static values and without. None for a first trace."""
         earlier = list(function.signatures)
         try:
             function.signatures.append(retraces.signature(call))
             if earlier and function.traces:
                 is_new = is_jax_own or function.instance() is not call.function
-                return retraces.reason(earlier, function.signatures[-1], is_new)
+                return retraces.reasons(earlier, function.signatures[-1], is_new)
         except Exception as fault:  # Flattening an argument runs the script's own code.
             self.report(fault, f"The arguments of {call.name} were not recorded")
-        return _UNKNOWN_REASON if function.traces else None
+        return (_UNKNOWN_REASON, _UNKNOWN_REASON) if function.traces else (None, None)
 
 
 def _reference(function: Any) -> Callable[[], Any]:
@@ -264,7 +281,7 @@ def _remark() -> str:
     return f"called under {' of '.join(names)}: this is its own body, untransformed"
 
 
-def _caller(frame: FrameType | None, through_library: bool) -> tuple[str, bool]:
+def caller_of(frame: FrameType | None, through_library: bool) -> tuple[str, bool]:
     """The user's line that led to this call, and whether it made the call itself."""
     direct = True
     while frame is not None:

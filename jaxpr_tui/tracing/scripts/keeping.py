@@ -8,7 +8,7 @@ import math
 import weakref
 from collections.abc import Sequence
 from types import CodeType, FunctionType, ModuleType
-from typing import Any, NoReturn
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -21,31 +21,49 @@ from jaxpr_tui.tracing.avals import is_key
 from jaxpr_tui.tracing.convert.fingerprints import is_plain
 from jaxpr_tui.tracing.internals import arrays, jaxprs, products
 from jaxpr_tui.tracing.objects import is_a
+from jaxpr_tui.tracing.scripts import copies
+from jaxpr_tui.tracing.scripts.tapes import FreedFunction, Tape
 
 _SEARCH_LIMIT = 20_000
+
+
+class RealCall(NamedTuple):
+    """One call that a script made of a program."""
+
+    number: int
+    # For each binder, its value or a `Copy`. None for a const that the jaxpr has.
+    given: tuple[Any, ...] = ()
+    tape: Tape | None = None
+    gave_nan: bool = False
+    why_lost: str = ""  # Set if nothing of it was kept.
 
 
 class FreedArray:
     """The type of a const. StableHLO is shown without the elements of a large one anyway."""
 
-    def __init__(self, const: Any) -> None:
+    def __init__(self, const: Any, will_run: bool) -> None:
+        is_large = math.prod(const.shape) > MAX_PREVIEW_ELEMENTS
+        self._shelved = copies.shelved([const])[0] if is_large and will_run else None
         self._key_type = None
         if is_key(const):
             self._key_type, const = jax.random.key_impl(const), arrays.key_data(const)
         self._shape, self._dtype = const.shape, const.dtype
-        is_small = math.prod(const.shape) <= MAX_PREVIEW_ELEMENTS
         with jax.transfer_guard("allow"):
-            self._copy = np.array(const) if is_small else None
+            self._copy = None if is_large else np.array(const)
 
     def data(self) -> Any:
+        if self._shelved is not None:
+            return self._shelved.load()
         if self._copy is None:
             raise user_error(
                 "The script has freed an array that this program captured.",
-                "--stop-at would keep it.",
+                "--values or --stop-at would keep it.",
             )
         return self.stand_in()
 
     def stand_in(self) -> Any:
+        if self._shelved is not None:
+            return self._shelved.load()
         array: Any = self._copy
         if array is None:
             array = np.zeros(self._shape, self._dtype)
@@ -58,9 +76,9 @@ class FreedArray:
 class KeptBodies:
     """The originals for as long as JAX keeps them, and else a copy without the script's data."""
 
-    def __init__(self, bodies: Sequence[Any]) -> None:
+    def __init__(self, bodies: Sequence[Any], will_run: bool) -> None:
         self._references = [weakref.ref(body) for body in bodies]
-        self._copies = _Copier().copy(bodies)
+        self._copies = _Copier(will_run).copy(bodies)
 
     def best(self) -> list[Any] | None:
         originals = [reference() for reference in self._references]
@@ -74,14 +92,11 @@ def _was_donated(const: Any) -> bool:
     return arrays.is_on_device(const) and bool(const.is_deleted())
 
 
-def _freed(*_args: Any, **_kwargs: Any) -> NoReturn:
-    raise ReferenceError("it needs a function of the script, which has been freed")
-
-
 class _Copier:
     """Copies bodies with a stand-in for each const, callback and rule."""
 
-    def __init__(self) -> None:
+    def __init__(self, will_run: bool) -> None:
+        self._will_run = will_run
         self._holds_array = False
         self._searched: set[int] = set()
 
@@ -93,9 +108,9 @@ class _Copier:
     def _const(self, const: Any) -> FreedArray | None:
         """None for what has no elements to stand in for, and is lowered as an argument."""
         if arrays.is_on_device(const):
-            return None if _was_donated(const) else FreedArray(const)
+            return None if _was_donated(const) else FreedArray(const, self._will_run)
         is_array = is_a(const, np.ndarray, np.generic) or arrays.is_typed_numpy_array(const)
-        return FreedArray(const) if is_array else None
+        return FreedArray(const, self._will_run) if is_array else None
 
     def _equation(self, equation: Any, *_place: int) -> Any:
         for atom in equation.invars:
@@ -150,5 +165,5 @@ def _is_function(value: Any) -> bool:
 
 def _in_place_of(function: Any) -> Any:
     if isinstance(function, linear_util.WrappedFun):
-        return linear_util.wrap_init(_freed, debug_info=function.debug_info)
-    return _freed
+        return linear_util.wrap_init(FreedFunction(function), debug_info=function.debug_info)
+    return FreedFunction(function)

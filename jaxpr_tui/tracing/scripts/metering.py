@@ -17,8 +17,9 @@ from jaxpr_tui.tracing.avals import sharding_text
 from jaxpr_tui.tracing.internals import arrays, jaxprs, jit_calls, open_traces
 from jaxpr_tui.tracing.internals.jit_calls import Tally, Watch
 from jaxpr_tui.tracing.internals.jits import JitCall, JitTrace
+from jaxpr_tui.tracing.scripts import interrupting
 from jaxpr_tui.tracing.scripts.catching import Catcher
-from jaxpr_tui.tracing.scripts.stopping import Stopper
+from jaxpr_tui.tracing.scripts.following import Follower
 
 _COMPILED = "/jax/core/compile/backend_compile_duration"
 _INTERVAL = 0.5  # Seconds.
@@ -57,10 +58,14 @@ class _Latest(threading.local):
 
 class Meter:
     def __init__(
-        self, catcher: Catcher, stopper: Stopper | None, send: Callable[[int, Usage], None]
+        self,
+        catcher: Catcher,
+        follower: Follower,
+        checks_others: bool,
+        send: Callable[[int, Usage], None],
     ) -> None:
-        self._catcher, self._stopper, self._send = catcher, stopper, send
-        self.is_users, self.report = catcher.is_users, catcher.report
+        self._catcher, self._follower, self._send = catcher, follower, send
+        self.report, self.checks_others = catcher.report, checks_others
         self._accounts: dict[int, _Account] = {}
         self._latest = _Latest()
         self._sending, self._running = _thread.allocate_lock(), _thread.allocate_lock()
@@ -83,6 +88,14 @@ class Meter:
 
     # What JAX tells
 
+    def is_users(self, jaxpr: Any) -> bool:
+        if self._catcher.is_stopped and self._catcher.index_of(jaxpr) is not None:
+            interrupting.park_if_awaited()
+        return self._catcher.is_users(jaxpr)
+
+    def other(self, results: Sequence[Any]) -> None:
+        self._follower.checks.note_other(results)
+
     def lowering(self, jaxpr: Any) -> None:
         self._expect(self._account_of(jaxpr), "it was compiled ahead of time", "")
 
@@ -93,7 +106,7 @@ class Meter:
 
     def before(self, trace: JitTrace, describe: Callable[[], JitCall]) -> Watch:
         account, transforms = self._account_of(jaxprs.opened(trace.jaxpr)), open_traces.transforms()
-        check = self._stopper.before(trace, describe) if self._stopper else None
+        plan = self._follower.before(trace, describe)
         self._expect(account, _under(transforms) if transforms else _UNKNOWN, trace.name)
         known, inputs = len(account.compiles) if account else 0, len(trace.leaves)
         donated = trace.donated[len(trace.donated) - inputs :]
@@ -106,10 +119,10 @@ class Meter:
                 _explain(
                     account, list(map(_placement, arguments[len(arguments) - inputs :], donated))
                 )
-            if check:
-                check(results)
+            if plan.after:
+                plan.after(arguments, results)
 
-        return Watch(account.tally if account else None, after, is_followed=check is not None)
+        return Watch(account.tally if account else None, after, plan.sees_next)
 
     def _on_event(self, event: str, duration_secs: float, **facts: str | int) -> None:
         try:

@@ -11,11 +11,14 @@ from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from jaxpr_tui.program.errors import UserError, crash_report
-from jaxpr_tui.program.model import Failure
+from jaxpr_tui.program.model import Coverage, Failure
+from jaxpr_tui.program.text import counted
 from jaxpr_tui.protocol.job import Job
 from jaxpr_tui.protocol.messages import (
     Caught,
+    Covered,
     Notice,
+    Output,
     Skipped,
     Stage,
     StoppedAt,
@@ -26,14 +29,16 @@ from jaxpr_tui.tracing import importing
 from jaxpr_tui.tracing.failures import failure_of
 from jaxpr_tui.tracing.internals import hooks
 from jaxpr_tui.tracing.outbox import Outbox
-from jaxpr_tui.tracing.scripts import shutdown
+from jaxpr_tui.tracing.scripts import interrupting, shutdown
+from jaxpr_tui.tracing.scripts.processes import OtherProcesses
 from jaxpr_tui.tracing.scripts.starting import run_script
 
 if TYPE_CHECKING:
     from jaxpr_tui.tracing.kept_trace import KeptTrace
     from jaxpr_tui.tracing.scripts.catching import Catcher
+    from jaxpr_tui.tracing.scripts.following import Follower
+    from jaxpr_tui.tracing.scripts.keeping import RealCall
     from jaxpr_tui.tracing.scripts.metering import Meter
-    from jaxpr_tui.tracing.scripts.stopping import Stopper
     from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr
 
 _MOST_NOTICES = 20
@@ -54,17 +59,44 @@ class Run:
         self._last_failure: Failure | None = None
         self._hooks = ExitStack()
         self._catcher: Catcher | None = None
-        self._stopper: Stopper | None = None
+        self._follower: Follower | None = None
+        self._processes = OtherProcesses()
+        self._missed: list[str] = []
         self._meter: Meter | None = None
 
     def run(self) -> Failure | None:
         importing.after_jax(self._start_catching)
         # A command that is started in the background passes on that it ignores interrupts.
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        with self._hooks:
+        with self._hooks, self._processes.noticing():
             failure = self._run_to_its_end()
         signal.signal(signal.SIGINT, signal.SIG_IGN)
+        self._send_coverage(has_ended=failure is None)
         return failure or self._nothing_caught()
+
+    def _send_coverage(self, has_ended: bool = False) -> None:
+        missed = tuple(filter(None, [*self._missed, self._processes.reason()]))
+        coverage, job = Coverage(missed), self._job
+        if has_ended and (job.stop_at_nan or job.seeks_nan):
+            calls = self._follower.checked_calls if self._follower else 0
+            coverage = coverage._replace(checked_calls=calls, unchecked=self._unchecked())
+        self._outbox.send(Covered(coverage))
+        if job.stop_at_nan and coverage.checked_calls is not None and self._has_traced_wanted:
+            for text in _without_nan(coverage, job.stop_at or "jitted functions"):
+                self._outbox.send(Notice(text))
+
+    @property
+    def _has_traced_wanted(self) -> bool:
+        return not self._job.stop_at or self._wanted in self._names
+
+    def _unchecked(self) -> tuple[str, ...]:
+        """With --stop-at, all that is claimed is of that function in this process."""
+        reasons = list(self._missed)
+        if self._follower:
+            reasons += self._follower.unchecked()
+        if not self._job.stop_at:
+            reasons.append(self._processes.reason())
+        return tuple(filter(None, reasons))
 
     def _run_to_its_end(self) -> Failure | None:
         failure, process = None, os.getpid()
@@ -108,6 +140,8 @@ class Run:
             self._catcher.progress.stop()
         if self._meter:
             self._meter.stop()
+        if self._follower:
+            self._follower.checks.stop()
 
     def _hold_bodies(self) -> None:
         for kept in self.kept:
@@ -115,15 +149,8 @@ class Run:
 
     def _nothing_caught(self) -> Failure | None:
         names = ", ".join(dict.fromkeys(self._names))
-        if self._job.stop_at_nan and not self._stopper:
-            self.on_notice("No NaN came: the script ended without calling JAX.")
-            return None
-        if self._stopper and (not self._job.stop_at or self._wanted in self._names):
-            if isinstance(outcome := self._stopper.never_stopped(), Failure):
-                return outcome
-            for text in outcome:
-                self._outbox.send(Notice(text))
-            return None
+        if self._job.stops_at_a_call and self._has_traced_wanted:
+            return self._follower.never_stopped() if self._follower else None
         if self._job.stop_at:
             traced = f"It traced: {names}." if names else "It traced nothing."
             return Failure(f"The script ended before it traced {self._job.stop_at}.", traced)
@@ -141,43 +168,63 @@ class Run:
             self._hooks.enter_context(self._catcher.catching())
             self._watch_calls(self._catcher)
         except Exception as fault:  # This is inside the script's `import jax`.
-            self.on_notice(
-                f"Nothing will be caught, and the script goes on.\n{crash_report(fault)}"
-            )
+            self.on_miss(f"Nothing will be caught, and the script goes on.\n{crash_report(fault)}")
 
     def _watch_calls(self, catcher: Catcher) -> None:
+        from jaxpr_tui.tracing.internals.ahead_of_time import watching_compiled
         from jaxpr_tui.tracing.internals.jit_calls import watching
+        from jaxpr_tui.tracing.scripts.following import Follower
         from jaxpr_tui.tracing.scripts.metering import Meter
-        from jaxpr_tui.tracing.scripts.stopping import Stopper
 
-        if self._job.stops_at_a_call:
-            self._stopper = Stopper(self._job, catcher, self)
-        self._meter = Meter(catcher, self._stopper, lambda *news: self._outbox.send(Used(*news)))
-        self._hooks.enter_context(watching(self._meter))
+        follower = self._follower = Follower(self._job, catcher, self)
+        checks_others = follower.seeks_nan and not self._job.stop_at
+        meter = self._meter = Meter(
+            catcher, follower, checks_others, lambda *news: self._outbox.send(Used(*news))
+        )
+        for hooked in (watching(meter), watching_compiled(meter), follower.taping.listening()):
+            self._hooks.enter_context(hooked)
 
-    def stop_at_call(
-        self, traced: TracedJaxpr, index: int | None, number: int, returned_nan: bool
-    ) -> NoReturn:
+    # What the follower tells
+
+    def keep_call(self, index: int, call: RealCall) -> None:
+        self.kept[index].call = call
+
+    def stop_at_call(self, traced: TracedJaxpr, index: int | None, call: RealCall) -> NoReturn:
         try:
             if index is None:
                 self._list(traced, {}, is_last=True)
                 index = len(self.kept) - 1
         except Exception as fault:
             self._end(_unopened(traced, fault))
-        self.kept[index].hold_call(traced)
-        self._outbox.send(StoppedAt(index, number, returned_nan))
+        self.keep_call(index, call)
+        self._outbox.send(StoppedAt(index, call.number, call.gave_nan))
+        for text in self._follower.checks.reasons() if self._follower and call.gave_nan else ():
+            self.on_notice(f"Before this call: {text}")
         self._end(None)
 
     def _end(self, failure: Failure | None) -> NoReturn:
         """Never returning is the one way to stop that the script cannot catch."""
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGINT, signal.SIG_IGN)
         assert self._catcher is not None
         self._catcher.stop()
         self._stop_reporting()
+        self._send_coverage()
+        shutdown.halt_other_threads(only_main=True)
+        is_main = threading.current_thread() is threading.main_thread()
+        if is_main:  # An interrupt cuts the waiting short, and must not reach the script.
+            signal.signal(signal.SIGINT, lambda *_: interrupting.stop_waiting())
+        interrupting.finish_callbacks()
+        interrupting.flush_files(is_last=False)
+        interrupting.let_threads_finish(self._tell_waiting, self.on_notice)
+        if is_main:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
         shutdown.halt_other_threads()
+        interrupting.flush_files(is_last=True)
         self._hold_bodies()
         self._stop(failure)
+
+    def _tell_waiting(self, text: str) -> None:
+        self._outbox.send(Stage(text))
+        self._outbox.send(Output(f"jaxpr-tui: {text}.\n"))
 
     # What the catcher tells
 
@@ -199,7 +246,9 @@ class Run:
         from jaxpr_tui.tracing.kept_trace import KeptTrace
 
         program, bodies = convert(traced, self._recorder)
-        kept = KeptTrace(program, traced, bodies, may_hold_arrays=is_last)
+        kept = KeptTrace(
+            program, traced, bodies, may_hold_arrays=is_last, will_run=self._job.will_run
+        )
         event = Caught(program._replace(title=self._job.title, **fields))
         self.kept.append(kept)
         try:
@@ -219,10 +268,27 @@ class Run:
     def on_progress(self, progress: TraceProgress) -> None:
         self._outbox.send(progress)
 
+    def on_jax(self) -> None:
+        self._processes.note_jax()
+
+    def on_miss(self, text: str) -> None:
+        what = text.partition("\n")[0].replace(", and the script goes on", "")
+        if what not in self._missed and len(self._missed) < _MOST_NOTICES:
+            self._missed.append(what)
+            self._send_coverage()
+        self.on_notice(text)
+
     def on_notice(self, text: str) -> None:
         if text not in self._notices and len(self._notices) < _MOST_NOTICES:
             self._notices.add(text)
             self._outbox.send(Notice(text))
+
+
+def _without_nan(coverage: Coverage, whose: str) -> list[str]:
+    calls = f"{counted(coverage.checked_calls or 0, 'call')} of {whose}"
+    if not coverage.unchecked:
+        return [f"No NaN came: the script ended after {calls}."]
+    return [f"The script ended after {calls}, and none of those gave a NaN.", *coverage.unchecked]
 
 
 def _unopened(traced: TracedJaxpr, fault: Exception) -> Failure:

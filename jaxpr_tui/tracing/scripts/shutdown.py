@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import atexit
 import gc
-import io
 import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from types import FrameType, ModuleType
 from typing import Any
 
 from jaxpr_tui.tracing import code_owners, objects
 from jaxpr_tui.tracing.internals import hooks
+from jaxpr_tui.tracing.scripts import interrupting
 
 _CONTAINERS = (tuple, list, set, frozenset, dict)
 _SEARCH_LIMIT = 10_000
@@ -46,16 +46,19 @@ def _keeping_jax_usable() -> Iterator[None]:
         atexit.register(clean_up)
 
 
-def halt_other_threads() -> None:
+def halt_other_threads(only_main: bool = False) -> None:
     """Python would end them with the process. Before 3.12 there is no way to reach them."""
-    own = threading.get_ident()
+    own, main = threading.get_ident(), threading.main_thread().ident
 
     def halt(frame: FrameType, *_: Any) -> None:
+        thread = threading.get_ident()
+        is_meant = thread != own and (thread == main or not only_main)
         # Only in the user's own code is a thread sure to hold no lock that we may need.
-        if threading.get_ident() != own and code_owners.owner(frame.f_code.co_filename) == "user":
+        if is_meant and code_owners.owner(frame.f_code.co_filename) == "user":
             threading.Event().wait()
 
-    if sys.version_info >= (3, 12) and threading.active_count() > 1:
+    has_work = threading.active_count() > 1 and not (only_main and own == main)
+    if sys.version_info >= (3, 12) and has_work:
         threading.setprofile_all_threads(halt)
         threading.setprofile(None)
         sys.setprofile(None)
@@ -72,11 +75,7 @@ def release_objects() -> None:
                 if not key.startswith("__") and key in names and _may_need_closing(names[key]):
                     del names[key]
     gc.collect()
-    for item in gc.get_objects():
-        if issubclass(type(item), (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)):
-            # It may be closed, or not writable.
-            with suppress(OSError, ValueError, RuntimeError):
-                item.flush()
+    interrupting.flush_files(is_last=True)
 
 
 def _may_need_closing(root: Any) -> bool:

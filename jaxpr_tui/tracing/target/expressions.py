@@ -6,7 +6,7 @@ import gc
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -17,7 +17,7 @@ import numpy as np
 from jaxpr_tui.program.errors import UserError, suggestion, usage_error
 from jaxpr_tui.tracing import code_owners
 from jaxpr_tui.tracing.failures import failure_of
-from jaxpr_tui.tracing.internals import placements
+from jaxpr_tui.tracing.internals import jaxprs, placements
 from jaxpr_tui.tracing.recipes import Recipe, Recipes
 from jaxpr_tui.tracing.target.statics import Static
 from jaxpr_tui.tracing.target.type_syntax import PLACEHOLDER, Types
@@ -108,15 +108,15 @@ def abstractly(compute: Any, arrays: list[Any], recipes: Recipes) -> Any:
             if arrays:
                 raise error from None
             raise
-    if _holds_tracer(kept):
-        return compute(arrays)
     shardings = placements.of_outputs(jaxpr, arrays)
+    # An array that is made for real may lie elsewhere than the result of a jit would.
+    if _holds_tracer(kept) or (shardings is None and not arrays):
+        return compute(arrays)
     if shardings is None:
-        with suppress(Exception):  # It fails on a type, which has no data. That one stays unplaced.
-            return compute(arrays)
-    stand_ins = list(map(_placed, shapes, shardings or [None] * len(shapes)))
+        shardings = placements.chosen_by_xla(jaxpr, arrays)
+    stand_ins = list(map(_placed, shapes, shardings))
     for position, stand_in in enumerate(stand_ins):
-        recipes.add(stand_in, Recipe(jaxpr, arrays, position))
+        recipes.add(stand_in, Recipe(jaxpr, arrays, position, jaxprs.mesh_in_force()))
     made = iter(stand_ins)
     return kept[0].unflatten([next(made) if leaf is None else leaf for leaf in kept[1]])
 

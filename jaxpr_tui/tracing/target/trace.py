@@ -16,12 +16,14 @@ from jaxpr_tui.tracing.internals.nnx_scopes import naming_modules
 from jaxpr_tui.tracing.internals.observing import Attempt, observing
 from jaxpr_tui.tracing.internals.tracers import Recorder
 from jaxpr_tui.tracing.target import statics, transforms
+from jaxpr_tui.tracing.target.updates import Updates
 from jaxpr_tui.tracing.traced_jaxpr import (
     TracedJaxpr,
     named_arguments,
     named_leaves,
     of_error,
     of_jit,
+    strings_near,
     structures_of,
 )
 
@@ -31,7 +33,8 @@ Axes = Sequence[tuple[str, int]]
 def already_traced(value: Any) -> TracedJaxpr | None:
     if jaxprs.is_jaxpr(value):
         function = jaxprs.function_of(jaxprs.opened(value))
-        return TracedJaxpr(JitTrace(value, function[0] if function else "jaxpr"))
+        name = function[0] if function else "jaxpr"
+        return TracedJaxpr(JitTrace(value, name, mesh=jaxprs.mesh_in_force()))
     trace = jits.of_traced(value)
     return trace and TracedJaxpr(trace)
 
@@ -57,22 +60,29 @@ def trace(
             return _trace_jitted(function, args, kwargs, axes)
         if steps:
             function, args, kwargs = _beneath_jit(function, args, kwargs)
-        transformed = _taking_statics(function, recorder)
+        updates = Updates()
+        # A transform drops such updates, as it would in the user's own code.
+        transformed = _taking_statics(function, recorder, None if steps else updates)
         for step in reversed(steps):
             transformed = transforms.apply(step, transformed)
         args, kwargs = statics.hide_static((tuple(args), kwargs))
         if steps and steps[0].name == "jit":
             traced = _trace_jitted(transformed, args, kwargs, axes, keep_hidden=True)
         else:
-            traced = _trace_plain(transformed, args, kwargs, axes)
-        return traced._replace(function=function)
+            traced = _trace_plain(transformed, args, kwargs, axes, updates)
+        return traced._replace(function=function, nearby=strings_near(function, args, kwargs))
 
 
-def _taking_statics(function: Any, recorder: Recorder) -> Callable[..., Any]:
+def _taking_statics(
+    function: Any, recorder: Recorder, updates: Updates | None
+) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
         recorder.note(jax.tree.leaves((args, kwargs)))
         args, kwargs = statics.reveal((args, kwargs))
-        return statics.hide_untraceable(function(*args, **kwargs))
+        if updates:
+            updates.watch(named_arguments(function, args, kwargs))
+        result = statics.hide_untraceable(function(*args, **kwargs))
+        return updates.beside(result) if updates else result
 
     functools.update_wrapper(call, function, updated=())
     call.__name__ = function_name(function)
@@ -100,7 +110,9 @@ def _beneath_jit(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> 
     return function, args, kwargs
 
 
-def _trace_plain(function: Any, args: Any, kwargs: Any, axes: Axes) -> TracedJaxpr:
+def _trace_plain(
+    function: Any, args: Any, kwargs: Any, axes: Axes, updates: Updates
+) -> TracedJaxpr:
     arguments = named_arguments(function, args, kwargs)
     names = tuple(path for argument in arguments for path, _ in named_leaves(*argument))
     leaves = tuple(jax.tree.leaves((args, kwargs)))
@@ -119,7 +131,8 @@ def _trace_plain(function: Any, args: Any, kwargs: Any, axes: Axes) -> TracedJax
         if (traced := of_error(error, frames, name)) is None:
             raise
         return traced._replace(input_names=names)
-    found = JitTrace(jaxpr, name, leaves=leaves, axes=tuple(axes))
+    jaxpr, result = updates.named(jaxpr, result)
+    found = JitTrace(jaxpr, name, leaves=leaves, axes=tuple(axes), mesh=jaxprs.mesh_in_force())
     arguments = named_arguments(function, *statics.reveal((args, kwargs)))
     structures = structures_of(arguments, jax.tree.structure(statics.reveal(result)))
     traced = TracedJaxpr(found.without_arrays(), names, structures=structures, arguments=leaves)
@@ -194,4 +207,7 @@ def _trace_jitted(
     else:  # The hook is lost, so the jit shows as an equation.
         traced = TracedJaxpr(JitTrace(jaxpr, function_name(jitted)))
     arguments = tuple(originals.get(id(leaf), leaf) for leaf in traced.arguments)
-    return traced._replace(trace=traced.trace._replace(axes=tuple(axes)), arguments=arguments)
+    found = traced.trace._replace(axes=tuple(axes))
+    if originals and arguments:  # A tracer does not tell where its array lies.
+        found = found._replace(leaves=arguments).without_arrays()
+    return traced._replace(trace=found, arguments=arguments)

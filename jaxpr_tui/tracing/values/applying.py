@@ -8,16 +8,21 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxpr_tui.program.errors import user_error
-from jaxpr_tui.program.model import Call
+from jaxpr_tui.program.errors import UserError
+from jaxpr_tui.program.model import Call, Failure
 from jaxpr_tui.program.paths import Place
 from jaxpr_tui.tracing.failures import brief
 from jaxpr_tui.tracing.internals import evaluation, jaxprs
+from jaxpr_tui.tracing.internals.arrays import is_on_one_device_of_many
 from jaxpr_tui.tracing.values import blame
 from jaxpr_tui.tracing.values.journal import Journal
 from jaxpr_tui.tracing.values.ledger import Cell, Spot, Trips
 from jaxpr_tui.tracing.values.measuring import Summary, as_numbers, summarise
 from jaxpr_tui.tracing.values.spaces import Function, Space
+
+
+class StepFailed(UserError):
+    """Its message lacks a beginning, since only a compiled run tells who is at fault."""
 
 
 class Context(NamedTuple):
@@ -54,12 +59,27 @@ def measured(array: Any, aval: Any, known: Summary | None = None) -> tuple[Cell,
 
 
 def guarded(holder: Holder, function: Callable[..., Any], *arguments: Any) -> Any:
-    """What goes wrong in here is the program's failure: it runs any rule and any callback."""
+    """Anything can go wrong in here: it runs any rule and any callback."""
     try:
-        return jax.block_until_ready(function(*arguments))
+        results = jax.block_until_ready(function(*arguments))
+    except UserError:
+        raise
     except Exception as error:
-        name = holder.equation.primitive.name
-        raise user_error(f"JAX cannot run this {name}: {brief(error)}") from None
+        raise StepFailed(
+            Failure(f"this {holder.equation.primitive.name}: {brief(error)}")
+        ) from None
+    holder.context.space.runnable.check()
+    return jax.tree.map(_usable, results) if _may_call_back(holder) else results
+
+
+def _may_call_back(holder: Holder) -> bool:
+    return jax.device_count() > 1 and evaluation.holds_code(holder.equation)
+
+
+def _usable(result: Any) -> Any:
+    if is_on_one_device_of_many(result):
+        return jax.numpy.asarray(np.asarray(result))
+    return result
 
 
 def move(holder: Holder, cells: list[Cell], function: Function, variables: Any) -> list[Cell]:
@@ -76,7 +96,7 @@ def move(holder: Holder, cells: list[Cell], function: Function, variables: Any) 
 def whole(holder: Holder, operands: list[Cell], journal: Journal) -> list[Cell]:
     equation, context = holder.equation, holder.context
     function = context.space.function(equation)
-    has_effects = evaluation.has_effects(equation)
+    has_effects = context.space.runnable.has_effects(equation)
     arrays = journal.effects.get((holder.place, context.trips))
     if arrays is None:
         arrays = guarded(holder, function, [cell.array for cell in operands])
@@ -86,12 +106,14 @@ def whole(holder: Holder, operands: list[Cell], journal: Journal) -> list[Cell]:
     written = jaxprs.effects_of(equation)[1] if has_effects else ()
     made += [measured(operands[ref].array, equation.invars[ref].aval) for ref in written]
     if any(numbers is not None for _, numbers in made):
+        atoms = [*equation.invars, *equation.outvars]
+        can_probe = not has_effects and not any(evaluation.is_high_level(it.aval) for it in atoms)
         step = blame.Application(
             equation,
             holder.spot,
             operands,
             [numbers for _, numbers in made],
-            None if has_effects else function,
+            function if can_probe else None,
             context.is_backward,
             context.space.is_per_shard,
         )

@@ -35,7 +35,8 @@ class Application(NamedTuple):
     spot: Spot
     operands: Sequence[Cell]
     results: Sequence[Any]  # As NumPy's. None for one that is finite.
-    again: Callable[[Sequence[Any]], list[Any]] | None  # None if it has effects.
+    # None if it has effects, or values of a hijax type, whose elements cannot be replaced.
+    again: Callable[[Sequence[Any]], list[Any]] | None
     is_backward: bool
     is_per_shard: bool  # Whether every array has a leading axis of shards.
 
@@ -214,7 +215,7 @@ def _probed(step: Application, ledger: Ledger) -> list[Any]:
 
 def mended(cell: Cell, numbers: Any, kept: Sequence[int]) -> Any:
     """Its array, with 1 for each bad element whose mark is not kept."""
-    if cell.marks is None:
+    if cell.marks is None or not hasattr(cell.array, "shape"):
         return cell.array
     copy = np.array(numbers)
     copy[~np.isin(cell.marks, [0, *kept])] = 1

@@ -11,6 +11,7 @@ import numpy as np
 from jax import lax
 
 from jaxpr_tui.tracing.internals import evaluation
+from jaxpr_tui.tracing.values.runnable import Runnable
 
 MOST_TRIPS = 4096  # Of one call.
 NAN_BIT, INF_BIT = 1, 2
@@ -82,14 +83,14 @@ def _sizes(carry: Sequence[Any]) -> Any:
     return jnp.array(list(map(_size, carry)), np.float32)
 
 
-def compiled(shape: Shape) -> Callable[..., tuple[Progress, Any]]:
+def compiled(shape: Shape, runnable: Runnable) -> Callable[..., tuple[Progress, Any]]:
     """The function runs trips from `start` to `stop`, and reuses the memory of `ys`.
     It also says whether a `while` would go on.
 
     With `forgets`, an element is news whenever it was otherwise on the trip before.
     """
-    body = evaluation.silenced_body(shape.body)
-    predicate = shape.predicate and evaluation.silenced_body(shape.predicate)
+    body = runnable.body(shape.body)
+    predicate = shape.predicate and runnable.body(shape.predicate)
 
     def run(
         fixed: Fixed, carry: Any, ys: Any, seen: Any, start: Any, stop: Any, forgets: Any

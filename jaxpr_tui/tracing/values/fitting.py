@@ -8,10 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import jax
+import numpy as np
 
 from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.program.model import Program
 from jaxpr_tui.program.text import size_text
+from jaxpr_tui.tracing.avals import elements_digest
+from jaxpr_tui.tracing.internals import arrays, jaxprs
 from jaxpr_tui.tracing.kept_trace import KeptTrace
 from jaxpr_tui.tracing.values.inputs import Inputs
 from jaxpr_tui.tracing.values.stepper import last_reads
@@ -30,6 +33,20 @@ def check_runnable(kept: KeptTrace) -> None:
             raise user_error(
                 f"{aval.text} has a symbolic size, so it cannot be run.", "Give it a number."
             )
+    check_consts(kept)
+
+
+def check_consts(kept: KeptTrace) -> None:
+    """A NumPy array can be written after the trace, and JAX holds no copy of it."""
+    for body, jaxpr in zip(kept.program.bodies, kept.bodies(), strict=True):
+        for position, const in enumerate(jaxprs.consts_of(jaxpr)):
+            is_numpy = isinstance(arrays.original(const), np.ndarray)
+            if is_numpy and elements_digest(const) != body.const_digests[position]:
+                name = body.const_names[position] if body.const_names else ""
+                raise user_error(
+                    f"{name or 'An array that it captured'} has been written since the trace.",
+                    "Trace it again, or pass that array as an argument.",
+                )
 
 
 def check_memory(program: Program, inputs: Inputs) -> None:

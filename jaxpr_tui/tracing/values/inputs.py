@@ -10,26 +10,30 @@ import numpy as np
 
 from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.program.model import Program
+from jaxpr_tui.protocol.messages import Wishes
 from jaxpr_tui.tracing.avals import aval_text, is_key
 from jaxpr_tui.tracing.failures import brief
 from jaxpr_tui.tracing.internals import arrays, evaluation, jaxprs
 from jaxpr_tui.tracing.kept_trace import KeptTrace
 from jaxpr_tui.tracing.recipes import Recipe
+from jaxpr_tui.tracing.scripts.copies import Copy
 from jaxpr_tui.tracing.scripts.keeping import FreedArray
+from jaxpr_tui.tracing.values.runnable import Runnable
 
 
 class Inputs:
-    """Nothing is allocated until `arrays` is called, and each call gives the same."""
+    """Nothing is allocated until `arrays` is called, and each call gives the same.
 
-    def __init__(self, kept: KeptTrace, seed: int) -> None:
+    Data is made up for a bare type alone, unless the wishes have a seed.
+    """
+
+    def __init__(self, kept: KeptTrace, wishes: Wishes) -> None:
         top, trace = kept.bodies()[-1], kept.trace
-        self._seed, self._avals = seed, [binder.aval for binder in jaxprs.binders(top)]
-        inputs = len(kept.program.bodies[-1].input_names)
-        consts = [*jaxprs.consts_of(top), *kept.captured]
-        self._given = [
-            *_or_unknown(consts, len(self._avals) - inputs),
-            *_or_unknown(list(kept.arguments), inputs),
-        ]
+        self._seed, self._avals = wishes.seed or 0, [it.aval for it in jaxprs.binders(top)]
+        self._allows_effects = wishes.allows_effects
+        self._given = _given(kept, may_make_up=wishes.seed is not None)
+        self.call = kept.call if kept.call and not kept.call.why_lost else None
+        self._computed_once: dict[int, list[Any]] = {}  # By recipes that have effects.
         columns = (_last(side, len(self._avals)) for side in (trace.in_shardings, trace.placements))
         self._places = [
             _concrete(asked or found or _sharding_of(aval))
@@ -51,13 +55,15 @@ class Inputs:
         return sum(aval.nbytes or 0 for given, aval in pairs if arrays.is_on_device(given))
 
     def arrays(self) -> list[Any]:
-        computed: dict[int, list[Any]] = {}
+        computed = dict(self._computed_once)
         return [self._array(position, computed) for position in range(len(self._given))]
 
     def _array(self, position: int, computed: dict[int, list[Any]]) -> Any:
         given, aval, place = self._given[position], self._avals[position], self._places[position]
         if isinstance(given, FreedArray):
             given = given.data()
+        elif isinstance(given, Copy):
+            given = given.load()
         elif isinstance(given, Recipe):
             if id(given.jaxpr) not in computed:
                 computed[id(given.jaxpr)] = self._follow(given, position)
@@ -66,8 +72,13 @@ class Inputs:
             given = made_up(aval, [self._seed, position])
         if type(aval) is not jax.core.ShapedArray or aval.dtype == jax.dtypes.float0:
             return given
+        if arrays.is_in_host_memory(given):
+            # On a CPU, what a jit has put there has a layout that only another jit can read.
+            place, given = given.sharding, np.asarray(given)
         if not isinstance(given, jax.Array):
             given = np.asarray(given, aval.dtype)
+        elif place is None:
+            return given
         return jax.device_put(given, place)
 
     def _follow(self, recipe: Recipe, position: int) -> list[Any]:
@@ -77,10 +88,46 @@ class Inputs:
                 zip(recipe.jaxpr.in_avals, recipe.types, strict=True)
             )
         ]
+        runnable = Runnable(recipe.jaxpr, self._allows_effects, is_bounded=bool(types))
         try:
-            return evaluation.evaluate(evaluation.silenced_body(recipe.jaxpr), types)
+            with jaxprs.under_mesh(recipe.mesh):
+                results = evaluation.evaluate(runnable.body(recipe.jaxpr), types)
+                jax.block_until_ready(results)
         except Exception as error:  # It is the user's expression that runs.
             raise user_error(f"Computing the arguments failed: {brief(error)}") from None
+        runnable.check()
+        if runnable.has_real_effects:
+            self._computed_once[id(recipe.jaxpr)] = results
+        return results
+
+
+def _given(kept: KeptTrace, may_make_up: bool) -> list[Any]:
+    """For each binder of the top level: its data, the way to that, or its bare type."""
+    top, call = kept.bodies()[-1], kept.call
+    inputs = len(kept.program.bodies[-1].input_names)
+    consts = list(jaxprs.consts_of(top))
+    if call and not call.why_lost:
+        given = [*consts, *call.given[len(consts) :]]
+        given = [old if new is None else new for old, new in zip(given, call.given, strict=True)]
+    else:
+        given = [
+            *_or_unknown([*consts, *kept.captured], len(jaxprs.binders(top)) - inputs),
+            *_or_unknown(list(kept.arguments), inputs),
+        ]
+    if call and call.why_lost and not may_make_up:
+        raise user_error(
+            call.why_lost, "Start with --values or --stop-at NAME, or make some up with --seed 0."
+        )
+    if any(map(_was_deleted, given)) and not may_make_up:
+        raise user_error(
+            "An array that it was traced on has been donated or deleted since.",
+            "Ask before the call that donates it, or trace on a copy.",
+        )
+    return given
+
+
+def _was_deleted(given: Any) -> bool:
+    return arrays.is_on_device(given) and bool(given.is_deleted())
 
 
 def _or_unknown(leaves: list[Any], count: int) -> list[Any]:
@@ -94,9 +141,8 @@ def _last(items: tuple[Any, ...], count: int) -> list[Any]:
 def _is_made_up(given: Any) -> bool:
     if isinstance(given, Recipe):
         return bool(given.types)
-    if arrays.is_on_device(given):
-        return bool(given.is_deleted())
-    return given is None or isinstance(given, (jax.ShapeDtypeStruct, jax.core.AbstractValue))
+    is_type = isinstance(given, (jax.ShapeDtypeStruct, jax.core.AbstractValue))
+    return given is None or is_type or _was_deleted(given)
 
 
 def _sharding_of(aval: Any) -> Any:
@@ -117,7 +163,7 @@ def _concrete(sharding: Any) -> Any:
         )
     devices = np.array(jax.devices()[: mesh.size]).reshape(mesh.axis_sizes)
     real = jax.sharding.Mesh(devices, mesh.axis_names, axis_types=mesh.axis_types)
-    return jax.sharding.NamedSharding(real, sharding.spec)
+    return jax.sharding.NamedSharding(real, sharding.spec, memory_kind=sharding.memory_kind)
 
 
 def made_up(aval: Any, seed: list[int]) -> Any:

@@ -47,8 +47,8 @@ class Arrived(BaseException):
 class Journal:
     """A run can be cancelled at any moment, so each entry is made whole."""
 
+    space: Space  # With all that has been compiled.
     ledger: Ledger = field(default_factory=Ledger)
-    space: Space = field(default_factory=Space)  # With all that has been compiled.
     shards: dict[Any, Shards] = field(default_factory=dict)  # Likewise, by the mesh.
     visits: dict[Visit, list[Noted | None]] = field(default_factory=dict)
     # By the loop, and the trips of those around it.

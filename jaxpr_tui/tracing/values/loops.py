@@ -15,10 +15,9 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
-from jaxpr_tui.program.errors import UserError
 from jaxpr_tui.tracing.internals import calls, evaluation, jaxprs
 from jaxpr_tui.tracing.values import blame, fast_trips
-from jaxpr_tui.tracing.values.applying import Holder, guarded, measured
+from jaxpr_tui.tracing.values.applying import Holder, StepFailed, guarded, measured
 from jaxpr_tui.tracing.values.carry_sizes import CarrySizes
 from jaxpr_tui.tracing.values.fast_trips import INF_BIT, MOST_TRIPS, NAN_BIT, Fixed, Shape
 from jaxpr_tui.tracing.values.journal import Arrived
@@ -59,7 +58,12 @@ class _Loop:
         self._predicate_consts, self._consts, self._carry = (
             [operands.pop(0) for _ in range(count)] for count in counts
         )
-        self._xs = [Cell(jax.device_put(x.array), x.summary, x.marks) for x in operands]
+        self._xs = [
+            x
+            if evaluation.holds_ref(x.array)
+            else Cell(jax.device_put(x.array), x.summary, x.marks)
+            for x in operands
+        ]
         operands.clear()
         self._ys = [evaluation.zeros(y.aval) for y in equation.outvars[len(self._carry) :]]
         self._avals = [atom.aval for atom in jaxprs.opened(body).outvars]
@@ -77,9 +81,13 @@ class _Loop:
 
     def run(self) -> list[Cell]:
         stepper, holder, length = self._stepper, self._holder, self._shape.length
-        has_effects, started = evaluation.has_effects(holder.equation), stepper.count
+        runnable = holder.context.space.runnable
+        has_effects, started = runnable.has_effects(holder.equation), stepper.count
         wanted, is_short, must_step = self._wanted(neighbours=0), True, False
         while self._trip != length:
+            if length is None and runnable.leash:
+                runnable.leash.allows(holder.equation, self._trip)
+                runnable.check()
             is_shown = is_short or must_step or self._trip in wanted or self._needs_blame()
             if is_shown or has_effects:
                 if not self._step(is_shown):
@@ -150,7 +158,12 @@ class _Loop:
         before = list(self._carry) if goes_on.ndim else []
         inputs = [*self._consts, *self._carry, *self._rows()]
         count, self._carry = len(self._carry), []
+        rows = zip(self._xs, inputs[len(inputs) - len(self._xs) :], strict=True)
+        ref_rows = [(x, row) for x, row in rows if evaluation.holds_ref(x.array)]
+        del rows
         outputs = stepper.enter(holder, len(holder.calls) - 1, inputs, context)
+        for x, row in ref_rows:
+            self._write_back(x, row)
         if not goes_on.all():
             outputs = self._where_going(goes_on, outputs, before)
         for position, (history, cell) in enumerate(zip(self._history, outputs, strict=True)):
@@ -171,13 +184,28 @@ class _Loop:
     def _rows(self) -> list[Cell]:
         if not self._xs:
             return []
-        arrays = guarded(self._holder, _rows, [x.array for x in self._xs], self._row)
+        plain = [x.array for x in self._xs if not evaluation.holds_ref(x.array)]
+        rows = iter(guarded(self._holder, _rows, plain, self._row))
+        arrays = [
+            evaluation.new_ref(x.array[self._row]) if evaluation.holds_ref(x.array) else next(rows)
+            for x in self._xs
+        ]
         binders, cells = jaxprs.opened(self._shape.body).invars[-len(arrays) :], []
         for array, binder, x in zip(arrays, binders, self._xs, strict=True):
             cell, numbers = measured(array, binder.aval)
             cell.marks = None if numbers is None else np.array(x.marks[self._row])
             cells.append(cell)
         return cells
+
+    def _write_back(self, ref: Cell, row: Cell) -> None:
+        """The body of a scan over a Ref gets a Ref to one row."""
+        ref.array[self._row] = row.array[...]
+        now, numbers = measured(ref.array, jax.typeof(ref.array))
+        marks = None
+        if numbers is not None:
+            marks = np.zeros(numbers.shape, np.int32) if ref.marks is None else np.array(ref.marks)
+            marks[self._row] = 0 if row.marks is None else row.marks
+        ref.summary, ref.marks = now.summary, marks
 
     def _where_going(self, goes_on: Any, new: list[Cell], old: list[Cell]) -> list[Cell]:
         sides = ([cell.array for cell in cells] for cells in (new, old))
@@ -202,8 +230,9 @@ class _Loop:
             stop = edge if edge and start < edge < stop else stop
         groups = (self._predicate_consts, self._consts, self._xs, self._carry)
         *fixed, carry = ([cell.array for cell in cells] for cells in groups)
-        function = holder.context.space.once(
-            holder.equation, partial(fast_trips.compiled, self._shape)
+        space = holder.context.space
+        function = space.once(
+            holder.equation, partial(fast_trips.compiled, self._shape, space.runnable)
         )
         seen, forgets = list(map(self._seen, range(len(self._avals)))), self._news < _MOST_NEWS
 
@@ -249,7 +278,7 @@ class _Loop:
         limits = np.int32(self._trip), np.int32(stop), np.True_
         try:
             progress, _ = guarded(self._holder, function, fixed, carry, ys, seen, *limits)
-        except UserError:  # A check of the program's own has refused the mended carry.
+        except StepFailed:  # A check of the program's own has refused the mended carry.
             return self._trip
         return int(progress.trip) - 1 if progress.has_news else None
 

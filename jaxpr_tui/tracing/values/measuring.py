@@ -27,6 +27,10 @@ class Summary(NamedTuple):
 
 def as_numbers(array: Any, aval: Any) -> Any:
     """As NumPy's, or None for what holds no numbers, such as a key or a token."""
+    if evaluation.is_high_level(aval):  # Its arrays, end to end.
+        parts = [as_numbers(part, jax.typeof(part)) for part in evaluation.parts_of(array, aval)]
+        found = [widened(part).reshape(-1) for part in parts if part is not None]
+        return np.concatenate(found) if found else None
     held = arrays.held_aval(aval)
     dtype = getattr(held, "dtype", None)
     if not isinstance(dtype, np.dtype) or dtype == jax.dtypes.float0:
@@ -34,6 +38,17 @@ def as_numbers(array: Any, aval: Any) -> Any:
     if held is not aval:
         array = array[...]
     return np.asarray(evaluation.reduced(array), dtype)
+
+
+def may_hide_numbers(aval: Any) -> bool:
+    """Whether it is of a library's type that `as_numbers` cannot read."""
+    held = arrays.held_aval(aval)
+    dtype = getattr(held, "dtype", None)
+    if evaluation.is_high_level(aval) or isinstance(dtype, np.dtype):
+        return False
+    if dtype is None:
+        return not arrays.is_token_type(held)
+    return not jax.numpy.issubdtype(dtype, jax.dtypes.prng_key)
 
 
 def widened(numbers: Any) -> Any:

@@ -2,81 +2,89 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-import jax
-
-from jaxpr_tui.program.errors import user_error
+from jaxpr_tui.program.errors import UserError, user_error
+from jaxpr_tui.program.model import Failure
 from jaxpr_tui.program.paths import Place
-from jaxpr_tui.tracing.failures import brief
-from jaxpr_tui.tracing.internals import evaluation, jaxprs
+from jaxpr_tui.protocol.messages import Wishes
 from jaxpr_tui.tracing.kept_trace import KeptTrace
-from jaxpr_tui.tracing.scripts.keeping import FreedArray
 from jaxpr_tui.tracing.values import fitting
+from jaxpr_tui.tracing.values.applying import StepFailed
 from jaxpr_tui.tracing.values.inputs import Inputs
 from jaxpr_tui.tracing.values.journal import Arrived, Goal, Journal, Visit
 from jaxpr_tui.tracing.values.ledger import distinct
-from jaxpr_tui.tracing.values.measuring import as_numbers, summarise
+from jaxpr_tui.tracing.values.measuring import summarise
+from jaxpr_tui.tracing.values.spaces import Space
 from jaxpr_tui.tracing.values.stepper import Stepper
 from jaxpr_tui.tracing.values.warming import compiling_ahead
+from jaxpr_tui.tracing.values.whole_runs import (
+    compiled_outputs,
+    runnable_for,
+    running,
+    running_settings,
+)
 
 Report = Callable[[str], None]
-# The user's checks are for the user's code, and would only stop ours.
-_SETTINGS = {
-    **dict.fromkeys(("jax_debug_nans", "jax_debug_infs", "jax_disable_jit"), False),
-    **dict.fromkeys(("jax_debug_key_reuse", "jax_no_tracing", "jax_log_compiles"), False),
-    "jax_numpy_rank_promotion": "allow",
-}
 _NOT_REPEATABLE = "The program took another course when it was run again, and never came there."
 
 
 class Run:
     """It holds no array of its own between questions, but the one that was last looked into."""
 
-    def __init__(self, kept: KeptTrace, seed: int, report: Report) -> None:
+    def __init__(self, kept: KeptTrace, wishes: Wishes, report: Report) -> None:
         fitting.check_runnable(kept)
-        self.seed, self.journal = seed, Journal()
-        self.inputs = Inputs(kept, seed)
+        self.seed, self.inputs = wishes.seed, Inputs(kept, wishes)
+        program, bodies, settings = kept.program, kept.bodies(), partial(running_settings, kept)
+        self.runnable = runnable_for(bodies[-1], self.inputs, wishes)
+        self.journal = Journal(Space(self.runnable))
         self.compiled_nans: tuple[int, ...] | None = None
         self._looked_into: tuple[tuple[Visit, int], Any] | None = None
         ledger = self.journal.ledger
-        program, bodies, settings = kept.program, kept.bodies(), partial(running_settings, kept)
-        with (
-            self._running(kept, report) as arrays,
-            compiling_ahead(program, bodies, self.journal.space, settings),
-        ):
-            outputs = Stepper(program, bodies, self.journal, None, report).run(arrays)
+        try:
+            with (
+                running(kept, self.inputs, self.runnable, report) as arrays,
+                compiling_ahead(program, bodies, self.journal.space, settings),
+            ):
+                outputs = Stepper(program, bodies, self.journal, None, report).run(arrays)
+        except StepFailed as error:
+            raise UserError(self._explained(kept, error.failure, report)) from None
         # The origins that reach an output, with the infinities that took part in those.
         self.harmful = set(ledger.origins(mark for c in outputs for mark in distinct(c.marks)))
         self.has_nan = any(ledger.entries[origin].kind == "nan" for origin in self.harmful)
         self.harmful.update(*(ledger.entries[origin].causes for origin in list(self.harmful)))
 
     @classmethod
-    def of(cls, kept: KeptTrace, seed: int, report: Report) -> Run:
+    def of(cls, kept: KeptTrace, wishes: Wishes, report: Report) -> Run:
         run: Run | None = kept.memory.get("run")
-        if run is None or run.seed != seed:
-            run = kept.memory["run"] = cls(kept, seed, report)
+        if run is None or run.seed != wishes.seed:
+            run = kept.memory["run"] = cls(kept, wishes, report)
         return run
 
-    @contextmanager
-    def _running(self, kept: KeptTrace, report: Report) -> Iterator[list[Any]]:
-        fitting.check_memory(kept.program, self.inputs)
-        report("Preparing the inputs")
-        with running_settings(kept):
-            arrays = self.inputs.arrays()
-            with jaxprs.under_mesh(self.inputs.mesh):
-                yield arrays
+    def _explained(self, kept: KeptTrace, failure: Failure, report: Report) -> Failure:
+        """A step may fail where JAX, which compiles the program as a whole, does not."""
+        if self.runnable.has_real_effects:
+            hint = "Its effects are not repeated to learn whether it also fails under JAX alone."
+            return failure._replace(message=f"The run failed at {failure.message}", hint=hint)
+        try:
+            compiled_outputs(kept, self.inputs, self.runnable, report)
+        except UserError:
+            return failure._replace(message=f"JAX cannot run {failure.message}")
+        hint = "This is a limit of jaxpr-tui: JAX runs the compiled program. Please report it."
+        message = f"jaxpr-tui cannot step through {failure.message}"
+        return failure._replace(message=message, hint=hint)
 
     def _go_to(self, kept: KeptTrace, goal: Goal, report: Report) -> Any:
         self._looked_into = None
-        with self._running(kept, report) as arrays:
+        with running(kept, self.inputs, self.runnable, report) as arrays:
             try:
                 Stepper(kept.program, kept.bodies(), self.journal, goal, report).run(arrays)
             except Arrived as arrival:
                 return arrival.array
+            except StepFailed as error:
+                raise UserError(self._explained(kept, error.failure, report)) from None
         return None
 
     # Trips
@@ -115,41 +123,14 @@ class Run:
 
     def check_compiled(self, kept: KeptTrace, report: Report) -> None:
         """XLA fuses and rewrites, so it can make a NaN that no single equation does."""
-        if self.has_nan or self.compiled_nans is not None or self.journal.effects:
+        if self.has_nan or self.compiled_nans is not None or self.runnable.has_real_effects:
             return
-        quiet = jaxprs.rebuild_all(kept.bodies(), lambda equation, *_: equation, _with_data)[-1]
-        jaxpr = jaxprs.opened(evaluation.silenced_body(quiet))
-        binders, consts = jaxprs.binders(jaxpr), len(jaxpr.constvars)
-
-        def program(arrays: list[Any]) -> Any:
-            pairs = zip(arrays, binders, strict=True)
-            given = [evaluation.new_ref(a) if evaluation.is_ref(b.aval) else a for a, b in pairs]
-            return jax.core.eval_jaxpr(jaxpr, given[:consts], *given[consts:])
-
-        with self._running(kept, report) as arrays:
-            report("Running it compiled, to compare")
-            try:
-                given = [a[...] if evaluation.holds_ref(a) else a for a in arrays]
-                outputs = jax.block_until_ready(jax.jit(program)(given))
-            except Exception as error:  # This runs every lowering rule, and XLA.
-                raise user_error(f"JAX cannot run it compiled: {brief(error)}") from None
-            found = list(map(as_numbers, outputs, (atom.aval for atom in jaxpr.outvars)))
+        outputs = compiled_outputs(kept, self.inputs, self.runnable, report)
         self.compiled_nans = tuple(
             position
-            for position, numbers in enumerate(found)
+            for position, numbers in enumerate(outputs)
             if numbers is not None and summarise(numbers).reading.nans
         )
-
-
-@contextmanager
-def running_settings(kept: KeptTrace) -> Iterator[None]:
-    promotion = jax.numpy_dtype_promotion("standard")
-    with kept.as_traced(_SETTINGS), jax.transfer_guard("allow"), promotion:
-        yield
-
-
-def _with_data(const: Any) -> Any:
-    return const.data() if isinstance(const, FreedArray) else const
 
 
 def loops_around(kept: KeptTrace, place: Place) -> list[Place]:

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from jaxpr_tui.tracing.internals import arrays, evaluation, jaxprs
+from jaxpr_tui.tracing.values.runnable import Runnable
 
 Function = Callable[[Sequence[Any]], list[Any]]
 _EAGER = {"device_put", "create_token", "after_all"}  # A jit could not return what they give.
@@ -23,7 +24,8 @@ class Space:
 
     is_per_shard = False
 
-    def __init__(self) -> None:
+    def __init__(self, runnable: Runnable) -> None:
+        self.runnable = runnable
         self._compiled: dict[Hashable, Any] = {}
 
     def once(self, equation: Any, make: Callable[[], Any]) -> Any:
@@ -38,12 +40,12 @@ class Space:
     def function(self, equation: Any) -> Any:
         """Jitted, since some primitives would otherwise run their bodies eagerly, or not at all."""
         if equation.primitive.name in _EAGER or evaluation.is_ref_operation(equation):
-            return partial(evaluation.bind, equation)
+            return partial(self.runnable.bind, equation)
         key = _alike(equation)
         if (function := _common.get(key) or self._compiled.get(key)) is not None:
             return function
         is_common = not isinstance(key, int) and not evaluation.holds_code(equation)
-        jitted = jax.jit(partial(evaluation.bind, evaluation.silenced(equation)))
+        jitted = jax.jit(partial(evaluation.bind if is_common else self.runnable.bind, equation))
         # Another thread may have come first.
         return (_common if is_common else self._compiled).setdefault(key, jitted)
 
@@ -53,9 +55,9 @@ class Shards(Space):
 
     is_per_shard = True
 
-    def __init__(self, mesh: Any, is_checked: bool) -> None:
+    def __init__(self, runnable: Runnable, mesh: Any, is_checked: bool) -> None:
         """`is_checked` tells whether the avals say along which axes each value varies."""
-        super().__init__()
+        super().__init__(runnable)
         self._mesh, self._is_checked = mesh, is_checked
 
     def _axes(self, atom: Any) -> tuple[Any, ...]:
@@ -94,10 +96,9 @@ class Shards(Space):
         specs = self._specs(equation.invars), self._specs(equation.outvars)
         key = _alike(equation), specs
         if key not in self._compiled:
-            quiet = evaluation.silenced(equation)
 
             def apply(operands: Sequence[Any]) -> list[Any]:
-                return _stacked(evaluation.bind(quiet, _unstacked(operands)))
+                return _stacked(self.runnable.bind(equation, _unstacked(operands)))
 
             self._compiled[key] = self._mapped(apply, *specs)
         return self._compiled[key]
@@ -105,6 +106,8 @@ class Shards(Space):
 
 def _alike(equation: Any) -> Hashable:
     """Equal for equations that one function can stand for."""
+    if evaluation.outside_effects(equation):  # Of two that are alike, one may be left out.
+        return id(equation)
     key = equation.primitive, tuple(equation.params.items()), jaxprs.context_key(equation)
     try:
         hash(key)

@@ -42,7 +42,7 @@ class Stepper:
         self._ref_copies: dict[int, tuple[Any, Cell]] = {}  # By the id of the user's own.
 
     def run(self, arrays: list[Any]) -> list[Cell]:
-        """`arrays` are for the consts and the inputs of the top level."""
+        """From the top level's consts and inputs to its outputs, and the Refs that it writes."""
         top, context = len(self.bodies) - 1, Context((), self.journal.space)
         body, binders = self.program.bodies[top], jaxprs.binders(self.bodies[top])
         names = ["a captured array"] * len(body.const_previews)
@@ -52,7 +52,8 @@ class Stepper:
             for position, binder in enumerate(binders)
         ]
         arrays.clear()
-        return self._body(top, Visit((), 0, ()), cells, context)
+        written = [cells[position] for position in jaxprs.written_binders(self.bodies[top])]
+        return [*self._body(top, Visit((), 0, ()), cells, context), *written]
 
     def tell(self, trips: Trips) -> None:
         if time.monotonic() - self._reported_at >= _PROGRESS_INTERVAL:
@@ -115,12 +116,13 @@ class Stepper:
         cells: dict[int, Cell] = {}
         noted: list[Noted | None] = [None] * len(body.avals)
         sought = self.goal.value if self.goal else None
+        unset = self._unset_values(body, jaxpr)
 
         def define(values: Sequence[int], made: list[Cell], position: int) -> None:
             for value, cell in zip(values, made, strict=False):
                 if sought == (visit, value):
                     raise Arrived(cell.array)
-                noted[value] = self._noted(cell)
+                noted[value] = None if value in unset else self._noted(cell)
                 if ends[value] > position:
                     cells[value] = cell
             made.clear()
@@ -150,13 +152,23 @@ class Stepper:
             self.count += 1
             self.tell(context.trips)
             try:
-                made = self._apply(holder, operands)
+                with evaluation.under_its_mesh(equation):
+                    made = self._apply(holder, operands)
             except UserError as error:
-                raise UserError(self._located(error.failure, body, position)) from None
+                raise type(error)(self._located(error.failure, body, position)) from None
             define(results, made, position)
         if context.is_noted and known is None:
             self.journal.visits[visit] = noted
         return read(jaxpr.outvars, body.outputs, Spot(visit.holder, visit.trips))
+
+    def _unset_values(self, body: Body, jaxpr: Any) -> set[int]:
+        """Those that hold zeros in place of the results of a callback that is left out."""
+        if not (unset := self.journal.space.runnable.unset):
+            return set()
+        pairs = list(enumerate(jaxprs.binders(jaxpr)))
+        for position, equation in enumerate(jaxpr.eqns):
+            pairs += zip(body.results_of(position), equation.outvars, strict=True)
+        return {value for value, variable in pairs if variable in unset}
 
     def _located(self, failure: Failure, body: Body, position: int) -> Failure:
         """With the user's innermost line, unless it has one already."""
@@ -171,7 +183,7 @@ class Stepper:
     def _apply(self, holder: Holder, operands: list[Cell]) -> list[Cell]:
         equation, calls, context = holder.equation, holder.calls, holder.context
         name = equation.primitive.name
-        if evaluation.is_skipped(equation):
+        if not equation.outvars and context.space.runnable.is_left_out(equation):
             return []
         plain = [number for number, call in enumerate(calls) if call.kind == "call"]
         has_consts = any(jaxprs.consts_of(self.bodies[call.body]) for call in calls)
@@ -196,7 +208,9 @@ class Stepper:
 
     def _per_shard(self, holder: Holder, operands: list[Cell], mapped: Any) -> list[Cell]:
         equation, inner = holder.equation, jaxprs.opened(self.bodies[holder.calls[0].body])
-        shards = self.journal.shards.setdefault(mapped, Shards(*mapped))
+        shards = self.journal.shards.setdefault(
+            mapped, Shards(self.journal.space.runnable, *mapped)
+        )
         inputs = applying.move(holder, operands, shards.entering(equation, inner), inner.invars)
         outputs = self.enter(holder, 0, inputs, holder.context._replace(space=shards))
         return applying.move(holder, outputs, shards.leaving(equation, inner), equation.outvars)

@@ -18,7 +18,7 @@ from jaxpr_tui.view.session import Session
 
 def toggle(session: Session) -> None:
     if VALUES not in session.explorer.lens.attachments:
-        session.running.agree_if_warned()
+        session.answers.agree(VALUES)
         session.running.want()
         return
     session.running.drop()

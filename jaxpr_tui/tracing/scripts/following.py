@@ -1,0 +1,190 @@
+"""Following a script's calls: to keep the arguments of one, or to end the script at one."""
+
+import threading
+import weakref
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, NoReturn, Protocol
+
+import jax
+
+from jaxpr_tui.program.model import Failure
+from jaxpr_tui.program.text import counted, size_text
+from jaxpr_tui.protocol.job import Job
+from jaxpr_tui.tracing.internals import evaluation, jaxprs, jit_calls
+from jaxpr_tui.tracing.internals.jits import JitCall, JitTrace, Statics
+from jaxpr_tui.tracing.scripts import copies
+from jaxpr_tui.tracing.scripts.catching import Catcher
+from jaxpr_tui.tracing.scripts.keeping import RealCall
+from jaxpr_tui.tracing.scripts.nan_checks import NanChecks
+from jaxpr_tui.tracing.scripts.tapes import Tape, Taping
+from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr, of_jit
+
+# Of all the first calls of one run, unless the command line says that they will be needed.
+MOST_KEPT_BYTES = 1 << 30
+_CANNOT_WATCH = "The script's calls could not be watched with this JAX."
+
+After = Callable[[Sequence[Any], Sequence[Any]], None]  # It gets the arguments and the results.
+
+
+class Keeper(Protocol):
+    def keep_call(self, index: int, call: RealCall) -> None: ...
+
+    def stop_at_call(self, traced: TracedJaxpr, index: int | None, call: RealCall) -> NoReturn:
+        """`index` is that of its program, if that has been listed."""
+
+
+class Plan(NamedTuple):
+    after: After | None = None
+    sees_next: bool = False  # Whether the function's next call must be seen too.
+
+
+class _Pending(NamedTuple):
+    """A call that is under way. It holds no argument, since a call that fails never ends it."""
+
+    trace: JitTrace
+    number: int
+    saved: dict[int, Any]  # By binder, what the call will use up or write.
+    tape: Tape | None
+
+
+class Follower:
+    def __init__(self, job: Job, catcher: Catcher, keeper: Keeper) -> None:
+        self._job, self._catcher, self._keeper = job, catcher, keeper
+        self.taping, self.checks = Taping(), NanChecks(catcher)
+        self.seeks_nan = job.stop_at_nan or job.seeks_nan
+        self.checked_calls = 0
+        self._calls: Counter[object] = Counter()
+        self._lock = threading.Lock()
+        self._functions: weakref.WeakKeyDictionary[Any, object] = weakref.WeakKeyDictionary()
+        self._called: set[int] = set()  # The programs, by their positions.
+        self._with_nan: set[int | None] = set()
+        self._kept_bytes = 0
+
+    def before(self, trace: JitTrace, describe: Callable[[], JitCall]) -> Plan:
+        jaxpr, job = jaxprs.opened(trace.jaxpr), self._job
+        index = self._catcher.index_of(jaxpr)
+        if jaxpr not in self._functions:
+            self._functions[jaxpr] = self._function(trace, describe())
+        function = self._functions[jaxpr]
+        with self._lock:
+            self._calls[function] += 1
+            number, is_first = self._calls[function], index not in self._called
+            self._called.update([] if index is None else [index])
+        is_wanted = job.stop_at is None or function == job.stop_at
+        if is_wanted and number == job.call:
+            call = RealCall(number, self._given(trace, [*trace.captured, *trace.leaves]))
+            self._keeper.stop_at_call(of_jit(describe(), trace), index, call)
+        is_checked = is_wanted and self.seeks_nan and index not in self._with_nan
+        is_kept = is_first and index is not None
+        if not (is_checked or is_kept):
+            return Plan(sees_next=is_wanted and job.call is not None)
+        tape = self.taping.start(jaxpr)
+        if is_kept and index is not None:
+            self._keep_first(index, trace, number, tape)
+        saved = self._saved(trace, may_use_device=not is_first) if is_checked else {}
+        pending = _Pending(trace._replace(leaves=(), captured=()), number, saved, tape)
+        after = partial(self._after, pending, is_checked)
+        return Plan(after, is_checked or (is_wanted and job.call is not None))
+
+    def _function(self, trace: JitTrace, call: JitCall) -> object:
+        """Calls are counted over all the traces of a function."""
+        wanted = self._job.stop_at
+        return wanted if wanted in (call.name, trace.name) else call.identity
+
+    def _given(
+        self, trace: JitTrace, arguments: Sequence[Any], members: evaluation.Members | None = None
+    ) -> tuple[Any, ...]:
+        """For each binder. A const stays with its jaxpr, unless it is a Ref, which changes."""
+        consts = [it if evaluation.holds_ref(it) else None for it in jaxprs.consts_of(trace.jaxpr)]
+        with self._catcher.looking_away():
+            return (*consts, *(evaluation.concrete(it, members) for it in arguments))
+
+    def _keep_first(self, index: int, trace: JitTrace, number: int, tape: Tape | None) -> None:
+        given = self._given(trace, [*trace.captured, *trace.leaves])
+        size = copies.size_of(given)
+        is_within = self._kept_bytes + size <= MOST_KEPT_BYTES and copies.disk_has_room(size)
+        if not (is_within or self._job.will_run):
+            why = f"The arguments of its first call, {size_text(size)}, were too large to keep."
+            self._keeper.keep_call(index, RealCall(number, why_lost=why))
+            return
+        self._kept_bytes += size
+        # If the copying fails, a run must not take the program for one that was never called.
+        self._keeper.keep_call(index, RealCall(number, why_lost="Its arguments were not kept."))
+        with self._catcher.looking_away():
+            self._keeper.keep_call(index, RealCall(number, tuple(copies.shelved(given)), tape))
+
+    def _saved(self, trace: JitTrace, may_use_device: bool) -> dict[int, Any]:
+        """The script donates as it would, so the step takes no more of its device than it would."""
+        values = [*jaxprs.consts_of(trace.jaxpr), *trace.captured, *trace.leaves]
+        first = len(values) - len(trace.donated)
+        donated = [first + position for position, flag in enumerate(trace.donated) if flag]
+        positions = [*donated, *jaxprs.written_binders(trace.jaxpr)]
+        # Under a transform, JAX donates nothing of the caller's.
+        positions = [k for k in positions if not isinstance(values[k], jax.core.Tracer)]
+        if not (doomed := [values[position] for position in positions]):
+            return {}
+        with self._catcher.looking_away():
+            fits = may_use_device and copies.devices_have_room(doomed)
+            made = copies.on_device(doomed) if fits else copies.shelved(doomed)
+        return dict(zip(positions, made, strict=True))
+
+    def _after(
+        self, pending: _Pending, is_checked: bool, arguments: Sequence[Any], results: Sequence[Any]
+    ) -> None:
+        trace = pending.trace
+        if pending.tape is not None:
+            jax.block_until_ready(list(map(evaluation.whole_batch, results)))
+            self.taping.stop(pending.tape)
+        if not is_checked:
+            return
+        values = [*jaxprs.consts_of(trace.jaxpr), *arguments]
+        written = [values[position] for position in jaxprs.written_binders(trace.jaxpr)]
+        has_nan = self.checks.holds_nan([*results, *written])
+        self.checked_calls += 1
+        if not has_nan:
+            return
+        members = evaluation.members_with_nan(results)
+        given = self._given(trace, arguments, members)
+        given = tuple(pending.saved.get(position, it) for position, it in enumerate(given))
+        self._found_nan(trace, RealCall(pending.number, given, pending.tape, gave_nan=True))
+
+    def _found_nan(self, trace: JitTrace, call: RealCall) -> None:
+        index = self._catcher.index_of(jaxprs.opened(trace.jaxpr))
+        if self._job.stop_at_nan:
+            self._keeper.stop_at_call(_unlisted(trace, call), index, call)
+        if index is None:
+            self.checks.places.append(f"a trace of {trace.name} beyond the limits")
+            return
+        self._with_nan.add(index)
+        with self._catcher.looking_away():
+            self._keeper.keep_call(index, call._replace(given=tuple(copies.shelved(call.given))))
+
+    def unchecked(self) -> list[str]:
+        """Why a NaN may have come that no checked call returned."""
+        if not jit_calls.can_watch():
+            return [_CANNOT_WATCH]
+        reasons = self.checks.reasons()
+        if self._catcher.has_seen_old_pmap:
+            reasons.append("Before JAX 0.8, the calls of a pmap are not watched.")
+        return reasons
+
+    def never_stopped(self) -> Failure | None:
+        """For a script that has come to its end, though it was to be stopped at a call."""
+        job = self._job
+        if not jit_calls.can_watch():
+            return Failure(_CANNOT_WATCH)
+        if job.call is None:
+            return None
+        calls = counted(self._calls[job.stop_at], "call")
+        message = f"The script ended after {calls} of {job.stop_at}."
+        return Failure(message, f"--call {job.call} is beyond its last.")
+
+
+def _unlisted(trace: JitTrace, call: RealCall) -> TracedJaxpr:
+    """All that is still known of a trace, for when it lies beyond the limits of a run."""
+    inputs = len(jaxprs.input_names(trace.jaxpr))
+    leaves = tuple(call.given[len(call.given) - inputs :])
+    bare = JitCall(None, (), {}, Statics(), trace.name, ())
+    return of_jit(bare, trace._replace(leaves=leaves))

@@ -1,0 +1,5 @@
+from mylib.layers import block
+
+
+def step(x):
+    return block(x).sum()

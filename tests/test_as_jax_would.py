@@ -1,0 +1,101 @@
+"""We compile and run the program that JAX would."""
+
+import json
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxpr_tui
+from jaxpr_tui.tracing.values.spaces import Space
+from tests.helpers import needs_nnx, needs_refs, newest_jax, python, recent_jax
+
+
+@recent_jax
+def test_buffers_has_the_total_of_jaxs_own_compile():
+    found = json.loads(python("-m", "tests.compiled_as_jax_would", devices=4))
+    assert {name: ours for name, (ours, _) in found.items()} == {
+        name: theirs for name, (_, theirs) in found.items()
+    }
+    assert found["layouts"][0] == 4 << 20
+
+
+@recent_jax
+def test_a_computed_arg_keeps_its_sharding(in_copy_of):
+    arg = "'jax.device_put(f32[4096], ROWS).astype(jnp.bfloat16)'"
+    done = in_copy_of("verdicts")(f"shard.py:f {arg} --devices 4 --report collectives --json")
+    assert "all-gather" in [row["kind"] for row in json.loads(done.stdout)["rows"]]
+
+
+@recent_jax
+def test_the_state_that_an_nnx_step_updates_is_an_output():
+    nnx = needs_nnx()
+    import optax
+
+    def step(model, optimizer, x):
+        loss, gradients = nnx.value_and_grad(lambda model: (model(x) ** 2).mean())(model)
+        optimizer.update(model, gradients)
+        return loss
+
+    model = nnx.Linear(64, 64, rngs=nnx.Rngs(0))
+    args = model, nnx.Optimizer(model, optax.adam(1e-3), wrt=nnx.Param), jnp.ones((256, 64))
+    plain, jitted = (jaxpr_tui.trace(function, *args) for function in (step, nnx.jit(step)))
+    assert plain.report("buffers").total == jitted.report("buffers").total
+    assert plain.report("dead").total == jitted.report("dead").total
+
+
+@needs_refs
+@pytest.mark.parametrize("seeds", [range(start, start + 6) for start in range(0, 24, 6)], ids=str)
+def test_random_programs_step_as_they_run_jitted_and_call_nothing_unasked(seeds):
+    kinds = python("-m", "tests.random_effects", *seeds, devices=2).split()
+    assert len(kinds) > 12
+
+
+def last_result(done):
+    program = json.loads(done.stdout)["programs"][0]
+    (output,) = (it["id"] for it in program["outputs"])
+    results = (result for it in program["equations"] for result in it["outputs"])
+    return next(result["stats"] for result in results if result["id"] == output)
+
+
+@pytest.mark.parametrize(
+    ("target", "least", "greatest"),
+    [
+        pytest.param("auto_axes.py:f", 1, 4, marks=newest_jax),
+        pytest.param("set_mesh_args.py:f --devices 2", 2, 2, marks=recent_jax),
+        pytest.param("scan_over_ref.py:f", 14, 14, marks=newest_jax),
+        pytest.param("empty_ref.py:f", 6, 9, marks=newest_jax),
+    ],
+)
+def test_what_jax_runs_has_values(in_copy_of, target, least, greatest):
+    stats = last_result(in_copy_of("runs")(f"{target} --values --json"))
+    assert (stats["min"], stats["max"]) == (least, greatest)
+
+
+def test_keys_pass_through_a_scan(in_copy_of):
+    command = in_copy_of("runs")
+    command("keyscan.py:dropout_loss 2.0 key -t grad --report nans --max 0 --seed 0")
+    command("keyscan.py:keys key --values")
+
+
+def test_where_we_cannot_step_the_limit_is_said_to_be_ours(monkeypatch):
+    monkeypatch.setattr(Space, "function", lambda space, equation: lambda operands: 1 / 0)
+    with pytest.raises(RuntimeError, match="limit of jaxpr-tui"):
+        jaxpr_tui.trace(jnp.sin, jnp.ones(2)).report("nans")
+
+
+@needs_refs
+def test_a_nan_that_only_the_compiled_program_leaves_in_a_ref_is_found():
+    def step(total, x, y):
+        # Compiled, the product is fused with the subtraction, and is not rounded first.
+        total[...] = jnp.sqrt(x * x - y)
+
+    x = np.linspace(1, 2, 64, dtype=np.float32)
+    ours, theirs = (jax.new_ref(jnp.zeros(64)) for _ in range(2))
+    jax.jit(step)(theirs, x, x * x)
+    if not np.isnan(theirs[...]).any():
+        pytest.skip("this processor has no fused multiply-add")
+    report = jaxpr_tui.trace(step, ours, x, x * x).report("nans")
+    assert report.total == 1
+    assert "gives a NaN in total" in report.rows[0]["why"]

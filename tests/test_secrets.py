@@ -1,0 +1,178 @@
+"""A saved or shared file holds the program, and not what lay near it."""
+
+import base64
+import json
+import os
+import re
+import struct
+import zipfile
+import zlib
+
+import jax
+import jax.numpy as jnp
+import pytest
+
+import jaxpr_tui
+from tests.helpers import ROOT, cli, cli_json, f32, python, write
+
+SCRIPT = """
+import dataclasses, functools, os, sys
+import jax, jax.numpy as jnp, numpy as np
+
+TOKEN = "SECRET_unrelated_line"  # SECRET_comment
+KEY = jax.random.key(987654321)
+PIN = np.array([424242, 313131], np.int32)
+TABLE = np.arange(7001, 7041, dtype=np.float32)
+
+def unrelated():
+    return "SECRET_unrelated_function"
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    train: bool
+    api_key: str = os.environ["MY_KEY"]
+
+def send(token, x):
+    pass
+
+def make(closed_over):
+    @functools.partial(jax.jit, static_argnums=(1, 2))
+    def step(x, cfg, url):  # traced_comment
+        with jax.named_scope(closed_over):
+            y = x + TABLE + PIN[0] + jnp.asarray(PIN).sum()
+        jax.debug.callback(functools.partial(send, cfg.api_key), y)
+        jax.debug.callback(send, token=closed_over, x=y)
+        jax.debug.print(url + " {}", y[0])
+        return {cfg.api_key: jnp.log(-y) + jax.random.normal(KEY, y.shape), "x": x[:2]}
+    return step
+
+step = make("SECRET_" + "closure")
+args = jnp.full(40, 55555.0), Config(True), "SECRET_" + "static"
+if __name__ == "__main__":
+    step(*args)
+    step(args[0], Config(False), args[2])
+    step(args[0], Config(False), sys.argv[-1])
+    if "--fail" in sys.argv:
+        raise KeyError(f"{sys.argv[-1]} {os.environ['MY_KEY']} in {os.path.abspath('data')}")
+"""
+# Elements of its consts, its key and its values, as JAX and we would print them.
+NUMBERS = "424242", "313131", "987654321", "55555", "5.556e+04", "7001", "4.242e+05"
+ENVIRONMENT = {"MY_KEY": "SECRET_environment"}
+
+
+@pytest.fixture
+def command(tmp_path):
+    write(tmp_path, "s.py", SCRIPT)
+    return lambda *words, **options: cli(
+        *words, cwd=tmp_path, env=os.environ | ENVIRONMENT, **options
+    )
+
+
+def with_decoded(data):
+    """Also whatever lies in it in base 64, compressed or not."""
+    parts = [data]
+    for run in re.findall(rb"[A-Za-z0-9+/]{16,}={0,2}", data):
+        if len(run) % 4 == 0:
+            parts.append(base64.b64decode(run))
+            if parts[-1][:2] == b"\x1f\x8b" or parts[-1][:2] == b"x\x9c":
+                parts.append(zlib.decompress(parts[-1], wbits=47))
+    return b"\n".join(parts)
+
+
+def unpacked(path):
+    with zipfile.ZipFile(path) as archive:
+        return with_decoded(b"\n".join(map(archive.read, archive.namelist())))
+
+
+def check(data, tmp_path, has_source=True):
+    assert re.findall(rb"SECRET_[a-z_]+", data) == []
+    for directory in (tmp_path, ROOT, os.path.dirname(os.path.dirname(jax.__file__))):
+        assert os.fsencode(directory) not in data
+    if not has_source:
+        assert b"traced_comment" not in data
+        assert [it for it in NUMBERS if re.search(rf"\b{re.escape(it)}\b".encode(), data)] == []
+        assert struct.pack("d", 55555) not in data
+
+
+@pytest.mark.parametrize("options", [[], ["--no-source"]])
+@pytest.mark.parametrize(
+    "answer", [[], ["--values"], ["--hlo"], ["--stablehlo"], ["--stop-at-nan"]], ids=str
+)
+def test_a_snapshot_of_a_script(command, tmp_path, answer, options):
+    script = tmp_path / "s.py"
+    command("run", "-o", "s.jaxprz", *answer, *options, script, "--token", "SECRET_argument")
+    data = unpacked(tmp_path / "s.jaxprz")
+    check(data, tmp_path, has_source=not options)
+    assert (b"traced_comment" in data) == (not options)
+
+
+def test_a_retrace_says_which_field_changed_and_not_its_text(command, tmp_path):
+    live = command("run", "--json", "-o", "s.jaxprz", "s.py", "SECRET_argument")
+    saved = cli_json(tmp_path / "s.jaxprz")["programs"]
+    assert "SECRET_argument" in json.loads(live.stdout)["programs"][2]["retrace"]
+    assert saved[1]["retrace"].startswith("cfg.train ")
+    assert saved[2]["retrace"].startswith("url ")
+
+
+def test_the_error_of_a_script(command, tmp_path):
+    command("run", "-o", "s.jaxprz", "s.py", "--fail", "SECRET_argument", code=1)
+    data = unpacked(tmp_path / "s.jaxprz")
+    assert b"KeyError" in data
+    check(data, tmp_path)
+
+
+@pytest.mark.parametrize("options", [[], ["--no-source"]])
+@pytest.mark.parametrize("form", ["--html", "--markdown"])
+@pytest.mark.parametrize("choice", [["--values"], ["--report", "nans"], ["--filter", "callback"]])
+def test_a_page_and_markdown(command, tmp_path, form, choice, options):
+    words = "run", form, *choice, *options, "--program", "step#3", "s.py", "SECRET_argument"
+    data = with_decoded(command(*words).stdout.encode())
+    assert b"step#3" in data
+    check(data, tmp_path, has_source=not options)
+
+
+def test_a_string_among_the_args_of_a_target(command, tmp_path):
+    args = "f32[40]", "Config(True, 'SECRET_field')", "'SECRET_arg'"
+    command(f"{tmp_path}/s.py:step", *args, "-o", "s.jaxprz")
+    check(unpacked(tmp_path / "s.jaxprz"), tmp_path)
+
+
+def test_what_a_notebook_keeps(tmp_path, monkeypatch):
+    monkeypatch.setenv("MY_KEY", ENVIRONMENT["MY_KEY"])
+    write(tmp_path, "s.py", SCRIPT)
+    cell = """
+        import jaxpr_tui, s
+        traced = jaxpr_tui.trace(s.step, *s.args)
+        other = jaxpr_tui.trace(s.step, *s.args[:2], "SECRET_" + "other")
+        for answer in (traced, traced.report("nans"), traced.diff(other)):
+            print(answer._repr_html_(), repr(answer))
+        print(repr(traced.find("callback")))
+        traced.save("s.jaxprz")
+    """
+    write(tmp_path, "cell.py", cell)
+    shown = with_decoded(python("cell.py", cwd=tmp_path).encode())
+    assert b"jnp.log(-y)" in shown
+    check(shown, tmp_path)
+    check(unpacked(tmp_path / "s.jaxprz"), tmp_path)
+
+
+def test_what_is_withheld_makes_no_difference_to_a_later_trace(command):
+    target = "s.py:(step, args)"
+    for options in ([], ["--no-source"]):
+        command(target, "-o", "s.jaxprz", *options)
+        diff = json.loads(command("diff", "s.jaxprz", target, "--json").stdout)
+        assert [diff[key] for key in ("added", "removed", "changed", "interface")] == [[]] * 4
+
+
+LAYERS = "encoder", "decoder"
+
+
+def test_the_keys_of_the_inputs_are_the_programs(tmp_path):
+    def model(params, x):
+        for name in LAYERS:
+            x = jnp.tanh(x @ params[name])
+        return x
+
+    jaxpr_tui.save(tmp_path / "m.jaxprz", model, dict.fromkeys(LAYERS, f32(2, 2)), f32(2))
+    (program,) = cli_json(tmp_path / "m.jaxprz")["programs"]
+    assert program["inputs"][0]["path"] == "params['decoder']"
