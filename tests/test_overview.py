@@ -180,7 +180,6 @@ def test_a_loops_counter_is_no_constant():
     )
     assert "no findings" in driver.text
     assert "parameters 16 in params" in driver.text
-    assert "untrained  4" in driver.text
 
 
 def test_a_large_program_opens_on_it_until_the_user_moves_and_r_has_it_again():

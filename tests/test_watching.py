@@ -33,6 +33,12 @@ def test_when_it_is_stopped_its_log_is_flushed_and_its_thread_finishes(harm):
     assert "thread" in told
 
 
+def test_a_gpus_memory_is_allocated_as_under_python(harm, tmp_path, monkeypatch):
+    monkeypatch.delenv(name := "XLA_PYTHON_CLIENT_PREALLOCATE", raising=False)
+    write(tmp_path, "s.py", f"import os, jax\njax.jit(lambda x: x)(1)\nprint(os.getenv({name!r}))")
+    assert harm("run s.py").stderr.startswith("None\n")
+
+
 CLEANS_UP = """
 import atexit, pathlib, jax, jax.numpy as jnp
 atexit.register(pathlib.Path("at_exit").touch)

@@ -200,7 +200,9 @@ def _interpreter(job: Job) -> str:
 
 
 def _environment(job: Job) -> dict[str, str]:
-    environment = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", **os.environ}
+    environment = dict(os.environ)
+    if not job.is_script:  # Without it, a script's memory could fragment as it otherwise does not.
+        environment.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if job.x64:
         environment["JAX_ENABLE_X64"] = "1"
     if job.devices:

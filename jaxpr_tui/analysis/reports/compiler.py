@@ -110,8 +110,9 @@ def _buffers_row(lens: Lens, group: list[Buffer]) -> Row:
         items, note = [item], f"argument {path or '(a const)'}"
         note += ", reused for an output" if first.is_reused else ""
     fields: dict[str, Figure] = {"bytes": size, "input": path, "role": first.role}
+    fields["borrowed"] = first.is_borrowed
     if first.is_borrowed:
-        note, fields["borrowed"] = f"{note} {_BESIDE}", True
+        note = f"{note} {_BESIDE}"
     row = _row(lens, items, size, fields, note)
     row.count = len(group)
     return row

@@ -87,10 +87,17 @@ class Shards(Space):
         return np.broadcast_to(value, (copies, *value.shape))
 
     def entering(self, equation: Any, body: Any) -> Function:
-        return self._mapped(_stacked, equation.params["in_specs"], self._specs(body.invars))
+        return self._moving(_stacked, equation.params["in_specs"], self._specs(body.invars))
 
     def leaving(self, equation: Any, body: Any) -> Function:
-        return self._mapped(_unstacked, self._specs(body.outvars), equation.params["out_specs"])
+        return self._moving(_unstacked, self._specs(body.outvars), equation.params["out_specs"])
+
+    def _moving(self, function: Function, in_specs: Any, out_specs: Any) -> Any:
+        """Kept, or a `shard_map` in a loop would be compiled on every trip."""
+        key = function, tuple(in_specs), tuple(out_specs)
+        if key not in self._compiled:
+            self._compiled[key] = self._mapped(function, in_specs, out_specs)
+        return self._compiled[key]
 
     def function(self, equation: Any) -> Any:
         specs = self._specs(equation.invars), self._specs(equation.outvars)
