@@ -3,6 +3,7 @@
 import json
 
 import jax
+import jax.ad_checkpoint
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import pytest
 import jaxpr_tui
 from jaxpr_tui.tracing.values.spaces import Space
 from tests.helpers import needs_nnx, needs_refs, newest_jax, python, recent_jax
+from tests.test_values import check_against_jit
 
 
 @recent_jax
@@ -71,6 +73,25 @@ def last_result(done):
 def test_what_jax_runs_has_values(in_copy_of, target, least, greatest):
     stats = last_result(in_copy_of("runs")(f"{target} --values --json"))
     assert (stats["min"], stats["max"]) == (least, greatest)
+
+
+@newest_jax
+@pytest.mark.parametrize("length", [3, 3000])
+def test_a_scan_whose_residuals_are_offloaded(length):
+    policy = jax.checkpoint_policies.save_and_offload_only_these_names(
+        names_which_can_be_saved=[],
+        names_which_can_be_offloaded=["h"],
+        offload_src="device",
+        offload_dst="pinned_host",
+    )
+
+    def layer(x, _):
+        return jnp.sin(jax.ad_checkpoint.checkpoint_name(x * x + 1, "h")), None
+
+    def loss(x):
+        return jax.lax.scan(jax.checkpoint(layer, policy=policy), x, length=length)[0].sum()
+
+    check_against_jit(jax.grad(loss), jnp.ones(4))
 
 
 def test_keys_pass_through_a_scan(in_copy_of):

@@ -147,7 +147,7 @@ def test_a_hook_that_has_moved_costs_only_its_feature(tmp_path, name):
         tmp_path,
         "m.py",
         f"""
-        {"" if name == "shortcut" else "import jax"}
+        {"" if name in ("shortcut", "callback") else "import jax"}
         from jaxpr_tui.tracing.internals.hooks import HOOKS
         HOOKS[{name!r}] = HOOKS[{name!r}]._replace(attribute="moved")
         import jax
@@ -164,6 +164,8 @@ def test_a_hook_that_has_moved_costs_only_its_feature(tmp_path, name):
     elif name in ("shortcut", "callback"):
         done = cli("run", "--stop-at-nan", "--json", "m.py", cwd=tmp_path, code=1)
     else:
-        done = cli("m:f.__wrapped__" if name == "filter" else "m:f", "--json", cwd=tmp_path)
+        done = cli(
+            "m:f.__wrapped__" if name in ("filter", "mesh") else "m:f", "--json", cwd=tmp_path
+        )
     assert "mul" in primitives(json.loads(done.stdout)["programs"][0])
     assert hooks.HOOKS[name].loss in done.stderr

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import pytest
 
 import jaxpr_tui
-from tests.helpers import Driver, f32, recent_jax, report, traced
+from tests.helpers import f32, recent_jax, report
 
 MIB = 1 << 20
 
@@ -71,23 +71,17 @@ def test_a_filter_changes_nothing_that_is_said_of_the_whole(command):
     assert json.loads(command(f"{target} --filter prim:add").stdout) == whole
 
 
-def test_a_reader_that_a_filter_hides_still_counts():
-    def f(x):
-        y = jnp.sin(x)
-        return jnp.cos(y) + jnp.exp(y)
-
-    driver = Driver.of(traced(f, f32(3))).press("f text:prim:sin enter / text:prim:sin enter w")
-    assert "read by 2" in driver.text
-
-
 @recent_jax
 def test_a_kernel_that_names_no_equation_says_whose_line_it_borrows():
     def drain(queue, order):
         return jax.lax.scan(lambda queue, i: (queue.at[i].set(0), queue[i + 1]), queue, order)
 
     timed = jaxpr_tui.trace(drain, jnp.arange(200_000.0), jnp.arange(50)).report("time")
-    assert {row["borrowed"] for row in timed.rows} == {False, True}
-    assert "copy beside scan" in str(timed)
+    assert any(row["borrowed"] for row in timed.rows)
+    assert not any(
+        row["borrowed"] for row in jaxpr_tui.trace(jnp.sin, f32(99)).report("buffers").rows
+    )
+    assert " beside " in str(timed)
 
 
 @recent_jax

@@ -144,6 +144,13 @@ def test_a_diff_shows_its_cost_in_light_and_dark(show, html, tmp_path):
     assert brightness == {"light": [False, True], "dark": [True, False]}
 
 
+def test_a_filter_changes_neither_the_overview_nor_the_count_of_readers(show, html):
+    page = show(html(model, (f32(3, 3),), "--filter", "prim:tanh"))
+    assert re.search(r"FLOPs +18 FLOP", page.locator("#report").inner_text())
+    page.locator("[role=treeitem]", has_text="= tanh").locator("[data-atom]").first.click()
+    assert "read by 3 rows, 3 hidden by the filter" in page.locator("#detail").inner_text()
+
+
 def test_the_programs_text_stays_text(show, html):
     page = show(html(awkward.f, awkward.f_args, "--report", "flops"))
     press(page, "j")

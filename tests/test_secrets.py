@@ -131,6 +131,25 @@ def test_a_page_and_markdown(command, tmp_path, form, choice, options):
     check(data, tmp_path, has_source=not options)
 
 
+def test_the_parts_of_a_string_and_a_number_among_the_arguments(command, tmp_path):
+    source = """
+    import pathlib, sys, urllib.parse, jax
+    def step(x, seed, path, token):
+        with jax.named_scope(path.name), jax.named_scope(token.upper()):
+            return -x
+    step = jax.jit(step, static_argnums=(1, 2, 3))
+    for seed in (0, int(sys.argv[1])):
+        step(1.0, seed, pathlib.Path(sys.argv[2]), sys.argv[3])
+    raise OSError(f"cannot log in with {urllib.parse.urlparse(sys.argv[4]).password}")
+    """
+    write(tmp_path, "s.py", source)
+    words = "776655", "data/clients.npy", "token42x", "postgres://me:opensesame@db/x"
+    command("run", "-o", "s.jaxprz", "s.py", *words, code=1)
+    data = unpacked(tmp_path / "s.jaxprz")
+    assert b"cannot log in" in data
+    assert re.findall(rb"776655|clients|TOKEN42X|opensesame", data) == []
+
+
 def test_a_string_among_the_args_of_a_target(command, tmp_path):
     args = "f32[40]", "Config(True, 'SECRET_field')", "'SECRET_arg'"
     command(f"{tmp_path}/s.py:step", *args, "-o", "s.jaxprz")

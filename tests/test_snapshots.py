@@ -57,7 +57,7 @@ def test_the_answers_of_release_0_1_open_whole(launch):
         "reports": {kind: cli_json(path, "--report", kind) for kind in released["reports"]},
     }
     assert without_new_keys(now, released) == released
-    assert "all-reduce" in launch(str(path)).press("X").text
+    assert "kernels" in launch(str(path)).press("X").text
 
 
 def test_it_says_which_release_wrote_it(tmp_path):

@@ -270,7 +270,7 @@ PYTHONS_OWN = {
     *("_replace", "_fields", "_asdict", "_name_", "_getframe", "_current_frames", "_exit"),
     *("_run_exitfuncs", "_shutdown", "_SHUTTING_DOWN", "_run_module_as_main", "BdbQuit", "Group"),
     *("_handle_tasks", "_worker", "_wait_for_updates", "_execute_child"),
-    *("BZ2File", "GzipFile", "LZMAFile"),
+    *("BZ2File", "GzipFile", "LZMAFile", "ZipFile", "TarFile"),
 }
 OUR_OWN = {"_abstract_arrays", "_target_", "_args"}
 PUBLIC = {"PartitionSpec", "ProfileData"}

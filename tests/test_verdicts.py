@@ -56,6 +56,8 @@ def test_a_seed_asks_for_made_up_inputs(command):
         ("guards.py:attn 'bf16[3]' --filter 'scope:atention dtype:f32' --max 0", "attention"),
         ("guards.py:attn 'bf16[3]' --filter 'file:gaurds.py dtype:f32' --max 0", "gaurds.py"),
         ("guards.py:attn 'bf16[3]' --filter 'in:name:y dtype:f32' --max 0", "name y"),
+        ("guards.py:attn 'bf16[3]' --report flops --filter atention --max 0", "attention"),
+        ("guards.py:attn 'bf16[3]' --filter 'prim:mul calback' --max 0", "callback"),
         ("run lax_args.py --filter callback --max=0", "before"),
     ],
 )

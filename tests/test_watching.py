@@ -2,6 +2,7 @@
 
 import json
 import re
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -60,6 +61,53 @@ def test_its_own_clean_up_does_not_run(harm, tmp_path, stop):
     assert not Path("at_exit").exists()
 
 
+def test_an_archive_that_it_appends_to_stays_whole(harm, tmp_path):
+    with zipfile.ZipFile("results.zip", "w") as archive:
+        archive.writestr("old", "")
+    source = """
+    import zipfile, jax, jax.numpy as jnp
+    with zipfile.ZipFile("results.zip", "a") as archive:
+        archive.writestr("new", "")
+        jax.jit(lambda x: jnp.log(x))(-1.0)
+    """
+    write(tmp_path, "s.py", source)
+    harm("run --stop-at-nan s.py")
+    with zipfile.ZipFile("results.zip") as archive:
+        assert archive.namelist() == ["old", "new"]
+
+
+STEP = """
+import jax, jax.numpy as jnp
+@jax.jit
+def step(x):
+    return jnp.sqrt(x)
+step(1.0)
+"""
+
+
+@pytest.mark.parametrize(
+    ("last_line", "code"),
+    [
+        ("jax.jit(lambda x: step(-x))(1.0)", 3),
+        ("jax.lax.scan(lambda c, _: (step(c - 1), None), 1.0, length=3)", 3),
+        ("jax.grad(lambda x: 0 * step(x))(0.0)", 1),
+        ("with jax.disable_jit(): step(-1.0)", 1),
+        ("jnp.log(-1.0), jax.jit(lambda x: jnp.log(x))(-1.0)", 0),
+    ],
+)
+def test_a_guard_on_one_function_covers_every_way_to_call_it(harm, tmp_path, last_line, code):
+    write(tmp_path, "s.py", STEP + last_line)
+    harm(f"{GUARD} --stop-at step s.py", code=code)
+    if code == 3:
+        told = harm("run --program step --report nans --max 0 s.py", code=1).stderr
+        assert "step also ran inside" in told
+
+
+def test_a_guard_on_a_script_that_was_stopped_names_its_one_call(harm, tmp_path):
+    write(tmp_path, "s.py", STEP + "step(-1.0)")
+    assert "of call 1 alone" in harm("run --stop-at step --report nans --max 0 s.py").stdout
+
+
 def test_a_step_that_donates_takes_no_second_copy_of_its_state(harm, tmp_path):
     def peak(text):
         return int(re.search(r"peak MiB (\d+)", text)[1])
@@ -95,6 +143,11 @@ def test_what_was_not_watched_is_no_pass(verdicts, script, cause):
     done = verdicts(f"{GUARD} {script}", code=1)
     assert cause in done.stderr
     assert "No NaN came" not in done.stdout + done.stderr
+
+
+def test_a_trace_that_fails_tells_its_error_also_when_a_run_was_asked_for(verdicts, tmp_path):
+    write(tmp_path, "s.py", "import jax\njax.jit(lambda x: (-x).missing)(1.0)")
+    assert "AttributeError" in verdicts("run --report nans s.py", code=1).stderr
 
 
 def test_nans_uses_the_arguments_of_a_real_call(verdicts):

@@ -12,7 +12,7 @@ from jaxpr_tui.program.errors import UserError, user_error
 from jaxpr_tui.program.model import Coverage, Program, Recording
 from jaxpr_tui.program.text import counted
 
-ONE_FUNCTION = "To judge one function alone, add --stop-at NAME."
+ONE_FUNCTION = "To judge all the calls of one function alone, use --stop-at-nan --stop-at NAME."
 
 
 class Doubt(NamedTuple):
@@ -49,10 +49,7 @@ def of_diff(unknowns: list[str]) -> list[Doubt]:
     if not unknowns:
         return []
     rest = f", and {len(unknowns) - 1:,} more" if unknowns[1:] else ""
-    step = (
-        "Save an old snapshot again, under the same JAX. Or guard what can be compared, "
-        "as with --report lines --exit-code."
-    )
+    step = "Guard what can be compared, as with --report lines --exit-code."
     return [Doubt(f"Not compared: {unknowns[0]}{rest}.", step, True)]
 
 

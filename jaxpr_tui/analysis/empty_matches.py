@@ -7,7 +7,7 @@ import re
 
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.matching import Vocabulary, search
-from jaxpr_tui.analysis.query import MORE_TERMS, TERMS, Term, about_values, parse
+from jaxpr_tui.analysis.query import FLAGS, MORE_TERMS, TERMS, Term, about_values, parse
 from jaxpr_tui.program import values
 from jaxpr_tui.program.errors import suggestion, usage_error, user_error
 
@@ -74,7 +74,9 @@ def check_names(lenses: list[Lens], text: str, vocabulary: Vocabulary, is_alone:
     stale = _stale_terms(lenses, terms, vocabulary)
     is_meant = is_alone and len(terms) == 1 and not terms[0].negated
     for term in stale:
-        if term.kind != "text" and not is_meant:
+        # Text that is absent may well be meant, as in `prim:dot_general HIGHEST`.
+        is_slip = term.kind != "text" or (not term.quoted and _near(lenses, term))
+        if is_slip and not is_meant:
             raise usage_error(
                 f"The {term.kind} {term.text} occurs nowhere in the program.{_near(lenses, term)}",
                 "The other terms would judge nothing. Mend it, or ask for it alone.",
@@ -83,13 +85,13 @@ def check_names(lenses: list[Lens], text: str, vocabulary: Vocabulary, is_alone:
 
 
 def _near(lenses: list[Lens], term: Term) -> str:
-    names: set[str] = set()
+    names: set[str] = set(FLAGS) if term.kind == "text" else set()
     for program in (lens.flat.program for lens in lenses):
-        if term.kind == "scope":
+        if term.kind in ("scope", "text"):
             names.update(name for scope in program.scopes for name in scope.names)
-        elif term.kind == "file":
+        if term.kind in ("file", "text"):
             names.update(os.path.basename(file.path) for file in program.files)
-        else:
+        if term.kind in ("name", "text"):
             names.update(name for bound in program.python_names for name in bound)
     return suggestion(term.text, names - {term.text})
 

@@ -18,7 +18,7 @@ MORE_TERMS = "in:dtype:f32  name:logits  bwd  callback  constant"
 VALUE_TERMS = "nan  inf  zero  max>1e4"
 MEASURES = ("min", "max", "mean")
 _KEYS = ("prim", "dtype", "shape", "file", "scope", "name", "in")
-_WORDS = ("dead", "bwd", "callback", "constant")
+FLAGS = ("dead", "bwd", "callback", "constant")
 # What people type for a primitive whose name is nothing like it.
 _OTHER_NAMES = {
     **dict.fromkeys(("dot", "matmul", "einsum"), "dot_general"),
@@ -42,7 +42,7 @@ _WORD = re.compile(r"""(-?)((?:\w+:)?)(?:"([^"]*)"|'([^']*)'(?!\S)|(\S*))""")
 class Term(NamedTuple):
     """One word of a query. An item matches the query if it matches every term."""
 
-    kind: str  # A key, "text", one of the `_WORDS`, or a comparison of bytes such as ">=".
+    kind: str  # A key, "text", one of the `FLAGS`, or a comparison of bytes such as ">=".
     text: str = ""
     number: int | None = None  # Bytes, or a line.
     negated: bool = False
@@ -114,7 +114,7 @@ def _term(prefix: str, text: str, quoted: bool) -> Term:
             return Term(measure[2], measure[1], bound=float(measure[3].replace("−", "-")))
         except ValueError:
             raise _malformed(f"Cannot read {text}: write a number as in max>1e4.") from None
-    if text.lower() in _WORDS and not quoted:
+    if text.lower() in FLAGS and not quoted:
         return Term(text.lower())
     return Term("text", prefix + text, quoted=quoted)
 

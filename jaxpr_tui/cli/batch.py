@@ -176,6 +176,9 @@ def _answered(options: Options, source: Source, index: int, may_run: bool = True
         if answer.error and options.output is not None:  # The script's run is not to be lost.
             source.fail(Failure(f"{program.name}: {answer.error}"))
             continue
+        if answer.error and source.recording.failure:  # That is most likely its cause.
+            complain(Failure(answer.error))
+            raise UserError(source.recording.failure)
         if answer.error:
             raise user_error(answer.error)
         program = attachments.attached(program, answer)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from jaxpr_tui.analysis.doubts import Doubt
 from jaxpr_tui.analysis.matching import matched
-from jaxpr_tui.analysis.reports import extent
+from jaxpr_tui.analysis.reports import REPORTS, extent
 from jaxpr_tui.cli import guarding
 from jaxpr_tui.cli.guarding import Verdict
 from jaxpr_tui.cli.sources import Source, shareable
@@ -16,6 +16,7 @@ from jaxpr_tui.output import as_json, as_markdown, as_text, page, sections
 from jaxpr_tui.output.streams import write, write_lines
 from jaxpr_tui.program.model import Program
 from jaxpr_tui.program.text import counted
+from jaxpr_tui.program.values import KIND as VALUES
 from jaxpr_tui.render.comparison_table import bare_unit
 from jaxpr_tui.render.report_table import ReportTable
 
@@ -41,6 +42,8 @@ def write_report(
         report = table.report
         unsure = [*unsure, *guarding.doubts_about_report(kind, lens, report)]
         words = " · ".join([chosen.name, kind, report.total_text, *extent(kind, lens)])
+        if options.job and options.job.stop_at and REPORTS[kind].needs == VALUES:
+            words += f" · of call {lens.attachments[VALUES].call or 1:,} alone"
         verdict = guarding.judge(
             options.bound,
             report.known_total,

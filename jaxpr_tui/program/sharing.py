@@ -32,8 +32,8 @@ from jaxpr_tui.program.source_text import digest
 _LONGEST_STRUCTURE = 200
 _STRING = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""")
 _TAKE_A_VALUE = ("--devices", "--python", "--stop-at", "--call", "--axis", "-t")
-# Where release 0.1 began to spell out a static value.
-_OLD_VALUE = re.compile(
+# Where the reason for a retrace begins to spell out a static value.
+_STATIC_VALUE = re.compile(
     r"(static value|is a new object|is another value|pytree structure):.*", re.S
 )
 
@@ -105,7 +105,9 @@ class Sharing:
         files = self._files
         if not self._has_source:
             files = tuple(file._replace(text=None, is_excerpt=False) for file in files)
-        retrace = program.shareable_retrace or _OLD_VALUE.sub(r"\1", program.retrace or "")
+        retrace = program.shareable_retrace or program.retrace or ""
+        if not (self._has_source and program.shareable_retrace):
+            retrace = _STATIC_VALUE.sub(r"\1", retrace)
         return program._replace(
             name=name(program.name),
             bodies=tuple(map(self._body, program.bodies)),
@@ -198,6 +200,8 @@ class Sharing:
         return [it for it in param.strings if not self._is_quoted(it)]
 
     def _is_quoted(self, string: str) -> bool:
+        if string.isidentifier() and f"{string}=" in self._code:  # The name of a keyword.
+            return True
         forms = (string, repr(string)[1:-1])
         return any(f"{mark}{form}{mark}" in self._code for form in forms for mark in "'\"")
 

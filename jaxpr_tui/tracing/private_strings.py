@@ -16,6 +16,9 @@ from jaxpr_tui.tracing.objects import is_a
 _MOST_OBJECTS = 20_000
 _LONGEST_CONTAINER = 1000  # The rest of a longer one is taken for a data set.
 _SHORTEST = 6  # A shorter string cannot be told from a word of JAX's or of an error.
+_LONGEST_SPLIT = 1000  # A longer one is a text, and no setting.
+_PIECE = re.compile(rf"[\w+-]{{{_SHORTEST},}}")
+_CREDENTIALS = re.compile(r"(?<=[:/])[^:/@\s]+(?=(?::[^/@\s]*)?@)")
 _DTYPE = re.compile(r"(b?float|u?int|complex)\d+\w*")
 
 Unwrap = Callable[[Any], Iterable[Any] | None]
@@ -64,10 +67,34 @@ def _parts(value: Any, unwrap: Unwrap) -> list[Any]:
 
 def near(roots: Iterable[Any], unwrap: Unwrap = lambda _: None) -> tuple[str, ...]:
     """Those that can be reached from the roots, and those of the environment and the arguments."""
-    words = [*os.environ.values(), *sys.argv[1:]]
-    words += [word.partition("=")[2] for word in sys.argv[1:]]
-    found = {*strings_in(roots, unwrap), *words}
+    # A list of directories has many parts, and an error may well name the same.
+    settings = [it for it in os.environ.values() if not it.startswith("/")]
+    given = {*strings_in(roots, unwrap), *settings, *arguments()}
+    found = {*os.environ.values(), *(form for string in given for form in _forms(string))}
     return tuple(sorted(it for it in found if len(it) >= _SHORTEST and not _DTYPE.fullmatch(it)))
+
+
+def arguments() -> list[str]:
+    """The script's own, with the value of each `--name=value` on its own too."""
+    return [*sys.argv[1:], *(word.partition("=")[2] for word in sys.argv[1:])]
+
+
+def _forms(string: str) -> list[str]:
+    """Itself, and what a program makes of it by splitting it or changing its case."""
+    if not _SHORTEST <= len(string) <= _LONGEST_SPLIT:
+        return [string]
+    pieces = [piece for piece in _PIECE.findall(string) if _is_no_word(piece)]
+    pieces += _CREDENTIALS.findall(string)
+    if "/" in string and "." in (name := os.path.basename(string)):
+        pieces.append(name)
+    cases = [it for piece in pieces for it in (piece.upper(), piece.lower()) if _is_no_word(it)]
+    return [string, *pieces, *cases]
+
+
+def _is_no_word(piece: str) -> bool:
+    """A plain word or a small number may as well be one of the error's or the model's own."""
+    has_digit = any(map(str.isdigit, piece))
+    return has_digit or not (piece.islower() or piece.isupper() or piece.istitle())
 
 
 def occurring(strings: Iterable[str], text: str) -> tuple[str, ...]:

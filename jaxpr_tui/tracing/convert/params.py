@@ -112,7 +112,7 @@ def describe_param(name: str, value: Any, runs_later: bool = False) -> Param:
 def _free_text(name: str, value: Any, text: str) -> tuple[str, ...]:
     """The strings in a param, but for JAX's own options and the names of axes and functions."""
     is_option = type(value) is str and value.isidentifier() and name != "fmt"
-    if is_option or _is_axes(value) or _NAMES.search(name):
+    if is_option or name == "np_printoptions" or _is_axes(value) or _NAMES.search(name):
         return ()
     found = private_strings.strings_in([value], wrappers.contents)
     return tuple(dict.fromkeys(string for string in found if string and string in text))

@@ -1,6 +1,7 @@
 """Following a script's calls: to keep the arguments of one, or to end the script at one."""
 
 import threading
+import traceback
 import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -9,10 +10,10 @@ from typing import Any, NamedTuple, NoReturn, Protocol
 
 import jax
 
-from jaxpr_tui.program.model import Failure
+from jaxpr_tui.program.model import Failure, Program
 from jaxpr_tui.program.text import counted, size_text
 from jaxpr_tui.protocol.job import Job
-from jaxpr_tui.tracing.internals import evaluation, jaxprs, jit_calls
+from jaxpr_tui.tracing.internals import evaluation, jaxprs, jit_calls, open_traces
 from jaxpr_tui.tracing.internals.jits import JitCall, JitTrace, Statics
 from jaxpr_tui.tracing.scripts import copies
 from jaxpr_tui.tracing.scripts.catching import Catcher
@@ -61,6 +62,19 @@ class Follower:
         self._called: set[int] = set()  # The programs, by their positions.
         self._with_nan: set[int | None] = set()
         self._kept_bytes = 0
+        self._names: dict[int | None, str] = {}
+        self._called_inside: dict[int | None, set[str]] = {}  # The functions on its stacks.
+        self._was_differentiated = False  # The function of --stop-at, by an eager transform.
+
+    def note_program(self, index: int, program: Program) -> None:
+        self._names[index] = program.name
+        self._called_inside[index] = {it.function.rpartition(".")[2] for it in program.frames}
+
+    def note_other(self, results: Sequence[Any]) -> None:
+        """With --stop-at, only where that function may have had a part in them."""
+        wanted = self._job.stop_at
+        if wanted is None or self._was_differentiated or _is_running(wanted):
+            self.checks.note_other(results)
 
     def before(self, trace: JitTrace, describe: Callable[[], JitCall]) -> Plan:
         jaxpr, job = jaxprs.opened(trace.jaxpr), self._job
@@ -76,7 +90,10 @@ class Follower:
         if is_wanted and number == job.call:
             call = RealCall(number, self._given(trace, [*trace.captured, *trace.leaves]))
             self._keeper.stop_at_call(of_jit(describe(), trace), index, call)
-        is_checked = is_wanted and self.seeks_nan and index not in self._with_nan
+        if is_wanted and set(open_traces.transforms()) - {"vmap"}:
+            self._was_differentiated = True
+        has_wanted = is_wanted or job.stop_at in self._called_inside.get(index, ())
+        is_checked = has_wanted and self.seeks_nan and index not in self._with_nan
         is_kept = is_first and index is not None
         if not (is_checked or is_kept):
             return Plan(sees_next=is_wanted and job.call is not None)
@@ -166,6 +183,10 @@ class Follower:
         if not jit_calls.can_watch():
             return [_CANNOT_WATCH]
         reasons = self.checks.reasons()
+        for index in self._with_nan:
+            others = set(self._names.values()) - {self._names[index]}
+            for name in sorted(others & self._called_inside[index]):
+                reasons.append(f"{name} also ran inside {self._names[index]}, which gave a NaN.")
         if self._catcher.has_seen_old_pmap:
             reasons.append("Before JAX 0.8, the calls of a pmap are not watched.")
         return reasons
@@ -180,6 +201,11 @@ class Follower:
         calls = counted(self._calls[job.stop_at], "call")
         message = f"The script ended after {calls} of {job.stop_at}."
         return Failure(message, f"--call {job.call} is beyond its last.")
+
+
+def _is_running(name: str) -> bool:
+    """Its Python body, as under `jax.disable_jit`."""
+    return any(frame.f_code.co_name == name for frame, _ in traceback.walk_stack(None))
 
 
 def _unlisted(trace: JitTrace, call: RealCall) -> TracedJaxpr:

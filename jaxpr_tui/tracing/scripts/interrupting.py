@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
+from typing import Any
 
 from jaxpr_tui.program.text import counted
 
@@ -19,6 +20,8 @@ _FLUSH_PATIENCE = 5.0  # A pipe may be full.
 _TICK = 0.05
 _FILES = (io.TextIOWrapper, io.BufferedIOBase, io.FileIO)
 _COMPRESSED = ("GzipFile", "BZ2File", "LZMAFile")
+# By module, the class whose file is unreadable until it is closed.
+_ARCHIVES = {"zipfile": "ZipFile", "tarfile": "TarFile", "shelve": "Shelf", "h5py": "File"}
 # Where a pool's thread, or a loader's, waits for something to do.
 _IDLE = {
     ("concurrent.futures.thread", "_worker"),
@@ -134,6 +137,8 @@ def _flush(is_last: bool) -> None:
     logging = sys.modules.get("logging")
     kinds = (*_FILES, logging.Handler) if logging else _FILES
     found = gc.get_objects()
+    if is_last:
+        _close_archives(found)
     wanted = {kind for kind in set(map(type, found)) if issubclass(kind, kinds)}
     # Each writes into the next: a handler, text, a compressor, a buffer.
     for item in sorted((it for it in found if type(it) in wanted), key=_depth):
@@ -142,6 +147,17 @@ def _flush(is_last: bool) -> None:
             if is_last and type(item).__name__ in _COMPRESSED and item.writable():
                 item.close()
     ctypes.CDLL(None).fflush(None)
+
+
+def _close_archives(found: list[object]) -> None:
+    """A zip that was opened for appending has lost even its old index until then."""
+    classes = (getattr(sys.modules.get(module), name, None) for module, name in _ARCHIVES.items())
+    kinds = tuple(filter(None, classes))
+    wanted = {kind for kind in set(map(type, found)) if issubclass(kind, kinds)}
+    archives: list[Any] = [item for item in found if type(item) in wanted]
+    for archive in archives:
+        with suppress(Exception):  # A thread may still be writing one of its members.
+            archive.close()
 
 
 def _depth(item: object) -> int:

@@ -61,11 +61,10 @@ class Meter:
         self,
         catcher: Catcher,
         follower: Follower,
-        checks_others: bool,
         send: Callable[[int, Usage], None],
     ) -> None:
         self._catcher, self._follower, self._send = catcher, follower, send
-        self.report, self.checks_others = catcher.report, checks_others
+        self.report, self.checks_others = catcher.report, follower.seeks_nan
         self._accounts: dict[int, _Account] = {}
         self._latest = _Latest()
         self._sending, self._running = _thread.allocate_lock(), _thread.allocate_lock()
@@ -94,7 +93,7 @@ class Meter:
         return self._catcher.is_users(jaxpr)
 
     def other(self, results: Sequence[Any]) -> None:
-        self._follower.checks.note_other(results)
+        self._follower.note_other(results)
 
     def lowering(self, jaxpr: Any) -> None:
         self._expect(self._account_of(jaxpr), "it was compiled ahead of time", "")

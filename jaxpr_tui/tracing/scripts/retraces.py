@@ -13,7 +13,7 @@ import jax
 import numpy as np
 
 from jaxpr_tui.program.model import Aval
-from jaxpr_tui.tracing import objects
+from jaxpr_tui.tracing import objects, private_strings
 from jaxpr_tui.tracing.avals import describe_aval, describe_sharding
 from jaxpr_tui.tracing.convert.fingerprints import fingerprint
 from jaxpr_tui.tracing.convert.value_text import function_of, text_of
@@ -126,11 +126,13 @@ def _static(value: Any, depth: int = _DEEPEST) -> _Static:
 def _is_plain(value: Any) -> bool:
     if type(value) is tuple:
         return all(map(_is_plain, value))
+    if type(value) in (int, float):
+        return str(value) not in private_strings.arguments()
     return objects.is_a(value, int, float, complex, type(None), type, enum.Enum, np.dtype)
 
 
 def _fields(value: Any) -> list[tuple[str, Any]]:
-    if _is_plain(value) or objects.is_a(value, str, bytes):
+    if _is_plain(value) or objects.is_a(value, str, bytes, int, float):
         return []
     if objects.is_a(value, tuple, list):
         names = getattr(type(value), "_fields", None)

@@ -177,10 +177,7 @@ class Run:
         from jaxpr_tui.tracing.scripts.metering import Meter
 
         follower = self._follower = Follower(self._job, catcher, self)
-        checks_others = follower.seeks_nan and not self._job.stop_at
-        meter = self._meter = Meter(
-            catcher, follower, checks_others, lambda *news: self._outbox.send(Used(*news))
-        )
+        meter = self._meter = Meter(catcher, follower, lambda *news: self._outbox.send(Used(*news)))
         for hooked in (watching(meter), watching_compiled(meter), follower.taping.listening()):
             self._hooks.enter_context(hooked)
 
@@ -256,6 +253,8 @@ class Run:
         except Exception:
             self.kept.pop()
             raise
+        if self._follower:
+            self._follower.note_program(len(self.kept) - 1, program)
         if self._meter and not program.failure:
             self._meter.open_account(len(self.kept) - 1, program, traced.seconds)
         self._names.append(program.name)

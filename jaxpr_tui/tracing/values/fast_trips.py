@@ -52,11 +52,18 @@ def is_float(array: Any) -> bool:
 
 
 def rows(xs: Sequence[Any], row: Any) -> list[Any]:
-    return [lax.dynamic_index_in_dim(x, row, keepdims=False) for x in xs]
+    return [lax.dynamic_index_in_dim(x, _beside(x, row), keepdims=False) for x in xs]
 
 
 def with_rows(ys: Sequence[Any], new: Sequence[Any], row: Any) -> list[Any]:
-    return [lax.dynamic_update_index_in_dim(y, r, row, 0) for y, r in zip(ys, new, strict=True)]
+    pairs = zip(ys, new, strict=True)
+    return [lax.dynamic_update_index_in_dim(y, _beside(y, r), _beside(y, row), 0) for y, r in pairs]
+
+
+def _beside(array: Any, other: Any) -> Any:
+    """The operands of one equation must lie in one memory space, and `remat` may offload."""
+    wanted, found = (getattr(jax.typeof(it), "memory_space", None) for it in (array, other))
+    return other if wanted == found else jax.device_put(other, wanted)
 
 
 def where_going(goes_on: Any, new: Sequence[Any], old: Sequence[Any]) -> list[Any]:
@@ -75,6 +82,7 @@ def _bits(array: Any) -> Any:
 def _size(array: Any) -> Any:
     if not jnp.issubdtype(getattr(array, "dtype", object), jnp.number):
         return np.float32(0)
+    array = _beside(0, array)
     magnitudes = jnp.abs(array) if is_float(array) else jnp.abs(array.astype(np.float32))
     return jnp.max(magnitudes.astype(np.float32), initial=0)
 
@@ -111,7 +119,8 @@ def compiled(shape: Shape, runnable: Runnable) -> Callable[..., tuple[Progress, 
             has_news: Any = np.False_
             for position, before in enumerate(state.seen):
                 if before is not None:
-                    bits = _bits(outputs[position])
+                    bits = _bits(_beside(has_news, outputs[position]))
+                    before = _beside(has_news, before)
                     has_news |= jnp.any(bits & ~before)
                     now_seen[position] = jnp.where(forgets, bits, before)
             (sizes,) = with_rows([state.sizes], [_sizes(after)], state.trip - start)

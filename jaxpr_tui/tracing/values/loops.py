@@ -16,6 +16,7 @@ import jax
 import numpy as np
 
 from jaxpr_tui.tracing.internals import calls, evaluation, jaxprs
+from jaxpr_tui.tracing.internals.arrays import is_in_host_memory
 from jaxpr_tui.tracing.values import blame, fast_trips
 from jaxpr_tui.tracing.values.applying import Holder, StepFailed, guarded, measured
 from jaxpr_tui.tracing.values.carry_sizes import CarrySizes
@@ -295,7 +296,9 @@ class _Loop:
         elif (marks := history[max(history)] if history else None) is not None:
             is_nan = self._ledger.of_kind(marks, "nan") != 0
             bits[...] = np.where(is_nan, NAN_BIT, INF_BIT * (marks != 0))
-        return jax.device_put(bits, evaluation.zeros(aval).sharding) if aval.shape else bits
+        if not aval.shape or is_in_host_memory(like := evaluation.zeros(aval)):
+            return bits
+        return jax.device_put(bits, like.sharding)
 
     def _remembered(self, output: int, array: Any) -> Cell:
         cell, numbers = measured(array, self._avals[output])

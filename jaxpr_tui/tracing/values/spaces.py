@@ -92,12 +92,13 @@ class Shards(Space):
     def leaving(self, equation: Any, body: Any) -> Function:
         return self._moving(_unstacked, self._specs(body.outvars), equation.params["out_specs"])
 
-    def _moving(self, function: Function, in_specs: Any, out_specs: Any) -> Any:
+    def _moving(self, function: Function, in_specs: Any, out_specs: Any) -> Function:
         """Kept, or a `shard_map` in a loop would be compiled on every trip."""
         key = function, tuple(in_specs), tuple(out_specs)
         if key not in self._compiled:
             self._compiled[key] = self._mapped(function, in_specs, out_specs)
-        return self._compiled[key]
+        moving: Function = self._compiled[key]
+        return moving
 
     def function(self, equation: Any) -> Any:
         specs = self._specs(equation.invars), self._specs(equation.outvars)
