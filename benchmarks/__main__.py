@@ -4,7 +4,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from benchmarks import measures, runs, waits
@@ -114,7 +114,7 @@ def scaling(_directory):
 
 
 def running(_directory):
-    small, loop = "tests.programs.models:gpt(12, 96, 512, 32)", "numerics:long_loop()"
+    small = "tests.programs.models:gpt(12, 96, 512, 32)"
     ours, peer = median_pair(
         lambda: runs.once("stepped", small)["seconds"],
         lambda: runs.once("jitted", small)["seconds"],
@@ -122,17 +122,34 @@ def running(_directory):
     row("Values of a GPT of width 96", ours, "first jitted call", peer, 1)
     large = runs.once("stepped", "tests.programs.models:gpt(2)")
     row("`gpt(2)`: memory of a run", large["memory"], "`memory`", large["estimate"], 2, "MiB")
-    ours, peer = median_pair(
-        lambda: runs.whole_report("tests/cases/numerics.py:long_loop()"),
-        lambda: measures.timed(runs.once, "jitted", f"tests.cases.{loop}")[0],
-    )
-    row("`long_loop()`: the `nans` report", ours, "running it jitted", peer, 4)
     watched = runs.training_step(*measures.COMMAND, "run", "--stop-at-nan")
     plain = runs.training_step(sys.executable, "-u")
     row("`train.py`: a step under `--stop-at-nan`", watched, "under `python`", plain, 1.25)
     before, during, after = runs.keys(target(("unrolled", 200_000)))
     row("`unrolled(200_000)`: key during a run", during, "before it", before, 1.3)
     row("`unrolled(200_000)`: key with values", after, "before the run", before, 1.3)
+
+
+def nans(_directory):
+    for case, limit in (("long_loop()", 4), ("late_nan()", 5)):
+        ours, peer = median_pair(
+            partial(runs.whole_report, case), partial(runs.whole_process, case)
+        )
+        row(f"`{case}`: the `nans` report", ours, "running it jitted", peer, limit)
+    large = runs.once("stepped", "tests.cases.numerics:all_nans()")
+    row(
+        "`all_nans()`: memory of a run",
+        large["memory"],
+        "its estimate",
+        large["to fit"],
+        1.25,
+        "MiB",
+    )
+    many, few = median_pair(
+        lambda: runs.once("stepped", "tests.cases.numerics:many_origins(3000)")["seconds"],
+        lambda: runs.once("stepped", "tests.cases.numerics:many_origins(300)")["seconds"],
+    )
+    row("A run with 3,000 origins", many, "300 origins", few, 12)
 
 
 def compiling(_directory):
@@ -174,6 +191,7 @@ PARTS = {
         answers,
         scaling,
         running,
+        nans,
         compiling,
         page,
     )

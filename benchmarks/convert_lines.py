@@ -10,7 +10,7 @@ from pathlib import Path
 import jax
 
 from jaxpr_tui.tracing.convert.converter import convert
-from jaxpr_tui.tracing.internals.tracers import Recorder
+from jaxpr_tui.tracing.recording.tracers import Recorder
 from jaxpr_tui.tracing.target.trace import trace
 
 

@@ -27,6 +27,7 @@ def jitted(function, args):
 def stepped(function, args):
     from jaxpr_tui.analysis.lens import Lens
     from jaxpr_tui.analysis.reports.memory import memory
+    from jaxpr_tui.tracing.interpreter import fitting
     from tests.helpers import answered, kept
 
     start = time.perf_counter()
@@ -37,19 +38,22 @@ def stepped(function, args):
         "seconds": time.perf_counter() - start,
         "memory": peak() - idle,
         "estimate": memory(Lens.of(trace.program)).known_total / 2**20,
+        "to fit": fitting.peak(trace.program) / 2**20,
     }
 
 
 def compiled(function, args):
     from jaxpr_tui.analysis.lens import Lens
     from jaxpr_tui.analysis.reports import REPORTS
+    from jaxpr_tui.features.compiler.child import hlo_answer
     from jaxpr_tui.program import attachments
-    from jaxpr_tui.protocol.messages import Wishes
-    from jaxpr_tui.tracing.answers import hlo
+    from jaxpr_tui.protocol.messages import RunOptions
     from tests.helpers import kept
 
     trace, stages = kept(function, *args), []
-    record = hlo.answer(trace, Wishes(), lambda _: stages.append(time.perf_counter()))
+    record = hlo_answer.answer(
+        trace, None, RunOptions(), lambda _: stages.append(time.perf_counter())
+    )
     carried = attachments.unpack(attachments.pack("hlo", record))
     lens = Lens.of(trace.program, attachments={"hlo": carried})
     for kind in ("buffers", "collectives", "donation"):

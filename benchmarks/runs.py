@@ -18,7 +18,13 @@ def once(how, case):
     return json.loads(subprocess.run(command, capture_output=True, cwd=ROOT, check=True).stdout)
 
 
-def whole_report(target):
+def whole_process(case):
+    """The seconds of a process that imports JAX and runs it jitted."""
+    return timed(once, "jitted", f"tests.cases.numerics:{case}")[0]
+
+
+def whole_report(case):
+    target = f"tests/cases/numerics.py:{case}"
     command = [*COMMAND, target, "--report", "nans"]
     return timed(subprocess.run, command, capture_output=True, cwd=ROOT, check=True)[0]
 

@@ -22,30 +22,30 @@ def explore(fn_or_jaxpr: Any, /, *args: Any, **kwargs: Any) -> None:
     A notebook shows a page, and without a terminal the text form is printed. If the trace fails,
     what was recorded up to the error is shown, and the error is then raised.
     """
-    from jaxpr_tui._api.live import Live
+    from jaxpr_tui._api.live import LiveTrace
     from jaxpr_tui._api.traces import Trace
 
-    live = Live(fn_or_jaxpr, args, kwargs)
+    live = LiveTrace(fn_or_jaxpr, args, kwargs)
     Trace(live.program, live).explore()
     live.raise_its_error()
 
 
 def save(path: str | os.PathLike[str], fn_or_jaxpr: Any, /, *args: Any, **kwargs: Any) -> None:
     """Trace as `explore` does, and write a snapshot that `jaxpr-tui PATH` opens."""
-    from jaxpr_tui._api.live import Live
+    from jaxpr_tui._api.live import LiveTrace
     from jaxpr_tui._api.traces import Trace
 
-    live = Live(fn_or_jaxpr, args, kwargs)
+    live = LiveTrace(fn_or_jaxpr, args, kwargs)
     Trace(live.program, live).save(path)
     live.raise_its_error()
 
 
 def trace(fn_or_jaxpr: Any, /, *args: Any, **kwargs: Any) -> Trace:
     """Trace as `explore` does, past JAX's caches, and give a `Trace` to ask questions of."""
-    from jaxpr_tui._api.live import Live
+    from jaxpr_tui._api.live import LiveTrace
     from jaxpr_tui._api.traces import Trace
 
-    live = Live(fn_or_jaxpr, args, kwargs, is_afresh=True)
+    live = LiveTrace(fn_or_jaxpr, args, kwargs, is_afresh=True)
     live.raise_its_error()
     return Trace(live.program, live)
 

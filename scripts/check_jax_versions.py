@@ -12,14 +12,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 OLDEST_MINOR = 6
 ODD_PATCHES = ["0.9.0"]  # Its jit is traced by a function with a name of its own.
-TESTS = [
-    f"tests/test_{name}.py"
-    for name in (
-        *("zoo", "targets", "costs", "diff_exactness", "failed_traces", "stablehlo"),
-        *("run", "run_fidelity", "stopping", "values", "nans", "compiler"),
-        *("names", "outline", "overview", "trace_object"),
-    )
-]
+_OF_THE_CORE = (
+    *("zoo", "targets", "costs", "diff_exactness", "failed_traces", "run", "run_fidelity"),
+    *("stopping", "names", "outline", "overview", "trace_object", "changed_jax", "interpreter"),
+)
+TESTS = [*(f"tests/test_{name}.py" for name in _OF_THE_CORE), "tests/features"]
 
 
 def uv(*words):

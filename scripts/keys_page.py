@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from jaxpr_tui.render.legend import MARKS
+from jaxpr_tui import features
+from jaxpr_tui.render.legend import marks
 from jaxpr_tui.view.input.commands import sections
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "keys.md"
@@ -21,6 +22,7 @@ editing it. `ctrl+u` and `ctrl+w` erase, Tab completes a transform, and Esc canc
 
 
 def page():
+    features.install()
     lines = [START]
     for section, commands in sections().items():
         lines += [f"## {section}", "", "| Keys | Action |", "|---|---|"]
@@ -29,7 +31,7 @@ def page():
             lines.append(f"| {keys} | {command.help} |")
         lines.append("")
     lines += ["## Marks", "", "| Mark | Meaning |", "|---|---|"]
-    lines += [f"| `{mark.text}` | {meaning} |" for mark, meaning in MARKS]
+    lines += [f"| `{mark.text}` | {meaning} |" for mark, meaning in marks()]
     return "\n".join(lines) + "\n"
 
 

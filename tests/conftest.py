@@ -4,13 +4,19 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, settings
 
+from jaxpr_tui import features
+from jaxpr_tui.cli import parse
 from jaxpr_tui.control.controller import Controller
-from jaxpr_tui.control.options import parse
 from jaxpr_tui.loading.loader import Loader
 from jaxpr_tui.program.errors import UserError
 from jaxpr_tui.protocol.messages import Caught, Finished
 from tests.helpers import CASES, ROOT, Driver, cli
 
+collect_ignore = [
+    str(folder)
+    for folder in (ROOT / "tests" / "features").iterdir()
+    if folder.name not in features.NAMES
+]
 _PATIENT = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=150, derandomize=True, **_PATIENT)
 settings.register_profile("thorough", max_examples=5_000, **_PATIENT)

@@ -13,9 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxpr_tui
-from jaxpr_tui.protocol.job import Job
-from jaxpr_tui.tracing.outbox import Outbox
-from jaxpr_tui.tracing.scripts.running import Run
+from jaxpr_tui.protocol.job import Job, Script
+from jaxpr_tui.protocol.outbox import Outbox
+from jaxpr_tui.tracing.scripts.running import ScriptRun
 
 PACKAGE = os.path.dirname(jaxpr_tui.__file__)
 # These stand in for JAX's own functions, and their guards are what is being tested.
@@ -53,10 +53,9 @@ def script():
 
 
 def under_run(profile):
-    run = Run(Job("script.py", is_script=True), Outbox(io.BytesIO()), sys.exit)
+    run = ScriptRun(Job(Script("script.py")), Outbox(io.BytesIO()), sys.exit)
     with ExitStack() as stack:
-        stack.push(run._hooks)
-        run._start_catching()
+        stack.enter_context(run.watching())
         sys.setprofile(profile)
         stack.callback(sys.setprofile, None)
         return script(), len(run.kept)

@@ -1,5 +1,6 @@
 """Ways to get a program, a session or a finished command."""
 
+import inspect
 import json
 import os
 import re
@@ -15,22 +16,24 @@ import jax
 import jax.numpy as jnp
 import pytest
 
+from jaxpr_tui import features
 from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.cli import parse
 from jaxpr_tui.control.controller import Controller
-from jaxpr_tui.control.options import parse
 from jaxpr_tui.loading.loader import Loader
 from jaxpr_tui.output import as_json, as_text, sections
 from jaxpr_tui.program import attachments
 from jaxpr_tui.program.errors import user_error
-from jaxpr_tui.protocol.job import Job
-from jaxpr_tui.protocol.messages import Caught, Finished, Question, Wishes
+from jaxpr_tui.protocol.answers import Answers, OneProgram
+from jaxpr_tui.protocol.job import Job, Snapshot, Target
+from jaxpr_tui.protocol.messages import Caught, Finished, RunOptions
 from jaxpr_tui.render.report_table import ReportTable
 from jaxpr_tui.render.spans import plain, width_of
 from jaxpr_tui.tracing.convert.converter import convert
-from jaxpr_tui.tracing.internals.tracers import Recorder
-from jaxpr_tui.tracing.kept_trace import KeptTrace
-from jaxpr_tui.tracing.questions import Questions
-from jaxpr_tui.tracing.server import Server
+from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
+from jaxpr_tui.tracing.recording.tracers import Recorder
+from jaxpr_tui.tracing.serving.questions import Questions
+from jaxpr_tui.tracing.serving.server import Server
 from jaxpr_tui.tracing.target import trace
 from jaxpr_tui.view.input import keyboard, keys, mouse
 from jaxpr_tui.view.layout.screen import Screen
@@ -41,8 +44,10 @@ from tests.terminal import COMMAND
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "tests" / "programs"
+JOB, SNAPSHOT_JOB = Job(Target("model.py:f")), Job(Snapshot("saved.jaxprz"))
 CASES = ROOT / "tests" / "cases"
 JAX = tuple(map(int, jax.__version__.split(".")[:2]))
+features.install()
 _WITH_LIMIT = (
     "import os, resource, sys; _, name, bound, *command = sys.argv; "
     "resource.setrlimit(getattr(resource, name), (int(bound),) * 2); os.execv(command[0], command)"
@@ -51,6 +56,11 @@ recent_jax = pytest.mark.skipif(JAX < (0, 10), reason="needs the libraries of a 
 
 needs_refs = pytest.mark.skipif(not hasattr(jax, "new_ref"), reason="needs Refs")
 newest_jax = pytest.mark.skipif(JAX < (0, 12), reason="uses what JAX 0.12 has")
+
+
+def needs(*names):
+    """Marks a test that cannot run if one of these features has been taken off the list."""
+    return pytest.mark.skipif(not set(names) <= set(features.NAMES), reason="needs a feature")
 
 
 def needs_nnx():
@@ -74,9 +84,9 @@ def kept(function, *args, **kwargs):
     return KeptTrace(program, subject, bodies, True)
 
 
-def ran(function, *args, kind="values", **wishes):
+def ran(function, *args, kind="values", seed=None, **request):
     """A lens on the program, with its values or another answer."""
-    program = answered(kept(function, *args), kind, Wishes(**wishes))
+    program = answered(kept(function, *args), kind, RunOptions(seed), **request)
     if error := program.attachments[0].error:
         raise user_error(error)
     return Lens.of(program, attachments=attachments.records(program))
@@ -105,13 +115,19 @@ def served(function, *args, size=(120, 36), options=()):
             thread.join(30)
 
 
-def answered(kept, kind, wishes=None):
+def answered(kept, kind, options=None, **request):
     """The program, with the answer to a question attached."""
-    events = []
-    questions = Questions(events.append)
-    questions.start(Question(0, kind, Job("model.py:f"), 0, wishes or Wishes()), kept)
-    questions.wait()
-    return attachments.attached(kept.program, events[-1].attachment)
+
+    def exchange(question):
+        events = []
+        questions = Questions(events.append)
+        questions.start(question, kept)
+        questions.wait()
+        return events
+
+    answers = Answers(OneProgram(JOB, kept.program), options or RunOptions(), lambda kind: "")
+    answers.change_request(kind, **request)
+    return attachments.attached(kept.program, answers.fetch(kind, exchange))
 
 
 def stablehlo_of(program):
@@ -124,6 +140,15 @@ def as_data(program, dce=False):
 
 def report(kind, function, *args, dce=False):
     return json.loads(as_json.report(kind, Lens.of(traced(function, *args), dce)))
+
+
+def line_of(row):
+    return int(row["source"].rpartition(":")[2])
+
+
+def marked_line(function, mark="# here"):
+    lines, first = inspect.getsourcelines(function)
+    return first + next(number for number, line in enumerate(lines) if mark in line)
 
 
 def report_text(kind, lens):
@@ -202,7 +227,7 @@ class Driver:
 
     @classmethod
     def of(cls, *programs, size=(120, 36), job=None, **opening):
-        session = Session(LoadedPrograms(job or Job("model.py:f")), StartupOptions(**opening))
+        session = Session(LoadedPrograms(job or JOB), StartupOptions(**opening))
         for event in (*map(Caught, programs), Finished()):
             session.receive(event)
         return cls(session, size)

@@ -8,15 +8,13 @@ import jax.numpy as jnp
 import pytest
 from jax import lax
 
-from jaxpr_tui.analysis import chunks, flow, lens, masks, sites
+from jaxpr_tui.analysis import chunks, flow, lens, sites
 from jaxpr_tui.analysis.diff import Diff, walk
 from jaxpr_tui.analysis.lens import Lens
-from jaxpr_tui.analysis.matching import Vocabulary, filtered
+from jaxpr_tui.analysis.matching import filtered
 from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.analysis.slices import Dependencies
 from tests.helpers import f32, traced
-
-PLAIN = Vocabulary(lambda file, line: None, {})
 
 
 def model(x):
@@ -35,7 +33,7 @@ def test_everything_is_freed_without_the_collector(program):
     other = traced(model, f32(3))
     gc.disable()
     try:
-        seen = filtered(Lens.of(program, dce=True), "sin", PLAIN)
+        seen = filtered(Lens.of(program, dce=True), "sin")
         seen.flat.build_indexes()
         seen.build_sizes()
         flow.origins(seen.flat, seen.flat.outputs[0])
@@ -76,17 +74,6 @@ def test_a_use_has_its_position_among_what_is_left(program, dce):
                 assert seen.operands(item)[position] == value
             else:
                 assert seen.outputs(seen.flat.site_of_output(output))[position] == output
-
-
-def test_a_bare_word_of_the_vocabulary_reads_the_attachments(program):
-    seen = Lens.of(program, attachments={"marks": [0]})
-    count = seen.flat.equation_count
-    vocabulary = PLAIN._replace(words={"hot": lambda it: masks.of(it.attachments["marks"], count)})
-    hot = filtered(seen, "hot", vocabulary)
-    assert hot.equations() == [0]
-    assert hot.attachments is Diff(hot, hot).new.attachments is seen.attachments
-    assert filtered(seen, "-hot", vocabulary).count(1) == count - 1
-    assert filtered(seen, '"hot"', vocabulary).count() == 0
 
 
 @pytest.mark.parametrize("dce", [False, True])

@@ -1,9 +1,12 @@
 """Work on a whole program runs in threads, and the keys go on."""
 
 import gc
+import os
+import platform
 import random
+import subprocess
+import sys
 import threading
-import time
 import weakref
 from contextlib import contextmanager
 
@@ -11,21 +14,24 @@ import jax
 import jax.numpy as jnp
 import pytest
 
+from jaxpr_tui.analysis import chunks
 from jaxpr_tui.analysis.diff import Diff
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.analysis.slices import Dependencies
-from jaxpr_tui.program.threads import Cancellable, Cancelled
+from jaxpr_tui.program import cancelling
+from jaxpr_tui.program.cancelling import Cancellable, Cancelled
 from jaxpr_tui.protocol.messages import Caught, Finished, TraceProgress
 from jaxpr_tui.render.detail import Detail
 from jaxpr_tui.render.outline import Outline
 from jaxpr_tui.render.report_table import ReportTable
+from jaxpr_tui.ui.tuning import PythonTuning
 from jaxpr_tui.view import tasks
 from jaxpr_tui.view.input import keyboard
 from jaxpr_tui.view.input.commands import bindings
 from jaxpr_tui.view.tree import explorer
-from tests.helpers import Driver, eventually, f32, traced
+from tests.helpers import ROOT, Driver, eventually, f32, traced
 from tests.random_programs import WIDTH, random_function
 
 
@@ -65,7 +71,7 @@ def held_up(owner, name):
         assert threading.current_thread() is not threading.main_thread()
         try:
             while not gate.wait(0.005):
-                pass
+                cancelling.check()
         except BaseException:
             was_cancelled.set()
             raise
@@ -201,25 +207,58 @@ def test_the_detail_pane_makes_only_the_lines_that_it_shows(monkeypatch):
     assert 0 < len(made) < 3 * driver.size[1]
 
 
-def test_a_cancel_that_python_drops_is_raised_again():
-    has_begun, outcomes = threading.Event(), []
-
-    def spin():
-        has_begun.set()
-        while True:
-            time.sleep(0.01)
+def test_paced_lets_another_thread_in_and_ends_there_if_it_is_cancelled():
+    elements, taken = range(3 * chunks.CHUNK), []
+    assert list(chunks.paced(elements)) == list(elements)
 
     def work():
-        for _ in range(2):
-            try:
-                spin()
-            except Cancelled:
-                outcomes.append("cancelled")
+        for element in chunks.paced(elements):
+            taken.append(element)
+            job.cancel()
 
     job = Cancellable(work)
-    thread = threading.Thread(target=job.run, daemon=True)
-    thread.start()
-    has_begun.wait()
-    job.cancel()
-    thread.join(30)
-    assert outcomes == ["cancelled"] * 2
+    with pytest.raises(Cancelled):
+        job.run()
+    assert len(taken) == chunks.CHUNK
+
+
+def test_no_full_collection_runs_during_work_and_what_it_leaves_is_frozen():
+    usual, generations = (gc.get_threshold(), sys.getswitchinterval()), []
+    tuning = PythonTuning()
+    gc.collect()
+    gc.freeze()  # A full collection waits for a share of what has survived the last.
+    gc.collect()
+    gc.callbacks.append(lambda _, about: generations.append(about["generation"]))
+    try:
+        tuning.follow(is_busy=True)
+        assert sys.getswitchinterval() < usual[1]
+        made = [[] for _ in range(600_000)]
+        assert set(generations) == {0, 1}
+        frozen = gc.get_freeze_count()
+        tuning.follow(is_busy=False)
+        assert gc.get_freeze_count() >= frozen + len(made)
+    finally:
+        gc.callbacks.pop()
+        tuning.follow(is_busy=False)
+        gc.unfreeze()
+    assert (gc.get_threshold(), sys.getswitchinterval()) == usual
+
+
+ARENAS = """
+import ctypes, sys, threading
+from jaxpr_tui.ui.tuning import share_one_heap
+if sys.argv[1] == "shared":
+    share_one_heap()
+thread = threading.Thread(target=lambda: bytearray(10_000))
+thread.start(), thread.join()
+ctypes.CDLL(None).malloc_stats()
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc has such heaps")
+@pytest.mark.parametrize(("how", "heaps"), [("shared", 1), ("as usual", 2)])
+def test_threads_share_one_heap(how, heaps):
+    environment = {name: it for name, it in os.environ.items() if name != "MALLOC_ARENA_MAX"}
+    command = [sys.executable, "-c", ARENAS, how]
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert done.stderr.count("Arena") == heaps

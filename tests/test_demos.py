@@ -6,6 +6,7 @@ import pytest
 
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.reports import REPORTS
+from jaxpr_tui.cli.talks import read_slide
 from jaxpr_tui.control import demos
 from tests.helpers import JAX, Driver, as_data, cli, primitives
 
@@ -189,7 +190,7 @@ CLAIMS = {
 
 
 def test_the_claims_cover_the_tour():
-    slides = [slide for slide in demos.play("tour").slides if slide.words]
+    slides = [slide for slide in demos.play("tour", read_slide).slides if slide.words]
     assert len(slides) == sum(map(len, CLAIMS.values()))
 
 
@@ -197,7 +198,7 @@ def test_the_claims_cover_the_tour():
 def test_captions_are_true(name):
     if JAX < (0, 12) and name != "tracers":
         pytest.skip("the captions are written for the newest JAX")
-    talk, drivers = demos.play(name), []
+    talk, drivers = demos.play(name, read_slide), []
     try:
         for controller, claims in zip(talk.controllers, CLAIMS[name], strict=True):
             controller.start()

@@ -14,7 +14,8 @@ import jax
 import pytest
 
 from jaxpr_tui.analysis.flat import Flat
-from jaxpr_tui.control.options import Answered, parse
+from jaxpr_tui.cli import parse
+from jaxpr_tui.cli.reading.parser import HelpOrVersion
 from jaxpr_tui.program import limits
 from jaxpr_tui.program.source_text import traced_text
 from scripts import keys_page
@@ -79,7 +80,7 @@ def test_links_lead_somewhere(page):
 def test_every_option_is_documented():
     manual = "".join(page.read_text() for page in PAGES)
     for command in ([], ["run"], ["diff"], ["present"]):
-        with pytest.raises(Answered) as answer:
+        with pytest.raises(HelpOrVersion) as answer:
             parse([*command, "--help"])
         for option in set(re.findall(r"--[a-z][\w-]+", str(answer.value))) - {
             "--help",

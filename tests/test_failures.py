@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from jaxpr_tui.tracing.internals import hooks
+from jaxpr_tui.tracing.jax_compat import hooks
 from tests.helpers import cli, eventually, primitives, write
 from tests.terminal import COMMAND
 
@@ -147,8 +147,8 @@ def test_a_hook_that_has_moved_costs_only_its_feature(tmp_path, name):
         tmp_path,
         "m.py",
         f"""
-        {"" if name in ("shortcut", "callback") else "import jax"}
-        from jaxpr_tui.tracing.internals.hooks import HOOKS
+        {"" if name in ("shortcut", "pytrees", "callback") else "import jax"}
+        from jaxpr_tui.tracing.jax_compat.hooks import HOOKS
         HOOKS[{name!r}] = HOOKS[{name!r}]._replace(attribute="moved")
         import jax
         f = jax.jit(jax.vmap(lambda x: jax.jit(lambda y: y * 2)(x)))
@@ -157,11 +157,11 @@ def test_a_hook_that_has_moved_costs_only_its_feature(tmp_path, name):
             jax.jit(lambda x: bool(x))(1.0)
         """,
     )
-    if name in ("staging", "equation", "trace_context", "clean_up"):
+    if name in ("staging", "clean_up"):
         done = cli("run", "--json", "m.py", cwd=tmp_path, code=1)
     elif name == "cache":
         done = cli("m:f", "--values", "--json", cwd=tmp_path)
-    elif name in ("shortcut", "callback"):
+    elif name in ("shortcut", "pytrees", "callback"):
         done = cli("run", "--stop-at-nan", "--json", "m.py", cwd=tmp_path, code=1)
     else:
         done = cli(

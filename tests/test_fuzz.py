@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.matching import filtered
 from jaxpr_tui.analysis.reports import REPORTS
-from jaxpr_tui.control import options
+from jaxpr_tui.cli import parse
+from jaxpr_tui.cli.reading.parser import HelpOrVersion
+from jaxpr_tui.cli.talks import read_slide
 from jaxpr_tui.control.talk import Talk
 from jaxpr_tui.loading import deck
 from jaxpr_tui.program import snapshot, transforms
 from jaxpr_tui.program.errors import UserError
-from jaxpr_tui.render import overlays
 from jaxpr_tui.tracing.target.expressions import Evaluator
 from jaxpr_tui.view.input import keys
 from tests.helpers import Driver, as_data
@@ -51,7 +52,7 @@ def test_transforms(text):
 def test_queries(text):
     lens = Lens.of(PROGRAM)
     with our_error:
-        assert filtered(lens, text, overlays.vocabulary(lens)).count() <= lens.count()
+        assert filtered(lens, text).count() <= lens.count()
 
 
 @given(soup("j text: enter ctrl+ 42G slash f space"))
@@ -68,15 +69,14 @@ def test_keys(text):
     )
 )
 def test_command_lines(words):
-    with our_error, contextlib.suppress(options.Answered):
-        parsed = options.parse(words)
-        assert parsed.job or parsed.command in ("demo", "present")
+    with our_error, contextlib.suppress(HelpOrVersion):
+        assert parse(words).job or words[0] in ("demo", "present")
 
 
 @given(st.lists(soup("## ``` ~~~ jaxpr-tui m:f --keys --- > `x` ** run -h"), max_size=8))
 def test_decks(lines):
     slides = deck.parse("\n".join(["## a", "```jaxpr-tui", *lines]))
-    for controller in Talk(slides, ".").controllers:
+    for controller in Talk(slides, ".", read_slide).controllers:
         assert Driver(controller.session, (40, 12)).lines
     assert slides
 

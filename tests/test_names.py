@@ -9,7 +9,6 @@ import pytest
 
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.names import python_names
-from jaxpr_tui.analysis.values import computed
 from jaxpr_tui.program import snapshot
 from jaxpr_tui.program.model import Recording
 from tests.helpers import ROOT, Driver, as_data, equations, f32, ran, recent_jax, traced
@@ -80,6 +79,8 @@ def in_a_scan(function):
     ids=["plain", "grad", "vmap", "vmap of grad", "grad of jit", "grad of scan"],
 )
 def test_each_name_is_on_a_value_that_python_bound_to_it(transform):
+    from jaxpr_tui.features.values.analysis.computed import computed
+
     x, assignments, found = np.float32([0.3, -0.8, 1.1]), 0, 0
     for seed in range(6):
         bound = []

@@ -150,6 +150,42 @@ def test_each_finding_leads_to_its_line():
     assert [code_of(row).rpartition("# ")[2] for row in rows] == [row["finding"] for row in rows]
 
 
+def found_in(function):
+    return [row["finding"] for row in report("overview", function, f32(3))["rows"]]
+
+
+def test_a_callback_behind_a_branch_is_no_finding():
+    def body(x, _):
+        lax.cond(x[0] > 0, lambda: jax.debug.print("{}", x), lambda: None)
+        return x + 1, None
+
+    assert found_in(lambda x: lax.scan(body, x, length=3)[0]) == []
+
+
+@pytest.mark.parametrize(("iterations", "found"), [(40, []), (41, ["unrolled loop"])])
+def test_a_loop_is_long_beyond_the_layers_of_most_models(iterations, found):
+    def function(x):
+        for _ in range(iterations):
+            x = lax.sin(x)
+        return x
+
+    assert found_in(function) == found
+
+
+@pytest.mark.parametrize(("size", "found"), [(2**18 - 1, []), (2**18, ["large const"])])
+def test_a_const_is_large_from_a_mebibyte_on(size, found):
+    table = np.ones(size, np.float32)
+    assert found_in(lambda x: x[0] * table) == found
+
+
+def test_three_findings_of_a_kind_are_listed_and_the_rest_counted():
+    tables = [np.ones(2**18 + n, np.float32) for n in range(5)]
+    program = traced(lambda x: [x[0] * table for table in tables], f32(3))
+    text = Driver.of(program, report="overview").text
+    assert text.count("large const") == 3
+    assert "2 other places" in text
+
+
 def test_the_figures_are_those_of_the_reports_and_the_arguments():
     function, args = models.gpt(2, 24, 64, 8)
     found = report("overview", function, *args)

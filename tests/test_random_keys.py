@@ -5,11 +5,10 @@ import random
 import jax
 import pytest
 
-from jaxpr_tui.protocol.job import Job
 from jaxpr_tui.view.input import keyboard
 from jaxpr_tui.view.input.commands import bindings
 from jaxpr_tui.view.layout.screen import Screen
-from tests.helpers import Driver, f32, traced
+from tests.helpers import SNAPSHOT_JOB, Driver, f32, traced
 from tests.random_programs import WIDTH, random_function
 
 KEYS = [*bindings(), *"0123", *["j", "w", "enter", "escape", "tab"] * 4]
@@ -39,7 +38,7 @@ def programs(seed):
 @pytest.mark.parametrize("seed", range(18))
 def test_random_input(seed):
     choose = random.Random(seed)
-    driver = Driver.of(*programs(seed), job=Job("saved.jaxprz", is_snapshot=True))
+    driver = Driver.of(*programs(seed), job=SNAPSHOT_JOB)
     for _ in range(600):
         roll, (width, height) = choose.random(), driver.size
         point = choose.randrange(width), choose.randrange(height)

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
+from jaxpr_tui.cli import parse
 from jaxpr_tui.control.controller import Controller
-from jaxpr_tui.control.options import parse
 from tests.helpers import Driver, cli, eventually, primitives, write
 
 MODEL = """

@@ -4,8 +4,8 @@ import json
 import subprocess
 import sys
 
+from jaxpr_tui.cli import parse
 from jaxpr_tui.control.controller import Controller
-from jaxpr_tui.control.options import parse
 from jaxpr_tui.program.limits import MAX_TRACES_PER_FUNCTION
 from tests.helpers import Driver, cli, eventually, primitives, write
 

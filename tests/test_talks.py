@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from jaxpr_tui.cli.talks import read_slide
 from jaxpr_tui.control.talk import MAX_TRACING_SLIDES, Talk
 from jaxpr_tui.loading import deck
 from jaxpr_tui.view.input import keyboard
@@ -101,7 +102,7 @@ def test_leafing_through_a_deck_starts_few_processes(tmp_path, monkeypatch, is_h
     )
     monkeypatch.setattr("jaxpr_tui.control.talk._PASSING", 600 if is_held else 0)
     with closing(
-        Talk(deck.parse("## Slide\n```jaxpr-tui\nm:f\n```\n" * 12), str(tmp_path))
+        Talk(deck.parse("## Slide\n```jaxpr-tui\nm:f\n```\n" * 12), str(tmp_path), read_slide)
     ) as talk:
         for _ in range(11):
             talk.pump()
@@ -112,7 +113,7 @@ def test_leafing_through_a_deck_starts_few_processes(tmp_path, monkeypatch, is_h
 
 
 def test_playing(path):
-    talk = Talk(deck.read(str(path)), str(path.parent))
+    talk = Talk(deck.read(str(path)), str(path.parent), read_slide)
 
     def screen(*keys):
         for key in keys:

@@ -58,7 +58,7 @@ def test_no_process_or_file_is_left(tmp_path, ending, code):
     with Terminal(
         [*COMMAND, "hanging:f"], cwd=tmp_path, env={"TMPDIR": str(tmp_path / "tmp")}
     ) as terminal:
-        terminal.wait_for("Importing the target 1 s")
+        terminal.wait_for("Importing the target")
         eventually((tmp_path / "pids").exists)
         if ending == "hang up":
             terminal.hang_up()

@@ -1,15 +1,12 @@
 """What tracing promises about its cost, its data, its progress and its use of JAX's internals."""
 
-import ast
 import dis
 import os
-import re
 import subprocess
 import sys
 import threading
 import time
 from contextlib import contextmanager
-from types import SimpleNamespace
 from unittest import mock
 
 import jax
@@ -20,11 +17,12 @@ from jaxpr_tui.program import sharding_syntax, snapshot
 from jaxpr_tui.program.errors import UserError
 from jaxpr_tui.program.model import Mesh, Recording, Sharding
 from jaxpr_tui.protocol import messages
+from jaxpr_tui.protocol.job import Script, Target
 from jaxpr_tui.protocol.messages import Finished, Job, Prepare, TraceProgress
-from jaxpr_tui.tracing.avals import describe_sharding
-from jaxpr_tui.tracing.internals import hooks, jaxprs, jits, tracebacks
-from jaxpr_tui.tracing.internals.tracers import Recorder
-from jaxpr_tui.tracing.progress import Progress
+from jaxpr_tui.tracing.jax_compat import hooks, tracebacks
+from jaxpr_tui.tracing.jax_compat.avals import describe_sharding
+from jaxpr_tui.tracing.python.progress import TraceSampler
+from jaxpr_tui.tracing.recording.tracers import Recorder
 from jaxpr_tui.tracing.scripts.catching import Catcher
 from jaxpr_tui.tracing.target import trace
 from tests.helpers import ROOT, cli, eventually, f32, traced, write
@@ -191,7 +189,7 @@ SLOW = """
 def child_events(request, directory):
     """What a tracing process sends about one request."""
     serve = (
-        "import sys; from jaxpr_tui.tracing.server import Server;"
+        "import sys; from jaxpr_tui.tracing.serving.server import Server;"
         "Server(sys.stdin.buffer, sys.stdout.buffer).main()"
     )
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": directory}
@@ -208,7 +206,7 @@ def child_events(request, directory):
             child.kill()
 
 
-@pytest.mark.parametrize("job", [Job("m:f"), Job("m.py", is_script=True)], ids=["target", "run"])
+@pytest.mark.parametrize("job", [Job(Target("m:f")), Job(Script("m.py"))], ids=["target", "run"])
 def test_a_trace_in_an_endless_loop_tells_its_equations_and_its_line(tmp_path, job):
     write(tmp_path, "m.py", SLOW)
     with child_events(job, tmp_path) as events:
@@ -223,22 +221,22 @@ def test_a_trace_in_an_endless_loop_tells_its_equations_and_its_line(tmp_path, j
 
 def test_a_quiet_trace_reports_nothing(tmp_path):
     write(tmp_path, "m.py", "import time\nf = lambda x: time.sleep(0.6)")
-    with child_events(Prepare(Job("m:f")), tmp_path) as events:
+    with child_events(Prepare(Job(Target("m:f"))), tmp_path) as events:
         assert TraceProgress not in set(map(type, events))
 
 
-def test_a_quick_trace_reports_nothing_and_leaves_no_thread():
+def test_a_quick_trace_reports_nothing_and_leaves_no_thread(monkeypatch):
+    monkeypatch.setattr("jaxpr_tui.tracing.python.progress._INTERVAL", 600)
     sent, threads = [], set(sys._current_frames())
-    with Progress(sent.append, len).reporting():
+    with TraceSampler(sent.append, len).reporting():
         pass
-    time.sleep(0.3)
     eventually(lambda: set(sys._current_frames()) <= threads)
     assert sent == []
 
 
 def test_a_fault_in_reporting_reaches_nobody(capfd):
     send = mock.Mock(side_effect=OSError)
-    with Progress(send, len).reporting():
+    with TraceSampler(send, len).reporting():
         eventually(lambda: send.called)
     assert capfd.readouterr() == ("", "")
 
@@ -262,111 +260,3 @@ def test_a_stopped_catcher_observes_nothing_in_any_thread():
         may_go_on.set()
         under_way.join()
     assert listener.mock_calls == []
-
-
-# Private names
-
-PYTHONS_OWN = {
-    *("_replace", "_fields", "_asdict", "_name_", "_getframe", "_current_frames", "_exit"),
-    *("_run_exitfuncs", "_shutdown", "_SHUTTING_DOWN", "_run_module_as_main", "BdbQuit", "Group"),
-    *("_handle_tasks", "_worker", "_wait_for_updates", "_execute_child"),
-    *("BZ2File", "GzipFile", "LZMAFile", "ZipFile", "TarFile"),
-}
-OUR_OWN = {"_abstract_arrays", "_target_", "_args"}
-PUBLIC = {"PartitionSpec", "ProfileData"}
-
-
-def is_private(name):
-    return re.fullmatch(r"_[A-Za-z]\w*", name) is not None
-
-
-def private_names(source):
-    """Private modules and attributes, and strings that name one or stand for a class."""
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, (ast.Import, ast.ImportFrom)):
-            for alias in node.names:
-                path = f"{getattr(node, 'module', None) or ''}.{alias.name}".strip(".")
-                if path.startswith(("jaxlib", "jax.interpreters")):
-                    yield path
-                elif not path.startswith("jaxpr_tui"):
-                    yield from filter(is_private, path.split(".")[1:])
-        elif isinstance(node, ast.Attribute):
-            if is_private(node.attr) and ast.unparse(node.value) != "self":
-                yield node.attr
-        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-            is_class_name = re.fullmatch(r"[A-Z]\w*[A-Z][a-z]{2}\w*", node.value)
-            if is_class_name or is_private(node.value) or "._src" in node.value:
-                yield node.value
-        elif isinstance(node, ast.Compare) and "type(" in ast.unparse(node):
-            yield from re.findall(r"\.__name__ (?:==|!=|in) \(?'(\w+)'", ast.unparse(node))
-
-
-@pytest.mark.parametrize(
-    "source",
-    [
-        "from jax._src import core",
-        "from flax.nnx import _private",
-        "sys.modules['jax._src.pjit']",
-        "tracer._trace",
-        "getattr(key, '_base_array')",
-        "ARRAYS = ('ArrayImpl',)",
-        "type(value).__name__ == 'Exported'",
-    ],
-)
-def test_each_kind_of_private_name_is_recognised(source):
-    assert list(private_names(source))
-
-
-def test_private_names_of_jax_are_only_in_internals():
-    tracing, found = ROOT / "jaxpr_tui" / "tracing", {}
-    for path in tracing.rglob("*.py"):
-        names = (
-            set(private_names(path.read_text(encoding="utf-8"))) - PYTHONS_OWN - OUR_OWN - PUBLIC
-        )
-        if names and path.parent.name != "internals":
-            found[str(path.relative_to(tracing))] = names
-    assert found == {}
-
-
-def test_nothing_is_lost_with_this_jax(no_losses):
-    jitted = jax.jit(lambda x, n: x * n, static_argnums=1, donate_argnums=0)
-    assert jits.statics_of(jitted).positions == (1,)
-    assert jits.statics_of(lambda x: x) == jits.Statics()
-    assert traced(jitted.trace(f32(3), 2)).donated == (0,)
-    assert hooks.notices() == ()
-
-
-@pytest.mark.parametrize("moved_to", [None, SimpleNamespace()], ids=["jit_info", "its fields"])
-def test_static_arguments_that_have_moved_give_a_notice(no_losses, moved_to):
-    jitted = jax.jit(lambda x, n: x * n, static_argnums=1)
-    del jitted._jit_info
-    if moved_to:
-        jitted._jit_info = moved_to
-    assert jits.statics_of(jitted) == jits.Statics()
-    (notice,) = hooks.notices()
-    assert "static arguments" in notice
-
-
-def test_a_traced_whose_fields_have_moved_still_opens(monkeypatch, no_losses):
-    real = jax.jit(lambda x: -x, donate_argnums=0).trace(f32(3))
-
-    class Moved:
-        jaxpr, fun_name = real.jaxpr, "f"
-
-    monkeypatch.setattr(jax.stages, "Traced", Moved)
-    program = traced(Moved())
-    assert ([operation.primitive for operation in program.operations], program.donated) == (
-        ["neg"],
-        (),
-    )
-    settings, consts = program.notices
-    assert "donation and shardings" in settings
-    assert "consts of a Traced" in consts
-
-
-def test_names_and_scopes_that_have_moved_give_notices(no_losses):
-    assert jaxprs.input_names(SimpleNamespace(invars=[None])) == ("",)
-    assert jaxprs.scope_parts(object()) == ((), False, False)
-    names, scopes = hooks.notices()
-    assert "no names" in names
-    assert "no named scopes" in scopes

@@ -5,7 +5,8 @@ import jax.numpy as jnp
 import pytest
 from jax import lax
 
-from jaxpr_tui.view.effects import Copy, Edit, Quit
+from jaxpr_tui.protocol.messages import Question
+from jaxpr_tui.view.effects import CopyToClipboard, OpenEditor, Quit
 from jaxpr_tui.view.input.commands import commands
 from tests.helpers import Driver, f32, traced
 
@@ -309,7 +310,11 @@ def test_each_command_of_the_palette_does_what_its_key_does(program, position):
     by_key.press(commands()[position].keys.split()[0])
     by_palette.press(": " + "down " * position + "enter")
     assert by_palette.lines[1:] == by_key.lines[1:]
-    assert by_palette.session.effects == by_key.session.effects
+    effects = [
+        [it._replace(id=0) if isinstance(it, Question) else it for it in driver.session.effects]
+        for driver in (by_palette, by_key)
+    ]
+    assert effects[0] == effects[1]
 
 
 def test_help_lists_every_key_and_explains_the_marks(program):
@@ -320,7 +325,11 @@ def test_help_lists_every_key_and_explains_the_marks(program):
 
 def test_effects(driver):
     driver.press("1G y e q")
-    assert driver.session.effects == [Copy(driver.row), Edit(__file__, 19), Quit(0)]
+    assert driver.session.effects == [
+        CopyToClipboard(driver.row),
+        OpenEditor(__file__, 19),
+        Quit(0),
+    ]
 
 
 def test_a_literal_has_the_digits_of_its_dtype():

@@ -12,8 +12,8 @@ from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.program import snapshot
 from jaxpr_tui.program.model import Recording
 from jaxpr_tui.program.sharing import shareable
-from jaxpr_tui.tracing.internals.calls import held_bodies
-from jaxpr_tui.tracing.internals.tracers import Recorder
+from jaxpr_tui.tracing.jax_compat.calls import held_bodies
+from jaxpr_tui.tracing.recording.tracers import Recorder
 from tests.helpers import JAX, Driver, answered, as_data, equations, kept, traced
 from tests.programs.zoo import CASES
 

@@ -1,1 +1,5 @@
 """What lies behind the Python interface. Only `live` imports JAX."""
+
+from jaxpr_tui import features
+
+features.install()

@@ -11,9 +11,9 @@ from jaxpr_tui._api import display
 from jaxpr_tui.analysis import doubts, numbers
 from jaxpr_tui.analysis.doubts import Doubt
 from jaxpr_tui.analysis.lens import Lens
-from jaxpr_tui.analysis.reports.table import Row
+from jaxpr_tui.analysis.reports.table import ReportRow
 from jaxpr_tui.output import as_json, as_text, page, sections
-from jaxpr_tui.output.sections import Entry, Section
+from jaxpr_tui.output.sections import Paragraph, Section
 from jaxpr_tui.program.errors import UserError
 from jaxpr_tui.program.lazy import lazy
 from jaxpr_tui.program.text import counted
@@ -39,7 +39,7 @@ def as_page(lens: Lens, section: Section) -> str:
         page.check_size(listing)
     except UserError as error:
         words = f"{error.failure.message} Save it, and open that in a terminal."
-        entries = [Entry([[Span(words, "warning")]], is_prose=True), *section.entries]
+        entries = [Paragraph([[Span(words, "warning")]], is_prose=True), *section.entries]
         return page.framed(page.document(name, section._replace(entries=entries), None))
     return page.framed(page.document(name, section, listing))
 
@@ -87,7 +87,7 @@ class Equations(Sequence[Equation]):
         return "\n".join(lines) or repr(self)
 
 
-class Report:
+class ReportAnswer:
     """It is true unless its total is zero. One that would prove nothing can only be looked at."""
 
     def __init__(self, table: ReportTable, unsure: Sequence[Doubt]) -> None:
@@ -133,12 +133,12 @@ class Report:
         return as_page(self._shareable.lens, sections.report(self._shareable))
 
 
-def _subject(row: Row) -> str:
+def _subject(row: ReportRow) -> str:
     subject = row.fields.get("input") or ("" if row.source else row.note)
     return f" {subject}" if subject else ""
 
 
-class Diff:
+class DiffAnswer:
     """It is true if anything has changed."""
 
     def __init__(self, name: str, old: Lens, new: Lens, unsure: Sequence[Doubt]) -> None:

@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from jaxpr_tui._api import display
-from jaxpr_tui.program.model import Attachment
-from jaxpr_tui.protocol.job import Job
-from jaxpr_tui.protocol.messages import Answer, Event, Question, Wishes
+from jaxpr_tui.output.streams import status_line
+from jaxpr_tui.protocol.job import Job, Target
+from jaxpr_tui.protocol.messages import AnswerProgress, Event, Question
 from jaxpr_tui.tracing.convert.converter import convert
-from jaxpr_tui.tracing.internals import evaluation, settings
-from jaxpr_tui.tracing.internals.tracers import Recorder
-from jaxpr_tui.tracing.kept_trace import KeptTrace
-from jaxpr_tui.tracing.questions import Questions
-from jaxpr_tui.tracing.server import Server
+from jaxpr_tui.tracing.jax_compat import evaluation, settings
+from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
+from jaxpr_tui.tracing.recording.tracers import Recorder
+from jaxpr_tui.tracing.serving.questions import Questions
+from jaxpr_tui.tracing.serving.server import Server
 from jaxpr_tui.tracing.target import trace
 
 _SERVE = "from jaxpr_tui.cli import _serve_caller; sys.exit(_serve_caller(*words))"
@@ -33,7 +33,7 @@ def _as_it_is_now(leaf: Any) -> Any:
     return np.array(leaf) if is_writable else leaf
 
 
-class Live:
+class LiveTrace:
     def __init__(
         self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any], is_afresh: bool = False
     ) -> None:
@@ -45,7 +45,7 @@ class Live:
             kind = type(target).__name__
             raise TypeError(f"Expected a function, a jaxpr or a Traced, not {kind}.")
         else:
-            with settings.past_caches() if is_afresh else nullcontext():
+            with settings.with_fresh_caches() if is_afresh else nullcontext():
                 traced = trace.trace(target, args, kwargs, recorder)
         if is_afresh:  # The questions come later, when the caller may have refilled a buffer.
             traced = traced._replace(arguments=tuple(map(_as_it_is_now, traced.arguments)))
@@ -56,17 +56,28 @@ class Live:
         if self._error is not None:
             raise self._error
 
-    def answer(self, kind: str, allows_effects: bool) -> Attachment:
+    @property
+    def job(self) -> Job:
+        return Job(Target(self.program.name))
+
+    def exchange(self, question: Question) -> list[Event]:
         events: list[Event] = []
-        questions = Questions(events.append)
-        wishes = Wishes(checks_compiled=True, allows_effects=allows_effects)
-        questions.start(Question(0, kind, Job(self.program.name), 0, wishes), self._kept)
-        try:
-            questions.wait()
-        except BaseException:  # An interrupt must not leave the program running.
-            questions.cancel(0)
-            raise
-        return next(event.attachment for event in events if isinstance(event, Answer))
+        with status_line() as show:
+
+            def receive(event: Event) -> None:
+                if isinstance(event, AnswerProgress):
+                    show(event.text)
+                else:
+                    events.append(event)
+
+            questions = Questions(receive)
+            questions.start(question, self._kept)
+            try:
+                questions.wait()
+            except BaseException:  # An interrupt must not leave the program running.
+                questions.cancel(question.id)
+                raise
+        return events
 
     def show(self) -> None:
         (requests, their_requests), (their_events, events) = os.pipe(), os.pipe()
@@ -74,7 +85,7 @@ class Live:
         with os.fdopen(requests, "rb") as reader, os.fdopen(events, "wb", buffering=0) as raw:
             try:
                 server = Server(reader, io.BufferedWriter(raw))
-                server.offer(Job(name), self._kept)
+                server.offer(self.job, self._kept)
                 sys.stdout.flush()
                 ui = display.start_ui(_SERVE, [*map(str, theirs), name], theirs)
             finally:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from jaxpr_tui._api import answers, display
-from jaxpr_tui.analysis import doubts, query
+from jaxpr_tui.analysis import doubts
 from jaxpr_tui.analysis.doubts import Doubt
 from jaxpr_tui.analysis.empty_matches import check_meaning, check_names, check_sure
 from jaxpr_tui.analysis.lens import Lens
@@ -21,6 +21,7 @@ from jaxpr_tui.analysis.program_names import (
     labels,
     stopped_program,
 )
+from jaxpr_tui.analysis.query import parse, questions_of
 from jaxpr_tui.analysis.reports import REPORTS, check_kind, doubts_of
 from jaxpr_tui.output import as_text, sections
 from jaxpr_tui.output.streams import has_terminal, write_lines
@@ -29,14 +30,14 @@ from jaxpr_tui.program.errors import UserError, describe, usage_error, user_erro
 from jaxpr_tui.program.lazy import lazy
 from jaxpr_tui.program.model import Program, Recording
 from jaxpr_tui.program.text import escape_controls
-from jaxpr_tui.program.values import KIND as VALUES
-from jaxpr_tui.render import overlays
+from jaxpr_tui.protocol.answers import Answers, OneProgram
+from jaxpr_tui.protocol.messages import Event, Question, RunOptions
 from jaxpr_tui.render.listing import Listing, counts
 from jaxpr_tui.render.report_table import ReportTable
 from jaxpr_tui.render.spans import plain
 
 if TYPE_CHECKING:
-    from jaxpr_tui._api.live import Live
+    from jaxpr_tui._api.live import LiveTrace
 
 _OPEN = "from jaxpr_tui.cli import main; sys.exit(main(words))"
 
@@ -58,55 +59,52 @@ class Trace:
     def __init__(
         self,
         program: Program,
-        live: Live | None = None,
+        live: LiveTrace | None = None,
         run: Recording | None = None,
         unsure: Sequence[Doubt] = (),
     ) -> None:
         """`run` is the snapshot that the program is one of. `unsure` holds for every answer."""
         self._unsure = [*unsure, *doubts.of_program(program)]
         self._program, self._live = program, live
+        subject = OneProgram(live.job if live else None, program)
+        self._answers = Answers(subject, RunOptions(), _how_to_consent)
         self._run = (run or Recording())._replace(programs=())
 
     def find(self, query: str, /, *, allow_effects: bool = False) -> answers.Equations:
         """The equations that match, as for `--filter`. A term about values runs the program."""
         with _as_python_errors():
             check_meaning(query)
-            needs_values = _asks_about_values(query)
-            lens = self._whole(VALUES if needs_values else "", allow_effects)
+            lens = self._whole(questions_of(parse(query)), allow_effects)
             if causes := typos(lens.flat, query):
                 raise usage_error(" ".join(causes))
             check_sure(lens, query)
-            vocabulary = overlays.vocabulary(lens)
-            remarks = check_names([lens], query, vocabulary, is_alone=True)
-            found = matched(filtered(lens, query, vocabulary))
-            unsure = self._doubts(lens, needs_values)
-            unsure += doubts.of_value_query(lens) if needs_values else []
-            answers.check_shown(unsure, is_positive=bool(found))
+            remarks = check_names([lens], query, is_alone=True)
+            found = matched(filtered(lens, query))
+            answers.check_shown(self._doubts(lens, query), is_positive=bool(found))
         _warn(remarks)
         return answers.Equations(lens, found)
 
-    def report(self, kind: str, /, *, allow_effects: bool = False) -> answers.Report:
+    def report(self, kind: str, /, *, allow_effects: bool = False) -> answers.ReportAnswer:
         """As for `--report`. It compiles or runs the program if that kind needs it."""
         with _as_python_errors():
             check_kind(kind)
-            lens = self._whole(REPORTS[kind].needs, allow_effects)
+            self._answers.prepare_for(REPORTS[kind])
+            lens = self._whole(filter(None, [REPORTS[kind].needs]), allow_effects)
             table = ReportTable.build(kind, lens, full_paths=True)
-        unsure = self._doubts(lens, REPORTS[kind].needs == VALUES)
-        return answers.Report(table, [*unsure, *doubts_of(kind, lens, table.report)])
+        unsure = self._doubts(lens, needs=REPORTS[kind].needs)
+        return answers.ReportAnswer(table, [*unsure, *doubts_of(kind, lens, table.report)])
 
-    def _doubts(self, lens: Lens, is_about_values: bool) -> list[Doubt]:
-        found = list(self._unsure)
-        if is_about_values:
-            found += doubts.of_values(lens, self._run.coverage, may_make_up=False)
-        return found
+    def _doubts(self, lens: Lens, query: str = "", needs: str = "") -> list[Doubt]:
+        found = doubts.of_question(lens, query, needs, self._run.coverage, may_make_up=False)
+        return [*self._unsure, *found]
 
-    def diff(self, earlier: Trace, /) -> answers.Diff:
+    def diff(self, earlier: Trace, /) -> answers.DiffAnswer:
         """What has changed from `earlier` to this one."""
         if not isinstance(earlier, Trace):
             raise TypeError(f"Expected a Trace, not {type(earlier).__name__}: see jaxpr_tui.load.")
         with _as_python_errors():
             unsure = [*earlier._unsure, *self._unsure]
-            return answers.Diff(self._program.name, earlier._whole(), self._whole(), unsure)
+            return answers.DiffAnswer(self._program.name, earlier._whole(), self._whole(), unsure)
 
     def save(self, path: str | os.PathLike[str], /) -> None:
         """Write a snapshot, with all that its reports have compiled or run so far."""
@@ -144,8 +142,8 @@ class Trace:
     def _lens(self) -> Lens:
         return Lens.of(self._program, attachments=attachments.records(self._program))
 
-    def _whole(self, needs: str = "", allows_effects: bool = False) -> Lens:
-        """With that kind of attachment. Of a partial program, an answer could pass by luck."""
+    def _whole(self, needs: Iterable[str] = (), allows_effects: bool = False) -> Lens:
+        """With those answers. Of a partial program, an answer could pass by luck."""
         if failure := self._program.failure:
             raise user_error(
                 f"The trace of {self._program.name} is partial.", "\n".join(describe(failure))
@@ -154,29 +152,31 @@ class Trace:
             raise user_error(
                 f"{self._program.name} is of a script that failed.", "\n".join(describe(failure))
             )
-        if needs and needs not in self._lens.attachments:
-            answer = attachments.find(self._program, needs) or attachments.missing_from_snapshot(
-                needs
-            )
-            if self._live:
-                answer = self._live.answer(needs, allows_effects)
-            if answer.needs_consent:
-                raise user_error(answer.error, "Pass allow_effects=True to allow that.")
+        for kind in needs:
+            if allows_effects:
+                self._answers.allow_effects(kind)
+            self._answers.forget_failure(kind)
+            answer = self._answers.fetch(kind, self._exchange)
             if answer.error:
                 raise user_error(answer.error)
-            self._program = attachments.attached(self._program, answer)
-            del self._lens
+            if answer is not attachments.find(self._program, kind):
+                self._program = attachments.attached(self._program, answer)
+                vars(self).pop("_lens", None)
         return self._lens
+
+    def _exchange(self, question: Question) -> list[Event]:
+        assert self._live is not None  # Without it there is no job, and so no question.
+        return self._live.exchange(question)
+
+
+def _how_to_consent(_kind: str) -> str:
+    return "\nPass allow_effects=True to allow that."
 
 
 def _warn(remarks: Iterable[str]) -> None:
     """On the caller's line. pytest lists warnings also for a test that passes."""
     for text in remarks:
         warnings.warn(escape_controls(text), stacklevel=3)
-
-
-def _asks_about_values(text: str) -> bool:
-    return bool(query.about_values(query.parse(text)))
 
 
 def _of_choice(programs: Sequence[Program], wanted: str) -> list[Doubt]:

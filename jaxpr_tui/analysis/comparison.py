@@ -12,7 +12,7 @@ from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation
 from jaxpr_tui.analysis.reports import REPORTS
-from jaxpr_tui.analysis.reports.table import Report, Row, grouped, total
+from jaxpr_tui.analysis.reports.table import Report, ReportRow, grouped, total
 from jaxpr_tui.program.lazy import lazy
 from jaxpr_tui.program.model import column
 from jaxpr_tui.program.source_text import traced_line
@@ -23,14 +23,14 @@ _GONE = "\0"  # After a line that only the old side has, so that a new one of it
 _BY_LINE = {"memory": "peak"}  # The largest values are no parts of the total.
 
 
-class Change(NamedTuple):
+class RowChange(NamedTuple):
     """The rows of both sides at one place. A figure is None if it is not known."""
 
     source: str | None  # As the new side has it, unless only the old one does.
     subject: tuple[str, str] | None  # A key of the JSON and its value, such as an input's path.
     old: int | None
     new: int | None
-    row: Row  # One of them.
+    row: ReportRow  # One of them.
     is_gone: bool  # Whether that is the old side's.
     stack: int | None = None  # For such a row, that of `source` on the new side, if it has that.
 
@@ -45,7 +45,7 @@ class Comparison(NamedTuple):
     new_lens: Lens
     old: Report
     new: Report
-    rows: list[Change]  # The largest change first.
+    rows: list[RowChange]  # The largest change first.
 
     @property
     def growth(self) -> int | None:
@@ -53,7 +53,7 @@ class Comparison(NamedTuple):
         return self.new.known_total - self.old.known_total if is_known else None
 
     @property
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[RowChange]:
         return [row for row in self.rows if row.old != row.new]
 
 
@@ -75,7 +75,7 @@ class Sides:
             was, now = amounts
             row, is_gone = (news.get(key) or olds[key])[0], key not in news
             stack = self._moves.new_stacks.get(key[0]) if is_gone else None
-            rows.append(Change(source, subject, was, now, row, is_gone, stack))
+            rows.append(RowChange(source, subject, was, now, row, is_gone, stack))
         rows.sort(key=lambda it: (it.old == it.new, it.growth is not None, -abs(it.growth or 0)))
         return Comparison(kind, self.old, self.new, before, after, rows)
 
@@ -83,7 +83,7 @@ class Sides:
         return {name: self.compare(kind) for name, kind in COSTS.items()}
 
 
-def _key(row: Row) -> tuple[str | None, tuple[str, str] | None]:
+def _key(row: ReportRow) -> tuple[str | None, tuple[str, str] | None]:
     if row.fields.keys() == {"primitive"}:  # Its source is only the busiest of its lines.
         return None, ("primitive", str(row.fields["primitive"]))
     if path := row.fields.get("input"):
@@ -91,7 +91,7 @@ def _key(row: Row) -> tuple[str | None, tuple[str, str] | None]:
     return row.source, None if row.source or row.stack is not None else ("note", row.note)
 
 
-def _amount(row: Row) -> int | None:
+def _amount(row: ReportRow) -> int | None:
     """Its part of the total."""
     if row.fields.get("reused") or row.fields.get("reaches_output") is False:
         return 0

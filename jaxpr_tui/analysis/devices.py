@@ -51,3 +51,7 @@ def bytes_on_a_device(aval: Aval) -> int | None:
     if aval.nbytes is None or aval.placement is None:
         return aval.nbytes
     return -(-aval.nbytes // max(aval.placement.parts, 1))
+
+
+def backend_caveat(backend: str) -> str:
+    return "A CPU's figures do not forecast an accelerator's." if backend == "cpu" else ""

@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from jaxpr_tui.analysis import query
 from jaxpr_tui.analysis.lens import Lens
-from jaxpr_tui.analysis.values import computed
-from jaxpr_tui.program import values
+from jaxpr_tui.extension.installed import QUESTIONS
 from jaxpr_tui.program.errors import UserError, user_error
 from jaxpr_tui.program.model import Coverage, Program, Recording
 from jaxpr_tui.program.text import counted
 
+# The abilities of the recording that each kind of term reads.
+_READ_BY_TERM = {
+    "text": ("names", "lines", "scopes"),
+    "name": ("names",),
+    "file": ("lines",),
+    "scope": ("scopes",),
+    "bwd": ("scopes",),
+    "dead": ("dead code",),
+}
 ONE_FUNCTION = "To judge all the calls of one function alone, use --stop-at-nan --stop-at NAME."
 
 
@@ -65,31 +74,26 @@ def of_watching(coverage: Coverage) -> list[Doubt]:
     return doubts
 
 
-def of_values(lens: Lens, coverage: Coverage, may_make_up: bool) -> list[Doubt]:
-    """For whatever is said of the values of a run."""
-    program, record = lens.flat.program, lens.attachments[values.KIND]
-    doubts = []
-    if record.made_up and not may_make_up:
-        cause = f"{program.name} ran on made-up inputs."
-        step = (
-            "Give real arrays in place of the types. On the command line, --seed 0 accepts these."
-        )
-        doubts.append(Doubt(cause, step))
-    # A script that was stopped at a call is asked about that call alone.
-    if record.call is not None and program.call is None and not record.call_gave_nan:
-        is_only_call = program.usage is not None and program.usage.calls == 1
-        if coverage.checked_calls is not None or not is_only_call:
-            doubts += of_watching(coverage)
-    return doubts
+def of_abilities(program: Program, needed: Iterable[str]) -> list[Doubt]:
+    """For whatever rests on a part of the recording that has failed its self-check."""
+    step = "Use a JAX that docs/limits.md lists as tested, or a newer jaxpr-tui."
+    failed = (name for name in dict.fromkeys(needed) if name in program.failed_abilities)
+    return [Doubt(f"With this JAX, recording {name} does not work.", step) for name in failed]
 
 
-def of_value_query(lens: Lens) -> list[Doubt]:
-    """A query sees each loop on one trip, and nothing inside a body that runs whole."""
-    found, flat = computed(lens), lens.flat
-    step = "--report nans follows a NaN through those."
-    if any(loop.trips > 1 for loop in found.loops.values()):
-        return [Doubt("The values inside a loop are those of one trip.", step, True)]
-    sites = (it for it in flat.sites if it.call and it.call.kind not in ("combiner", "aside"))
-    if any(found.fate(site) == "whole" for site in sites):
-        return [Doubt("A body ran whole, so the values inside it are not known.", step, True)]
-    return []
+def of_question(
+    lens: Lens, text: str, needs: str, coverage: Coverage, may_make_up: bool
+) -> list[Doubt]:
+    """For the query `text`, and for a report that `needs` that kind of answer."""
+    terms = query.parse(text)
+    abilities = (name for term in terms for name in _READ_BY_TERM.get(term.kind, ()))
+    found, for_query = of_abilities(lens.flat.program, abilities), query.questions_of(terms)
+    for kind in dict.fromkeys([*for_query, needs]):
+        if kind not in lens.attachments:
+            continue
+        question = QUESTIONS[kind]
+        if question.doubts:
+            found += question.doubts(lens, coverage, may_make_up)
+        if kind in for_query and question.terms and question.terms.doubts:
+            found += question.terms.doubts(lens)
+    return found

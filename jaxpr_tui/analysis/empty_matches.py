@@ -6,12 +6,21 @@ import os
 import re
 
 from jaxpr_tui.analysis.lens import Lens
-from jaxpr_tui.analysis.matching import Vocabulary, search
-from jaxpr_tui.analysis.query import FLAGS, MORE_TERMS, TERMS, Term, about_values, parse
-from jaxpr_tui.program import values
+from jaxpr_tui.analysis.matching import search
+from jaxpr_tui.analysis.query import (
+    COMPARISONS,
+    FLAGS,
+    MORE_TERMS,
+    TERMS,
+    Term,
+    added_terms,
+    parse,
+    question_of,
+    questions_of,
+)
+from jaxpr_tui.extension.installed import QUESTIONS
 from jaxpr_tui.program.errors import suggestion, usage_error, user_error
 
-_SIZE_COMPARISONS = (">", ">=", "<", "<=", "=")
 # An operator of another language, or a term that ours does not have.
 _SLIP = re.compile(r"(?i)and|or|not|[|&]+|!\w.*|(prim|dtype|file|scope)=.*|[a-z_]+[<>]=?[\d.].*")
 # JAX has known each of these by several names.
@@ -43,16 +52,18 @@ def check_meaning(text: str) -> None:
 def check_sure(lens: Lens, text: str) -> None:
     """Raise if this program could hide a match."""
     terms, program = parse(text), lens.flat.program
-    if values.KIND not in lens.attachments and (words := about_values(terms)):
-        raise usage_error(
-            f"{words[0]} needs the program's values.", "Add --values, or quote it to mean the text."
-        )
-    record = lens.attachments.get(values.KIND)
-    if record and not record.has_numbers and any(term.bound is not None for term in terms):
-        raise user_error("This snapshot has no min, max or mean.", "Save it without --no-source.")
+    for term in terms:
+        if (kind := question_of(term)) and kind not in lens.attachments:
+            raise usage_error(
+                f"{term.text} needs the program's {QUESTIONS[kind].title}.",
+                f"Add {QUESTIONS[kind].saved_by}, or quote it to mean the text.",
+            )
+    for kind in questions_of(terms):
+        if check := added_terms()[kind].check:
+            check(lens, terms)
     if any(term.kind == "dead" for term in terms) and not lens.dead.known:
         raise user_error("JAX gave no verdict on this program's dead code.")
-    if any(term.kind in _SIZE_COMPARISONS and term.bound is None for term in terms) and any(
+    if any(term.kind in COMPARISONS and term.bound is None for term in terms) and any(
         aval.nbytes is None and aval.shape is not None for aval in program.avals
     ):
         raise user_error(
@@ -64,14 +75,14 @@ def check_sure(lens: Lens, text: str) -> None:
             raise usage_error(f"This program has no {name}, but {other}.", f"Write prim:{other}.")
 
 
-def check_names(lenses: list[Lens], text: str, vocabulary: Vocabulary, is_alone: bool) -> list[str]:
+def check_names(lenses: list[Lens], text: str, is_alone: bool) -> list[str]:
     """Raise if a scope, a file or a name occurs in none of them: misspelt, or since renamed.
 
     A query that `is_alone`, and no report's filter, may have that one term, to say that it must
     not occur. That, and text that occurs nowhere, get a sentence.
     """
     terms = parse(text)
-    stale = _stale_terms(lenses, terms, vocabulary)
+    stale = _stale_terms(lenses, terms)
     is_meant = is_alone and len(terms) == 1 and not terms[0].negated
     for term in stale:
         # Text that is absent may well be meant, as in `prim:dot_general HIGHEST`.
@@ -96,15 +107,13 @@ def _near(lenses: list[Lens], term: Term) -> str:
     return suggestion(term.text, names - {term.text})
 
 
-def _stale_terms(lenses: list[Lens], terms: tuple[Term, ...], vocabulary: Vocabulary) -> list[Term]:
+def _stale_terms(lenses: list[Lens], terms: tuple[Term, ...]) -> list[Term]:
     names = [
         term._replace(negated=False, of_operands=False)
         for term in terms
-        if term.kind in ("text", "scope", "file", "name") and not about_values([term])
+        if term.kind in ("text", "scope", "file", "name") and not question_of(term)
     ]
-    return [
-        term for term in names if not any(1 in search(lens, [term], vocabulary) for lens in lenses)
-    ]
+    return [term for term in names if not any(1 in search(lens, [term]) for lens in lenses)]
 
 
 def _named_primitives(terms: tuple[Term, ...]) -> list[str]:

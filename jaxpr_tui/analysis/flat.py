@@ -21,7 +21,7 @@ from jaxpr_tui.analysis.provenance import Provenance
 from jaxpr_tui.analysis.sites import Expansion, Site, product
 from jaxpr_tui.program.lazy import lazy
 from jaxpr_tui.program.model import Aval, Operation, Program, column
-from jaxpr_tui.program.paths import Place
+from jaxpr_tui.program.paths import Address
 
 __all__ = ["CHARGES", "Charge", "Flat", "Site", "product"]
 
@@ -136,9 +136,9 @@ class Flat:
         """Which of its holder's bodies it is."""
         return self.bodies_of[site.holder].index(site) if site.call else 0
 
-    def place_of(self, equation: Equation) -> Place:
+    def place_of(self, equation: Equation) -> Address:
         """Empty for -1, the holder of the top level."""
-        place: Place = ()
+        place: Address = ()
         while equation >= 0:
             site = self.site_of(equation)
             place, equation = (self.call_of(site), self.local(equation), *place), site.holder

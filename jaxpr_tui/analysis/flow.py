@@ -10,7 +10,7 @@ from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Atom, Item, Output, Slot, Value, as_value
 
 
-class Origin(NamedTuple):
+class ValueSource(NamedTuple):
     """A place that a value comes from."""
 
     item: Item  # The row that shows it.
@@ -82,10 +82,10 @@ def may_run_no_trip(site: Site) -> bool:
     return site.call is not None and site.call.kind == "loop" and not site.call.trips
 
 
-def origins(flat: Flat, value: Value) -> list[Origin]:
+def origins(flat: Flat, value: Value) -> list[ValueSource]:
     """Where a value is really computed, or enters the program, in reading order of discovery."""
-    found: list[Origin] = []
-    pending, seen = [Origin(flat.item_of_value(value), value)], set()
+    found: list[ValueSource] = []
+    pending, seen = [ValueSource(flat.item_of_value(value), value)], set()
     while pending:
         place = pending.pop()
         current = as_value(place.atom)
@@ -96,17 +96,19 @@ def origins(flat: Flat, value: Value) -> list[Origin]:
             if earlier := _one_step_back(flat, current):
                 pending += reversed(earlier)
             elif (definition := flat.definition(current)) is not None:
-                found.append(Origin(definition, current))
+                found.append(ValueSource(definition, current))
     return list(dict.fromkeys(found))
 
 
-def _one_step_back(flat: Flat, value: Value) -> list[Origin]:
-    def of_outputs(outputs: list[Output]) -> list[Origin]:
-        return [Origin(flat.item_of_output(output), flat.outputs[output]) for output in outputs]
+def _one_step_back(flat: Flat, value: Value) -> list[ValueSource]:
+    def of_outputs(outputs: list[Output]) -> list[ValueSource]:
+        return [
+            ValueSource(flat.item_of_output(output), flat.outputs[output]) for output in outputs
+        ]
 
     if flat.is_binder(value):
         slots = feeding_slots(flat, value)
-        fed = [Origin(flat.readers[slot], flat.operands[slot]) for slot in slots]
+        fed = [ValueSource(flat.readers[slot], flat.operands[slot]) for slot in slots]
         return fed + of_outputs(carried_outputs(flat, value))
     earlier = []
     for output in yielding_outputs(flat, value):
@@ -115,5 +117,7 @@ def _one_step_back(flat: Flat, value: Value) -> list[Origin]:
             return []  # The holder itself does the computing.
         earlier += of_outputs([output])
         if may_run_no_trip(site):
-            earlier += [Origin(flat.item_of_value(b), b) for b in destinations(flat, output)[0]]
+            earlier += [
+                ValueSource(flat.item_of_value(b), b) for b in destinations(flat, output)[0]
+            ]
     return earlier

@@ -17,23 +17,25 @@ _PLUMBING = re.compile(r"_(?!_call__).*|<.*|.*(wrapper|wrapped).*|inner|fun|fn|f
 _CALLEE = re.compile(rb"([A-Za-z_][\w.]*)\(")
 
 
-class Step(NamedTuple):
+class GroupName(NamedTuple):
     label: str
     kind: GroupKind
     called_from: Frame | None = None  # Tells two calls in a row apart, where no turn is known.
     level: int = -1  # Which of the turns around the equation it stands for.
 
 
-Path = tuple[Step, ...]
-Shape = tuple[int, ...]  # For each turn around an equation, the line of its loop, or 0 for a call.
+Path = tuple[GroupName, ...]
+LoopLines = tuple[
+    int, ...
+]  # For each turn around an equation, the line of its loop, or 0 for a call.
 
 
-class Place(NamedTuple):
+class Surroundings(NamedTuple):
     """All that decides a path. Without turns, the last two are empty."""
 
     chain: int
     scope: int
-    shape: Shape
+    shape: LoopLines
     scopes_outside: tuple[int, ...]  # For each turn.
 
 
@@ -44,10 +46,10 @@ class _Chain(NamedTuple):
 
 
 def scope_steps(names: Iterable[str]) -> Path:
-    return tuple(Step(name, "scope") for name in names)
+    return tuple(GroupName(name, "scope") for name in names)
 
 
-class Paths:
+class GroupPaths:
     """Many stacks differ only in their innermost line, and so have one *chain* of calls."""
 
     def __init__(self, program: Program, stacks: Iterable[int]) -> None:
@@ -56,11 +58,11 @@ class Paths:
         self.chain_of = {stack: numbers[_chain(program, stack)] for stack in stacks}
         self._chains = list(numbers)
 
-    def fits(self, chain: int, shape: Shape) -> bool:
+    def fits(self, chain: int, shape: LoopLines) -> bool:
         """JAX can move an equation into another body, with a stack that is cut elsewhere."""
         return shape.count(0) == len(self._chains[chain].calls) and shape[:1] in ((), (0,))
 
-    def of(self, places: set[Place]) -> dict[Place, Path]:
+    def of(self, places: set[Surroundings]) -> dict[Surroundings, Path]:
         """JAX does not record how calls and scopes interleave."""
         # Without turns, a scope lies outside a call if every equation under that call is in one.
         least: dict[Path, int] = {}
@@ -98,10 +100,12 @@ def _chain(program: Program, stack: int) -> _Chain:
             continue
         is_nameless = frame.function == "<lambda>"
         label = f"lambda, line {caller.line}" if caller and is_nameless else frame.function
-        calls.append(Step(label, "function", caller))
+        calls.append(GroupName(label, "function", caller))
         files.append(os.path.basename(program.files[frame.file].path))
         caller, called = frame, []
-    library = (Step(_library_name(program, caller, called), "function", caller),) if called else ()
+    library = (
+        (GroupName(_library_name(program, caller, called), "function", caller),) if called else ()
+    )
     return _Chain(tuple(calls), tuple(files), library)
 
 
@@ -120,11 +124,11 @@ def _library_name(program: Program, caller: Frame | None, called: list[Frame]) -
     return next(public, called[0].function)
 
 
-def _steps(chain: _Chain, shape: Shape) -> Path:
+def _steps(chain: _Chain, shape: LoopLines) -> Path:
     steps, calls = [], 0
     for level, line in enumerate(shape):
         if line:
-            steps.append(Step(f"loop at {chain.files[calls - 1]}:{line}", "trip", None, level))
+            steps.append(GroupName(f"loop at {chain.files[calls - 1]}:{line}", "trip", None, level))
         else:
             steps.append(chain.calls[calls]._replace(level=level))
             calls += 1
@@ -132,7 +136,7 @@ def _steps(chain: _Chain, shape: Shape) -> Path:
 
 
 def _interleave(steps: Path, depths: list[int], library: Path, scopes: tuple[str, ...]) -> Path:
-    path: list[Step] = []
+    path: list[GroupName] = []
     done = 0
     for step, depth in zip(steps, depths, strict=True):
         entered = scopes[done:depth]

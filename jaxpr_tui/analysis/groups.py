@@ -12,7 +12,14 @@ from operator import countOf
 from typing import Literal, NamedTuple
 
 from jaxpr_tui.analysis.chunks import paced
-from jaxpr_tui.analysis.group_paths import Path, Paths, Place, Shape, Step, scope_steps
+from jaxpr_tui.analysis.group_paths import (
+    GroupName,
+    GroupPaths,
+    LoopLines,
+    Path,
+    Surroundings,
+    scope_steps,
+)
 from jaxpr_tui.analysis.repeats import Group, tidied
 from jaxpr_tui.program.limits import SMALL_PROGRAM
 from jaxpr_tui.program.model import Body, Program
@@ -22,7 +29,7 @@ Grouping = Literal["nesting", "call stack", "scope"]
 GROUPINGS: tuple[Grouping, ...] = ("nesting", "call stack", "scope")
 
 _FEWEST_LOOSE = 3
-_FORWARD, _BACKWARD = Step("forward", "pass"), Step("backward", "pass")
+_FORWARD, _BACKWARD = GroupName("forward", "pass"), GroupName("backward", "pass")
 
 
 class _Run(NamedTuple):
@@ -41,7 +48,7 @@ class _Stretch(NamedTuple):
 
 
 class _Open(NamedTuple):
-    step: Step
+    step: GroupName
     turn: int
     group: Group
 
@@ -142,7 +149,7 @@ def _by_scope(program: Program, body: Body) -> Iterator[_Run]:
 
 
 def _by_call(program: Program, body: Body) -> Iterator[_Run]:
-    paths = Paths(program, set(paced(body.stacks)))
+    paths = GroupPaths(program, set(paced(body.stacks)))
     chains = map(paths.chain_of.__getitem__, paced(body.stacks))
     stretches: list[_Stretch] = []
     for key, run in groupby(zip(chains, body.scopes, body.turns or repeat(0), strict=False)):
@@ -154,7 +161,7 @@ def _by_call(program: Program, body: Body) -> Iterator[_Run]:
         stretches.append(_Stretch(chain, scope, turns, countOf(run, key)))
     outside = _scopes_outside(program, stretches)
     places = [
-        Place(it.chain, it.scope, _shape(program, it.turns), tuple(map(outside, it.turns)))
+        Surroundings(it.chain, it.scope, _shape(program, it.turns), tuple(map(outside, it.turns)))
         for it in stretches
     ]
     found = paths.of(set(paced(places)))
@@ -162,7 +169,7 @@ def _by_call(program: Program, body: Body) -> Iterator[_Run]:
         yield _Run(found[place], stretch.turns, stretch.length)
 
 
-def _shape(program: Program, turns: tuple[int, ...]) -> Shape:
+def _shape(program: Program, turns: tuple[int, ...]) -> LoopLines:
     return tuple([program.turn_lines[turn] for turn in turns])
 
 

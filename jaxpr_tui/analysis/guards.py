@@ -4,21 +4,12 @@ from __future__ import annotations
 
 import re
 from decimal import Decimal
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from jaxpr_tui.analysis.units import UNITS
+from jaxpr_tui.extension.declarations import Measure
 from jaxpr_tui.program.errors import usage_error
 
-Measure = Literal["count", "bytes", "FLOPs", "seconds"]
-
-_PREFIXES = {"": 1} | {prefix: 1000**power for power, prefix in enumerate("kmgtpe", 1)}
-_UNITS: dict[str, tuple[Decimal | int, Measure | None]] = {
-    **{prefix: (factor, None) for prefix, factor in _PREFIXES.items()},
-    **{f"{prefix}b": (factor, "bytes") for prefix, factor in _PREFIXES.items()},
-    **{f"{prefix}ib": (1024**power, "bytes") for power, prefix in enumerate("kmgtpe", 1)},
-    **{f"{prefix}flop": (factor, "FLOPs") for prefix, factor in _PREFIXES.items()},
-    **{f"{prefix}flops": (factor, "FLOPs") for prefix, factor in _PREFIXES.items()},
-    **{f"{prefix}s": (Decimal(1000) ** -n, "seconds") for n, prefix in enumerate(["", *"mun"])},
-}
 _EXAMPLES = {"count": "0", "bytes": "16GiB", "FLOPs": "2TFLOP", "seconds": "50ms"}
 _DIGITS = r"[0-9]{1,3}(?:[,_][0-9]{3}){1,9}|[0-9]{1,30}"
 _BOUND = re.compile(
@@ -41,9 +32,9 @@ class Bound(NamedTuple):
 
 def parse_bound(text: str) -> Bound:
     found = _BOUND.fullmatch(re.sub("[µμ]", "u", text.strip().lower()))
-    if not found or found[2] not in _UNITS:
+    if not found or found[2] not in UNITS:
         raise usage_error(
             f"Cannot read --max {text.strip()}.", "Write a number, as in 0, 16GiB, 2TFLOP or 50ms."
         )
-    factor, measure = _UNITS[found[2]]
+    factor, measure = UNITS[found[2]]
     return Bound(text.strip(), Decimal(re.sub("[,_]", "", found[1])) * factor, measure)

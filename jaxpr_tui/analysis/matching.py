@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import operator
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from itertools import compress, count
-from typing import NamedTuple
 
 from jaxpr_tui.analysis import masks
 from jaxpr_tui.analysis.chunks import paced
@@ -20,51 +18,50 @@ from jaxpr_tui.analysis.masks import Mask
 from jaxpr_tui.analysis.names import input_path
 from jaxpr_tui.analysis.numbers import Equation
 from jaxpr_tui.analysis.parameters import argument_of
-from jaxpr_tui.analysis.query import Term, glob, parse, unknown_primitives
-from jaxpr_tui.analysis.values import computed
-from jaxpr_tui.program import values
-from jaxpr_tui.program.model import Aval, Column, Frame, Operation, SourceFile
+from jaxpr_tui.analysis.query import (
+    COMPARISONS,
+    Term,
+    added_terms,
+    glob,
+    parse,
+    question_of,
+    unknown_primitives,
+)
+from jaxpr_tui.program.model import Aval, Column, Frame, Operation
 from jaxpr_tui.program.primitives import is_callback
-
-_COMPARISONS = {
-    ">": operator.gt,
-    ">=": operator.ge,
-    "<": operator.lt,
-    "<=": operator.le,
-    "=": operator.eq,
-}
+from jaxpr_tui.program.source_text import traced_line
 
 
-class Vocabulary(NamedTuple):
-    """What a query can refer to outside the program."""
-
-    line_of: Callable[[SourceFile, int], str | None]  # The text of a line, as it was traced.
-    words: Mapping[str, Callable[[Lens], Mask]]  # Bare words that stand for a mask of items.
-
-
-def search(lens: Lens, terms: Sequence[Term], vocabulary: Vocabulary) -> Mask:
+def search(lens: Lens, terms: Sequence[Term]) -> Mask:
     """Equations, and the inputs and outputs whose names hold every term."""
     flat = lens.flat
     found: list[Mask] = []
     for term in terms:
-        mask = (_by_operand if term.of_operands else _matching)(lens, term, vocabulary)
+        mask = (_by_operand if term.of_operands else _matching)(lens, term)
         if term.negated:
             mask = masks.inverse(mask[: flat.equation_count].ljust(flat.equation_count, b"\0"))
         found.append(mask.ljust(flat.item_count, b"\0"))
     return reduce(masks.both, found)
 
 
-def _matching(lens: Lens, term: Term, vocabulary: Vocabulary) -> Mask:
+def _matching(lens: Lens, term: Term) -> Mask:
+    if kind := _answered(lens, term):
+        found: Mask = added_terms()[kind].find(lens, term)
+        return found
     if term.bound is not None:
-        return _measured(lens, term, term.bound)
+        return b""
     if term.kind != "text":
         return _equations(lens.flat, lens.dead, term)
-    if not term.quoted and term.text.lower() in vocabulary.words:
-        return vocabulary.words[term.text.lower()](lens)
-    return _text(lens.flat, term.text, vocabulary)
+    return _text(lens.flat, term.text)
 
 
-def _by_operand(lens: Lens, term: Term, vocabulary: Vocabulary) -> Mask:
+def _answered(lens: Lens, term: Term) -> str | None:
+    """The kind of question whose answer, which is in the lens, decides this term."""
+    kind = question_of(term)
+    return kind if kind in lens.attachments else None
+
+
+def _by_operand(lens: Lens, term: Term) -> Mask:
     """A term about types or names is asked of the operand, and any other of where it comes from."""
     flat, literals = lens.flat, bytes(len(lens.flat.program.literals))
     chosen: Mask
@@ -74,10 +71,10 @@ def _by_operand(lens: Lens, term: Term, vocabulary: Vocabulary) -> Mask:
         literals = bytes(flags[literal.aval] for literal in flat.program.literals)
     elif term.kind == "name":
         chosen = _named(flat, term.text)
-    elif term.kind == "text" and (term.quoted or term.text.lower() not in vocabulary.words):
+    elif term.kind == "text" and not _answered(lens, term):
         chosen = _described(flat, term.text)
     else:
-        items = _matching(lens, term, vocabulary).ljust(flat.item_count + 1, b"\0")
+        items = _matching(lens, term).ljust(flat.item_count + 1, b"\0")
         # The last of the items stands for the -1 of a value that no equation defines.
         made = masks.looked_up(items, flat.definers)
         chosen = masks.either(made, items[flat.equation_count : flat.first_output_item])
@@ -137,20 +134,12 @@ def matched(lens: Lens) -> list[Equation]:
     return list(compress(paced(lens.flat.all_equations), mask))
 
 
-def filtered(lens: Lens, text: str, vocabulary: Vocabulary) -> Lens:
+def filtered(lens: Lens, text: str) -> Lens:
     """The lens with a filter, unless the query is empty."""
     terms = parse(text)
     if not terms:
         return lens
-    return Lens(lens.flat, lens.dead, lens.dce, search(lens, terms, vocabulary), lens.attachments)
-
-
-def _measured(lens: Lens, term: Term, bound: float) -> Mask:
-    if values.KIND not in lens.attachments:
-        return b""
-    measure = operator.attrgetter({"min": "low", "max": "high", "mean": "mean"}[term.text])
-    compare = _COMPARISONS[term.kind]
-    return computed(lens).matching(lambda reading: compare(measure(reading), bound))
+    return Lens(lens.flat, lens.dead, lens.dce, search(lens, terms), lens.attachments)
 
 
 def _spread(table: Iterable[object], keys: Column) -> bytearray:
@@ -214,8 +203,8 @@ def _about_aval(term: Term) -> Callable[[Aval], object] | None:
     if term.kind == "shape":
         dims = term.text.split(",") if term.text else []
         return lambda aval: _has_shape(aval, dims)
-    if term.kind in _COMPARISONS and term.bound is None:
-        compare = _COMPARISONS[term.kind]
+    if term.kind in COMPARISONS and term.bound is None:
+        compare = COMPARISONS[term.kind]
         return lambda aval: aval.nbytes is not None and compare(aval.nbytes, term.number or 0)
     return None
 
@@ -232,9 +221,9 @@ def _operation_text(operation: Operation) -> str:
     return "\n".join([operation.primitive, operation.summary, *labels, *params])
 
 
-def _text(flat: Flat, text: str, vocabulary: Vocabulary) -> Mask:
+def _text(flat: Flat, text: str) -> Mask:
     if binding := re.fullmatch(r"(\w+):(~?\w+\[.*)", text):
-        return masks.both(_text(flat, binding[1], vocabulary), _text(flat, binding[2], vocabulary))
+        return masks.both(_text(flat, binding[1]), _text(flat, binding[2]))
     program, holds = flat.program, _contains(text)
     found: list[Mask] = [
         _spread(map(holds, map(_operation_text, program.operations)), flat.operations),
@@ -243,20 +232,20 @@ def _text(flat: Flat, text: str, vocabulary: Vocabulary) -> Mask:
     ]
     # `tanh` means the primitive, not everything on the line `tanh(x @ w + b)`.
     if all(text.lower() != operation.primitive for operation in program.operations):
-        found.append(_in_source(flat, holds, vocabulary))
+        found.append(_in_source(flat, holds))
     mask = bytearray(reduce(masks.either, found).ljust(flat.item_count, b"\0"))
     _mark_names(flat, text, holds, mask)
     return mask
 
 
-def _in_source(flat: Flat, holds: Callable[[str], object], vocabulary: Vocabulary) -> Mask:
+def _in_source(flat: Flat, holds: Callable[[str], object]) -> Mask:
     provenance, files = flat.provenance, flat.program.files
     shown = [provenance.frame(stack) for stack in range(len(provenance.stacks))]
 
     def line_holds(frame: Frame) -> bool:
         file = files[frame.file]
         place = f"{os.path.basename(file.path)}:{frame.line}"
-        return bool(holds(place) or holds(vocabulary.line_of(file, frame.line) or ""))
+        return bool(holds(place) or holds(traced_line(file, frame.line) or ""))
 
     lines = {frame: line_holds(frame) for frame in set(shown) if frame}
     functions = with_frame(flat, lambda f: provenance.is_users(f) and bool(holds(f.function)))

@@ -8,15 +8,26 @@ from collections.abc import Sequence
 from jaxpr_tui.program.errors import suggestion, usage_error
 from jaxpr_tui.program.model import Program
 
+Pair = tuple[int | None, int | None]  # The positions of an old program and of a new one.
 
-def pair_programs(
-    olds: Sequence[Program], news: Sequence[Program]
-) -> list[tuple[int | None, int | None]]:
+
+def named_pairs(
+    olds: Sequence[Program], news: Sequence[Program], wanted: str | None = None
+) -> dict[str, Pair]:
     """By name and occurrence. Two single programs pair whatever they are called."""
-    if len(olds) == len(news) == 1:
-        return [(0, 0)]
     before, after = ({label: i for i, label in enumerate(labels(side))} for side in (olds, news))
-    return [(before.get(label), after.get(label)) for label in after | before]
+    pairs = {label: (before.get(label), after.get(label)) for label in after | before}
+    if len(olds) == len(news) == 1:
+        pairs = {news[0].name: (0, 0)}
+    if not wanted:
+        return pairs
+    side = news if find_program(olds, wanted) is None else olds
+    chosen = labels(side)[choose_program(side, wanted)]
+    return {chosen: pairs[chosen]} if chosen in pairs else pairs
+
+
+def pair_programs(olds: Sequence[Program], news: Sequence[Program]) -> list[Pair]:
+    return list(named_pairs(olds, news).values())
 
 
 def labels(programs: Sequence[Program]) -> list[str]:

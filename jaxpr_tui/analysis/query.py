@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import operator
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from decimal import Decimal
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from jaxpr_tui.analysis.units import UNITS
+from jaxpr_tui.extension import installed
+from jaxpr_tui.extension.declarations import Terms
 from jaxpr_tui.program.errors import UserError, suggestion, usage_error
 from jaxpr_tui.program.primitive_names import JAX_PRIMITIVES
 
@@ -15,8 +19,13 @@ TERMS = (
     "tanh  prim:reduce_*  dtype:bf16  shape:8,*,768  bytes>1MB  file:model.py:12  scope:mlp  dead"
 )
 MORE_TERMS = "in:dtype:f32  name:logits  bwd  callback  constant"
-VALUE_TERMS = "nan  inf  zero  max>1e4"
-MEASURES = ("min", "max", "mean")
+COMPARISONS = {
+    ">": operator.gt,
+    ">=": operator.ge,
+    "<": operator.lt,
+    "<=": operator.le,
+    "=": operator.eq,
+}
 _KEYS = ("prim", "dtype", "shape", "file", "scope", "name", "in")
 FLAGS = ("dead", "bwd", "callback", "constant")
 # What people type for a primitive whose name is nothing like it.
@@ -30,11 +39,7 @@ _OTHER_NAMES = {
     "sigmoid": "logistic",
     "broadcast": "broadcast_in_dim",
 }
-_UNITS = {"": 1, "b": 1} | {
-    f"{prefix}{suffix}": base**power
-    for power, prefix in enumerate("kmgtp", 1)
-    for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
-}
+_BYTE_UNITS = {name: it.factor for name, it in UNITS.items() if it.measure in (None, "bytes")}
 _SHORT = {"float": "f", "bfloat": "bf", "int": "i", "uint": "u", "complex": "c"}
 _WORD = re.compile(r"""(-?)((?:\w+:)?)(?:"([^"]*)"|'([^']*)'(?!\S)|(\S*))""")
 
@@ -47,7 +52,7 @@ class Term(NamedTuple):
     number: int | None = None  # Bytes, or a line.
     negated: bool = False
     quoted: bool = False  # Known for text only.
-    bound: float | None = None  # For a comparison of one of the `MEASURES`, which `text` names.
+    bound: float | None = None  # For a comparison of a feature's measure, which `text` names.
     of_operands: bool = False  # Whether it is asked of any operand, and not of a result.
 
 
@@ -55,9 +60,7 @@ def parse(query: str) -> tuple[Term, ...]:
     tidy = re.sub(
         r"(?i)\b(bytes)\s*([<>]=?|==?)\s*([\d.]+)(?:\s*([kmgtp]i?b|b)\b)?", r"\1\2\3\4", query
     )
-    tidy = re.sub(
-        rf"""(?i)(?<![\w."'])({"|".join(MEASURES)})\s*([<>]=?)\s*(?=[-+−.\d])""", r"\1\2", tidy
-    )
+    tidy = re.sub(rf"""(?i)(?<![\w."'])({_measures()})\s*([<>]=?)\s*(?=[-+−.\d])""", r"\1\2", tidy)
     tidy = re.sub(rf"(?i)\b({'|'.join(_KEYS)})\s*:\s*", r"\1:", tidy)
     tidy = re.sub(r"(?<=[\w*])\s*,\s+(?=[\w*\]])", ",", tidy)
     terms = []
@@ -67,22 +70,38 @@ def parse(query: str) -> tuple[Term, ...]:
     return tuple(terms)
 
 
-def check_without_values(terms: tuple[Term, ...]) -> None:
-    """It would match nothing, which looks like an answer."""
+def added_terms() -> dict[str, Terms]:
+    """By the kind of question whose answer they need."""
+    return {kind: it.terms for kind, it in installed.QUESTIONS.items() if it.terms}
+
+
+def _measures() -> str:
+    """As a pattern, which matches nothing if there are none."""
+    return "|".join(name for it in added_terms().values() for name in it.measures) or "(?!)"
+
+
+def question_of(term: Term) -> str | None:
+    """The kind of question without whose answer a term means something else, or nothing."""
+    is_word = term.kind == "text" and not term.quoted
+    for kind, terms in added_terms().items():
+        if term.bound is not None and term.text in terms.measures:
+            return kind
+        if is_word and term.text.lower() in terms.words:
+            return kind
+    return None
+
+
+def questions_of(terms: Iterable[Term]) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(question_of, terms))))
+
+
+def check_measures(terms: Iterable[Term], answered: Container[str]) -> None:
+    """Without its answer a comparison would match nothing, which looks like an answer."""
     for term in terms:
-        if term.bound is not None:
-            message = f"{term.text}{term.kind}{term.bound:g} needs the program's values."
-            raise usage_error(message, "Press v, or add --values.")
-
-
-def about_values(terms: Iterable[Term]) -> list[str]:
-    """The words of the terms that mean something else, or nothing, without a run."""
-    return [
-        term.text
-        for term in terms
-        if term.bound is not None
-        or (term.kind == "text" and not term.quoted and term.text.lower() in VALUE_TERMS.split())
-    ]
+        if term.bound is not None and (kind := question_of(term)) and kind not in answered:
+            question = installed.QUESTIONS[kind]
+            message = f"{term.text}{term.kind}{term.bound:g} needs the program's {question.title}."
+            raise usage_error(message, f"Press {question.key}, or add {question.saved_by}.")
 
 
 def _malformed(message: str) -> UserError:
@@ -103,12 +122,12 @@ def _term(prefix: str, text: str, quoted: bool) -> Term:
         raise _malformed("A term is empty.")
     if not quoted and re.match(r"(?i)bytes[<>=:]", text):
         size = re.fullmatch(r"(?i)bytes([<>]=?|==?)(\d{1,30}\.?\d{0,30}|\.\d{1,30})([a-z]*)", text)
-        if not size or size[3].lower() not in _UNITS:
+        if not size or size[3].lower() not in _BYTE_UNITS:
             raise _malformed(f"Cannot read {text}: write a size as in bytes>1MB or bytes<4KiB.")
         return Term(
-            size[1].replace("==", "="), number=int(Decimal(size[2]) * _UNITS[size[3].lower()])
+            size[1].replace("==", "="), number=int(Decimal(size[2]) * _BYTE_UNITS[size[3].lower()])
         )
-    measure = re.fullmatch(rf"({'|'.join(MEASURES)})([<>]=?)([-+−.\d].*)", text.lower())
+    measure = re.fullmatch(rf"({_measures()})([<>]=?)([-+−.\d].*)", text.lower())
     if measure and not quoted:
         try:
             return Term(measure[2], measure[1], bound=float(measure[3].replace("−", "-")))

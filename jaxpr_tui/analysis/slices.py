@@ -12,6 +12,7 @@ from jaxpr_tui.analysis import flow, masks
 from jaxpr_tui.analysis.chunks import paced
 from jaxpr_tui.analysis.flat import Flat, Site
 from jaxpr_tui.analysis.numbers import Atom, Equation, Value
+from jaxpr_tui.program import cancelling
 
 
 class Slice(NamedTuple):
@@ -154,6 +155,7 @@ class Dependencies:
             if seen[item]:
                 continue
             seen[item] = 1
+            cancelling.check()
             if item in needs:
                 pending += needs[item]
             if item >= values_at:
@@ -188,6 +190,7 @@ class Dependencies:
             if seen[item]:
                 continue
             seen[item] = 1
+            cancelling.check()
             if item in needed_by:
                 pending += needed_by[item]
             if item >= flat.first_output_item:

@@ -1,4 +1,4 @@
-"""The command: it reads the options, and starts the UI or writes to stdout."""
+"""The command: it installs the features, chooses a command, and turns errors into exit codes."""
 
 from __future__ import annotations
 
@@ -7,25 +7,19 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING
+from types import ModuleType
 
-from jaxpr_tui.control.options import Answered, Options, parse
-from jaxpr_tui.output.streams import (
-    WAITING,
-    abandon,
-    complain,
-    has_terminal,
-    relay,
-    remark,
-    write_lines,
-)
-from jaxpr_tui.program.errors import UserError, crash_report, usage_error
+from jaxpr_tui import features
+from jaxpr_tui.cli import starting
+from jaxpr_tui.cli.commands import demo, diff, present, run, target
+from jaxpr_tui.cli.reading.parser import HelpOrVersion
+from jaxpr_tui.control.options import Options
+from jaxpr_tui.output.streams import complain, write_lines
+from jaxpr_tui.program.errors import UserError, crash_report, suggestion, usage_error
 from jaxpr_tui.program.model import Failure
 
-if TYPE_CHECKING:
-    from jaxpr_tui.control.controller import SessionSource
-
 __all__ = ["main"]
+_COMMANDS: dict[str, ModuleType] = {"run": run, "diff": diff, "demo": demo, "present": present}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -45,72 +39,42 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(words: Sequence[str]) -> int:
+    features.install()
     try:
         options = parse(words)
-    except Answered as answer:
-        write_lines(str(answer).splitlines())
+    except HelpOrVersion as text:
+        write_lines(str(text).splitlines())
         return 0
-    if options.command in ("demo", "present"):
-        return _talk(options)
-    if options.is_without_ui or not has_terminal():
-        if options.watch:
-            raise usage_error("--watch needs a terminal.", "Leave it out to print once.")
-        from jaxpr_tui.cli import batch
-
-        return batch.run(options)
-    from jaxpr_tui.control.controller import Controller
-    from jaxpr_tui.ui.interpreter import share_one_heap
-
-    share_one_heap()
-    with closing(Controller(options)) as controller:
-        controller.start()  # First, so that JAX and Textual are imported side by side.
-        return _show(controller, options)
-
-
-def _talk(options: Options) -> int:
-    from jaxpr_tui.control import demos
-    from jaxpr_tui.control.talk import Talk
-    from jaxpr_tui.loading import deck
-
-    if options.command == "present":
-        path = options.name or ""
-        talk = Talk(deck.read(path), os.path.dirname(os.path.abspath(path)))
-    elif options.name is None and not has_terminal():
-        write_lines(f"{name:<12} {text}" for name, text in demos.catalogue().items())
-        return 0
-    else:
-        talk = demos.play(options.name)
-    with closing(talk):
-        if options.check or not has_terminal():
-            from jaxpr_tui.cli.rehearsal import rehearse
-
-            return rehearse(talk, options)
-        talk.pump()
-        return _show(talk, options)
-
-
-def _show(source: SessionSource, options: Options) -> int:
-    from jaxpr_tui.ui import app, themes
-
-    code, failure = app.run(source, themes.palette(options.theme or "dark"), options.show_keys)
-    if not has_terminal():  # It has been closed.
-        abandon(sys.stderr)
-    elif failure:
-        complain(failure)
-    for controller in source.interrupt():  # The UI has ended by a signal, or on another slide.
-        remark(WAITING)
-        controller.send_output_to(relay)
-        controller.finish()
+    code: int = _COMMANDS.get(words[0], target).main(options)
     return code
+
+
+def parse(words: Sequence[str], directory: str | None = None) -> Options:
+    """Paths are relative to `directory`, or else to the working directory."""
+    if not words:
+        raise usage_error(
+            f"usage: {target.USAGE}",
+            "\nNew here? Try: jaxpr-tui demo\nEvery option: jaxpr-tui --help",
+        )
+    if any("\0" in word for word in words):
+        raise usage_error("The command holds a NUL character.", "Remove it.")
+    first = words[0]
+    if first in _COMMANDS:
+        options: Options = _COMMANDS[first].read(words[1:], directory)
+        return options
+    near = suggestion(first, _COMMANDS)
+    if near and first.isalpha() and not os.path.exists(f"{first}.py") and len(first) < 9:
+        raise usage_error(f"There is no command {first}.{near}", "A TARGET is written mymod:f.")
+    return target.read(words, directory)
 
 
 def _serve_caller(requests: str, events: str, name: str) -> int:
     """The UI of `explore`, whose tracing process is the one that called it."""
     from jaxpr_tui.control.controller import Controller
     from jaxpr_tui.loading.loader import Loader
-    from jaxpr_tui.protocol.job import Job
+    from jaxpr_tui.protocol.job import Job, Target
 
-    options = Options("", Job(name))
+    features.install()
+    options = Options(Job(Target(name)))
     with closing(Controller(options, caller=Loader((int(requests), int(events))))) as controller:
-        controller.start()
-        return _show(controller, options)
+        return starting.show(controller, options, begin=controller.start)

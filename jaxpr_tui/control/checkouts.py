@@ -18,16 +18,17 @@ def with_checkouts(old: Job, new: Job) -> tuple[Job, Job]:
     if roots is None:
         return old, new
     first, second = map(str, roots)
-    return (
-        old if old.is_snapshot else old._replace(checkouts=(first, second)),
-        new if new.is_snapshot else new._replace(checkouts=(second, first)),
-    )
+    return _preferring(old, first, second), _preferring(new, second, first)
+
+
+def _preferring(job: Job, own: str, other: str) -> Job:
+    return job._replace(source=job.target._replace(checkouts=(own, other))) if job.target else job
 
 
 def _directory_of(job: Job, here: Path) -> Path:
     """Of its file. A module, or the side that a snapshot stands for, is taken to be here."""
-    place = re.match(r"(.*?\.py)(?=:)|[^:]*", job.target.strip())
-    if job.is_snapshot or place is None:
+    place = re.match(r"(.*?\.py)(?=:)|[^:]*", job.source[0].strip())
+    if job.snapshot or place is None:
         return here
     if place[1] or os.sep in place[0]:
         return (here / os.path.expanduser(place[0])).resolve().parent

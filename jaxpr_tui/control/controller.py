@@ -9,7 +9,7 @@ from typing import Protocol
 
 from jaxpr_tui.control.options import Options
 from jaxpr_tui.loading.loader import Loader
-from jaxpr_tui.loading.watch import Watcher
+from jaxpr_tui.loading.watch import FileWatcher
 from jaxpr_tui.program.captions import Caption
 from jaxpr_tui.program.model import Failure, Recording
 from jaxpr_tui.protocol.messages import (
@@ -58,7 +58,7 @@ class Controller:
         failure: Failure | None = None,
         caller: Loader | None = None,
     ) -> None:
-        old_target = options.old_job.target if options.old_job else ""
+        old_target = options.old_job.words()[0] if options.old_job else ""
         loaded = LoadedPrograms(options.job, old_target, failure)
         cannot_retrace = "Under explore(), the calling code does the tracing." if caller else ""
         self.session = Session(loaded, options.startup, caption, cannot_retrace)
@@ -66,7 +66,7 @@ class Controller:
         self.refusals: list[str] = []  # What the keys of --keys could not do.
         self.has_started = False
         self._on_output: Callable[[str], None] = loaded.log.add
-        self._watcher = Watcher() if options.watch else None
+        self._watcher = FileWatcher() if options.watch else None
         self._read_at = time.time_ns()
         # The OLD of a diff has gone before the NEW starts, since a TPU admits one process.
         self._old_job, self._old_loader, self._old = options.old_job, Loader(), Recording()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from pathlib import Path
 
-from jaxpr_tui.control.talk import Talk
+from jaxpr_tui.control.talk import SlideReader, Talk
 from jaxpr_tui.loading import deck
 from jaxpr_tui.program.errors import suggestion, usage_error
 
@@ -31,9 +31,9 @@ def catalogue() -> dict[str, str]:
     return {TOUR: "All the demos, as a talk of 15 minutes."} | teaches
 
 
-def play(name: str | None) -> Talk:
+def play(name: str | None, read: SlideReader) -> Talk:
     """With no name, the tour opens on a list of the demos."""
-    talk, known = Talk(_tour(), str(DIRECTORY)), catalogue()
+    talk, known = Talk(_tour(), str(DIRECTORY), read), catalogue()
 
     def choose(demo: str) -> None:
         talk.keep(lambda slide: demo in (TOUR, _demo_of(slide)))

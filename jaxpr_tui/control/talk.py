@@ -6,9 +6,8 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 
-from jaxpr_tui.control import options as command_line
 from jaxpr_tui.control.controller import Controller
-from jaxpr_tui.control.options import Answered, Options
+from jaxpr_tui.control.options import Options
 from jaxpr_tui.loading.deck import Slide
 from jaxpr_tui.program.errors import UserError, describe, usage_error
 from jaxpr_tui.program.limits import MAX_TRACING_SLIDES
@@ -21,26 +20,16 @@ _SLOW = 10.0  # Seconds after which a slide no longer holds up the ones behind i
 _PASSING = 0.3  # Seconds between turns that come from a key being held down.
 
 
-def slide_options(slide: Slide, directory: str) -> Options:
-    if slide.fault:
-        raise usage_error(slide.fault)
-    if slide.words is None:
-        return Options("")
-    try:
-        options = command_line.parse(slide.words, directory)
-    except Answered:
-        options = Options("help")
-    if options.job is None or options.form or options.output or options.bound:
-        raise usage_error("A slide must open a program.", "It can hold a TARGET, run or diff.")
-    return options
+# From the words of a slide's command, and the directory of its deck.
+SlideReader = Callable[[Sequence[str], str], Options]
 
 
 class Talk:
     """A `SessionSource` whose session is that of the slide on show."""
 
-    def __init__(self, slides: Sequence[Slide], directory: str) -> None:
+    def __init__(self, slides: Sequence[Slide], directory: str, read: SlideReader) -> None:
         self.slides = slides
-        self.controllers = [_controller(slide, directory) for slide in slides]
+        self.controllers = [_controller(slide, directory, read) for slide in slides]
         self._turned_at = -_PASSING
         self._is_leafing = False
         self.keep(lambda _: True)
@@ -162,8 +151,13 @@ def _make_room(tracing: list[Controller]) -> None:
             return
 
 
-def _controller(slide: Slide, directory: str) -> Controller:
+def _controller(slide: Slide, directory: str, read: SlideReader) -> Controller:
     try:
-        return Controller(slide_options(slide, os.path.abspath(directory)), slide.caption)
+        if slide.fault:
+            raise usage_error(slide.fault)
+        options = (
+            Options() if slide.words is None else read(slide.words, os.path.abspath(directory))
+        )
+        return Controller(options, slide.caption)
     except UserError as error:
-        return Controller(Options(""), slide.caption, error.failure)
+        return Controller(Options(), slide.caption, error.failure)

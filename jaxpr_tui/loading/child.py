@@ -14,13 +14,14 @@ import threading
 from collections.abc import Callable
 from typing import IO, Any, NamedTuple
 
+from jaxpr_tui.extension import installed
 from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.program.model import Failure
 from jaxpr_tui.protocol import messages
 from jaxpr_tui.protocol.job import Job
 from jaxpr_tui.protocol.messages import Event, Finished, Output, Request
 
-_BOOT = os.path.join(os.path.dirname(os.path.dirname(__file__)), "tracing", "boot.py")
+_BOOT = os.path.join(os.path.dirname(os.path.dirname(__file__)), "tracing", "serving", "boot.py")
 _PIPE_BYTES = 1 << 16
 _POLL_MS = 1000  # Another thread may have closed the pipe.
 _LAST_WORDS = 1.0  # Seconds to wait for output that a process outside the group may hold open.
@@ -58,11 +59,7 @@ class Channel:
     def _cause_of_end(self) -> Failure | None:
         return Failure("The calling process has ended.")
 
-    def abandon(self) -> None:
-        """Close it without waiting, since a large process takes a while to go."""
-        self.close()
-
-    def close(self, patience: float | None = 0) -> None:
+    def close(self, is_awaited: bool, patience: float | None) -> None:
         with contextlib.suppress(OSError):
             self._requests.close()
 
@@ -77,8 +74,8 @@ class Child(Channel):
         theirs = (their_requests, their_events, their_lifeline)
         try:
             self._process = subprocess.Popen(
-                [python, "-u", _BOOT, *map(str, theirs)],
-                stdin=None if job.reads_stdin else subprocess.DEVNULL,
+                [python, "-u", _BOOT, *map(str, theirs), *installed.FEATURES],
+                stdin=None if job.script and job.script.reads_stdin else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 pass_fds=theirs,
@@ -95,7 +92,7 @@ class Child(Channel):
         finally:
             for pipe in theirs:
                 os.close(pipe)
-        self._is_script, self._is_foreign = job.is_script, job.python is not None
+        self._is_script, self._is_foreign = job.script is not None, job.python is not None
         self._has_begun = self.was_stopped = False
         assert self._process.stdout is not None
         self._output, self._reading = self._process.stdout, threading.Lock()
@@ -164,19 +161,16 @@ class Child(Channel):
         hint = "It may have run out of memory." if name == "SIGKILL" else "Its output may say why."
         return Failure(f"{who} was killed by {name}.", "" if self.was_stopped else hint)
 
-    def abandon(self) -> None:
-        super().close()
-        self._process.kill()
-
-    def close(self, patience: float | None = 0) -> None:
+    def close(self, is_awaited: bool, patience: float | None) -> None:
         """With patience, a finished script's process gets to exit, and C libraries to flush."""
         try:
-            super().close()
+            super().close(is_awaited, patience)
             self._reaper.join(patience)
         finally:
             self._process.kill()
-        self._reaper.join()
-        self._printer.join(_LAST_WORDS)
+        if is_awaited:
+            self._reaper.join()
+            self._printer.join(_LAST_WORDS)
 
 
 def _start(work: Callable[..., None], *args: Any) -> threading.Thread:
@@ -201,7 +195,7 @@ def _interpreter(job: Job) -> str:
 
 def _environment(job: Job) -> dict[str, str]:
     environment = dict(os.environ)
-    if not job.is_script:  # Without it, a script's memory could fragment as it otherwise does not.
+    if not job.script:  # Without it, a script's memory could fragment as it otherwise does not.
         environment.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if job.x64:
         environment["JAX_ENABLE_X64"] = "1"

@@ -57,7 +57,7 @@ class Loader:
     @property
     def is_running_script(self) -> bool:
         request = self._jobs[0] if self._jobs else None
-        return isinstance(request, Job) and request.is_script and self._channel is not None
+        return bool(isinstance(request, Job) and request.script and self._channel)
 
     @property
     def was_stopped(self) -> bool:
@@ -86,16 +86,16 @@ class Loader:
         """A process that is kept has the user's modules as they were first imported."""
         is_occupied = self.is_busy or bool(self._cancelled_at)
         if fresh or (is_occupied and isinstance(self._channel, Child)):
-            self._abandon()
+            self._end_process(is_awaited=False)
         self._jobs.append(job)
-        if job.is_snapshot:
-            arguments = job.target, self._listener()
+        if job.snapshot:
+            arguments = job.snapshot.path, self._listener()
             threading.Thread(target=_read_snapshot, args=arguments, daemon=True).start()
         else:
             self._send(job, job)
 
     def warm(self, job: Job) -> None:
-        if self._channel is None and not (job.is_script or job.is_snapshot):
+        if self._channel is None and job.target:
             self._jobs.append(Prepare(job))
             self._send(Prepare(job), job)
 
@@ -138,7 +138,7 @@ class Loader:
         since = min(self._cancelled_at.values(), default=time.monotonic())
         if time.monotonic() - since > _CANCEL_PATIENCE and isinstance(self._channel, Child):
             others = list(self._questions.values())
-            self._abandon()
+            self._end_process(is_awaited=False)
             for question in others:
                 self.ask(question)
 
@@ -152,7 +152,7 @@ class Loader:
             request = self._jobs.popleft()
             if isinstance(request, Prepare):
                 return []
-            self._script_has_ended = request.is_script
+            self._script_has_ended = request.script is not None
         return [event]
 
     def _after_end(self, failure: Failure | None) -> list[Event]:
@@ -165,21 +165,18 @@ class Loader:
         return owed
 
     def close(self, patience: float | None = 0) -> None:
-        has_ended = self._script_has_ended
-        if channel := self._detach():
-            channel.close(patience if has_ended else 0)
+        """With patience, the process of a script that has ended gets to exit by itself."""
+        self._end_process(is_awaited=True, patience=patience if self._script_has_ended else 0)
 
-    def _abandon(self) -> None:
-        if channel := self._detach():
-            channel.abandon()
-
-    def _detach(self) -> Channel | None:
+    def _end_process(self, is_awaited: bool, patience: float | None = 0) -> None:
+        """A large process takes a while to go, which a key must not wait for."""
         self._generation += 1
         self._jobs.clear()
         self._questions.clear()
         self._cancelled_at.clear()
         channel, self._channel, self._script_has_ended = self._channel, None, False
-        return channel
+        if channel:
+            channel.close(is_awaited, patience)
 
 
 def _read_snapshot(path: str, deliver: Callable[[Event], None]) -> None:

@@ -16,7 +16,7 @@ def _stamp(path: str) -> _Stamp:
     return status.st_mtime_ns, status.st_size, status.st_ino
 
 
-class Watcher:
+class FileWatcher:
     def __init__(self) -> None:
         self._stamps: dict[str, _Stamp] = {}
 

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import json
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from jaxpr_tui.analysis.comparison import Comparison
-from jaxpr_tui.analysis.diff import Diff, Entry
+from jaxpr_tui.analysis.diff import Diff, DiffEntry
 from jaxpr_tui.analysis.flat import Site
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.names import python_names
 from jaxpr_tui.analysis.numbers import Atom, Equation, Value
-from jaxpr_tui.analysis.reports import REPORTS, flops
-from jaxpr_tui.analysis.values import computed
+from jaxpr_tui.analysis.reports import flops
+from jaxpr_tui.extension.installed import features
 from jaxpr_tui.program.model import Program
-from jaxpr_tui.program.values import KIND as VALUES
 from jaxpr_tui.render.diff_table import DiffTable
 from jaxpr_tui.render.notation import layers
 from jaxpr_tui.render.report_table import ReportTable
@@ -43,9 +41,11 @@ def programs(lenses: Sequence[Lens], latest: Sequence[Program] = ()) -> Iterator
     for index, lens in enumerate(lenses):
         program = latest[index] if latest else lens.flat.program
         extra = {"name": program.name, "partial": bool(program.failure), "retrace": program.retrace}
-        extra |= _run(lens) | {"call": program.call} | _usage(program)
+        for added in filter(None, (feature.program_json for feature in features())):
+            extra |= added(lens)
+        extra |= {"call": program.call} | _usage(program)
         yield _separator(index)
-        writer = _Writer(lens)
+        writer = _ProgramFields(lens)
         pending = [writer.body(lens.flat.top, extra)]
         while pending:
             piece = next(pending[-1], None)
@@ -58,14 +58,6 @@ def programs(lenses: Sequence[Lens], latest: Sequence[Program] = ()) -> Iterator
     yield "]}\n"
 
 
-def _run(lens: Lens) -> dict[str, Any]:
-    origin = None
-    if record := lens.attachments.get(VALUES):
-        origin = "made up" if record.made_up else "arguments"
-    call = {"inputs_of_call": record.call} if record and record.call else {}
-    return {"inputs_from": origin, "call": lens.flat.program.call, **call}
-
-
 def _usage(program: Program) -> dict[str, Any]:
     if (usage := program.usage) is None:
         return {}
@@ -74,11 +66,12 @@ def _usage(program: Program) -> dict[str, Any]:
     return counts | {"test": program.test or None}
 
 
-class _Writer:
+class _ProgramFields:
     """The bodies, equations and values of one program."""
 
     def __init__(self, lens: Lens) -> None:
         self.lens, self.flat = lens, lens.flat
+        self._added = [it.value_json.load() for it in features() if it.value_json]
 
     def body(self, site: Site, extra: dict[str, Any]) -> Iterator[str | Site]:
         """Yields a site where that body's text belongs."""
@@ -112,7 +105,7 @@ class _Writer:
 
     def _value(self, value: Value) -> dict[str, Any]:
         aval = self.flat.aval(value)
-        return {
+        fields = {
             "id": value,
             "name": self.flat.name(value),
             "python_name": next(iter(python_names(self.flat, value)), None),
@@ -121,16 +114,10 @@ class _Writer:
             "tracers": [
                 {"type": layer.type, "aval": layer.aval} for layer in layers(self.flat, value)
             ],
-            "stats": self._stats(value),
         }
-
-    def _stats(self, value: Value) -> dict[str, Any] | None:
-        reading = computed(self.lens).reading(value) if VALUES in self.lens.attachments else None
-        if reading is None:
-            return None
-        measures = {"min": reading.low, "max": reading.high, "mean": reading.mean}
-        finite = {name: it if math.isfinite(it) else None for name, it in measures.items()}
-        return finite | {"nan": reading.nans, "inf": reading.infs}
+        for added in self._added:
+            fields.update(added(self.lens, value))
+        return fields
 
     def _operand(self, atom: Atom) -> dict[str, Any]:
         if atom >= 0:
@@ -149,8 +136,6 @@ def of_table(table: ReportTable) -> str:
     )
     rows = [{"source": row.source, "count": row.count, **row.fields} for row in built.rows]
     fields: dict[str, Any] = {"partial": bool(lens.flat.program.failure), **total, **built.fields}
-    if REPORTS[kind].needs == VALUES:
-        fields |= _run(lens)
     if lens.flat.charge != "line":
         fields["by"] = lens.flat.charge
     if built.not_counted is not None:
@@ -190,11 +175,14 @@ def diff(tables: dict[str, DiffTable]) -> str:
     keys = ("added", "removed", "changed", "interface", "not_compared", "costs")
     lists: dict[str, list[Any]] = {key: [] for key in keys}
 
-    def describe(difference: Diff, entry: Entry) -> dict[str, Any]:
+    def describe(difference: Diff, entry: DiffEntry) -> dict[str, Any]:
         lens, equation = difference.side(entry)
-        fields = _Writer(lens).equation(equation)
+        fields = _ProgramFields(lens).equation(equation)
         if entry.kind == "changed" and entry.old is not None:
-            fields |= {"aspects": entry.aspects, "old": _Writer(difference.old).equation(entry.old)}
+            fields |= {
+                "aspects": entry.aspects,
+                "old": _ProgramFields(difference.old).equation(entry.old),
+            }
         return fields
 
     for label, table in tables.items():

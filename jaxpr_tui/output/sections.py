@@ -18,7 +18,7 @@ from jaxpr_tui.render.spans import Line, Span
 _LEAD_ROWS = 5
 
 
-class Entry(NamedTuple):
+class Paragraph(NamedTuple):
     lines: list[Line]
     item: Item | None = None  # Where it leads in the tree.
     is_prose: bool = False  # Whether it may wrap.
@@ -27,11 +27,11 @@ class Entry(NamedTuple):
 
 class Section(NamedTuple):
     title: str
-    entries: Iterable[Entry]
+    entries: Iterable[Paragraph]
 
 
-def _prose(texts: Iterable[str], role: str = "dim") -> Entry:
-    return Entry([[Span(text, role)] for text in texts], is_prose=True)
+def _prose(texts: Iterable[str], role: str = "dim") -> Paragraph:
+    return Paragraph([[Span(text, role)] for text in texts], is_prose=True)
 
 
 def notices(texts: Iterable[str]) -> Section:
@@ -44,32 +44,34 @@ def report(table: ReportTable) -> Section:
     return Section(" · ".join(filter(None, [table.title, call])), _report_entries(table))
 
 
-def _report_entries(table: ReportTable) -> Iterator[Entry]:
+def _report_entries(table: ReportTable) -> Iterator[Paragraph]:
     yield _prose([*table.explanation(), ""])
     if table.report.facts:
-        yield Entry([*facts.as_table(table.report.facts, UNLIMITED), []], has_columns=True)
+        yield Paragraph([*facts.as_table(table.report.facts, UNLIMITED), []], has_columns=True)
     if lead := table.lead_lines(_LEAD_ROWS, UNLIMITED):
-        yield Entry([*lead, [], [Span("The largest values:", "heading")]])
+        yield Paragraph([*lead, [], [Span("The largest values:", "heading")]])
     for row in table.rows:
-        yield Entry(table.lines(row, UNLIMITED), next(iter(row.items), None))
+        yield Paragraph(table.lines(row, UNLIMITED), next(iter(row.items), None))
     if table.uncounted:
-        yield Entry([[], [Span("Not counted:", "heading")]])
+        yield Paragraph([[], [Span("Not counted:", "heading")]])
     for row in table.uncounted:
-        yield Entry([table.uncounted_line(row)], row.items[0])
+        yield Paragraph([table.uncounted_line(row)], row.items[0])
 
 
 def diff(table: DiffTable) -> Section:
     return Section(table.title, _diff_entries(table))
 
 
-def _diff_entries(table: DiffTable) -> Iterator[Entry]:
+def _diff_entries(table: DiffTable) -> Iterator[Paragraph]:
     costs = comparison_table.aligned([HEADINGS, *comparison_table.cost_rows(table.costs)])
-    yield Entry([*costs, []])
+    yield Paragraph([*costs, []])
     if accounts := comparison_table.accounts(table.costs, table.has_full_paths):
-        yield Entry([*comparison_table.aligned(accounts, has_sides=False), []])
+        yield Paragraph([*comparison_table.aligned(accounts, has_sides=False), []])
     yield _prose(table.diff.interface, "changed")
     for row in table.rows:
-        yield Entry(table.lines(row), table.diff.entries[row].new if isinstance(row, int) else None)
+        yield Paragraph(
+            table.lines(row), table.diff.entries[row].new if isinstance(row, int) else None
+        )
     yield _prose(table.not_compared)
 
 
@@ -77,10 +79,10 @@ def comparison(name: str, found: Comparison, full_paths: bool = True) -> Section
     changes = found.changes
     rows = [comparison_table.of_change("", found, change, full_paths) for change in changes]
     heading, *lines = comparison_table.aligned([HEADINGS, *rows])
-    entries = [_prose([f"{found.new.meaning}.", ""]), Entry([heading] if lines else [])]
+    entries = [_prose([f"{found.new.meaning}.", ""]), Paragraph([heading] if lines else [])]
     for line, change in zip(lines, changes, strict=True):
         entries.append(
-            Entry([line], None if change.is_gone else next(iter(change.row.items), None))
+            Paragraph([line], None if change.is_gone else next(iter(change.row.items), None))
         )
     if unchanged := len(found.rows) - len(changes):
         entries.append(_prose([f"{counted(unchanged, 'row')} without a change."]))

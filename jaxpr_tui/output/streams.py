@@ -5,12 +5,16 @@ from __future__ import annotations
 import io
 import os
 import sys
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 from jaxpr_tui.program.errors import describe, user_error
 from jaxpr_tui.program.model import Failure
 from jaxpr_tui.program.text import escape_controls, without_colours
 
+_CLEAR_LINE = "\r\x1b[K"
+_STATUS_DELAY = 0.5  # Seconds.
 WAITING = "jaxpr-tui: Waiting for the script to clean up. Another ctrl+c kills it."
 
 
@@ -71,3 +75,26 @@ def relay(output: str) -> None:
     """Pass on what a target prints, without letting it act on the terminal."""
     lines = without_colours(output).replace("\r\n", "\n").replace("\r", "\n").split("\n")
     _to_stderr("\n".join("\t".join(map(escape_controls, line.split("\t"))) for line in lines))
+
+
+@contextmanager
+def status_line() -> Iterator[Callable[[str], None]]:
+    """Gives a function that says what is under way, on one line of stderr if that is a terminal.
+
+    An empty text clears the line, and so does the end.
+    """
+    is_terminal = sys.stderr is not None and not sys.stderr.closed and sys.stderr.isatty()
+    began, is_shown = time.monotonic(), False
+
+    def show(text: str) -> None:
+        nonlocal is_shown
+        is_due = is_terminal and time.monotonic() - began >= _STATUS_DELAY
+        if is_due and (text or is_shown):
+            room = (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1
+            _to_stderr(f"{_CLEAR_LINE}{escape_controls(text)[:room]}")
+            is_shown = bool(text)
+
+    try:
+        yield show
+    finally:
+        show("")

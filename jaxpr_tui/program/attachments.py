@@ -1,40 +1,14 @@
-"""The kinds of answer that can lie beside a program, and how each is encoded."""
+"""The answers that lie beside a program, each as the encoded record of its kind of question."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
-from jaxpr_tui.program import array_view, codec, hlo, stablehlo, timing, values
+from jaxpr_tui.extension.installed import QUESTIONS
+from jaxpr_tui.program import codec
 from jaxpr_tui.program.model import Attachment, Program, column
 
-
-class AttachmentKind(NamedTuple):
-    record: type[Any]  # A NamedTuple that the codec can encode.
-    validate: Callable[[Any, Program], None]  # Raises `Malformed`. It guards against a bad file.
-    title: str
-    option: str  # What saves it in a snapshot. Empty if nothing does.
-    runs: bool = False  # Whether the program is run for it.
-
-
 _CANNOT_RUN = "Nothing can be run from a snapshot, since it has neither the code nor the inputs."
-
-
-def _never_saved(_record: Any, _program: Program) -> None:
-    raise codec.Malformed("it holds a kind of answer that is never saved")
-
-
-ATTACHMENTS = {
-    stablehlo.KIND: AttachmentKind(
-        stablehlo.StableHlo, stablehlo.validate, "StableHLO", "--stablehlo"
-    ),
-    values.KIND: AttachmentKind(values.Values, values.validate, "values", "--values", runs=True),
-    hlo.KIND: AttachmentKind(hlo.Hlo, hlo.validate, "compiled program", "--hlo"),
-    timing.KIND: AttachmentKind(
-        timing.Timing, timing.validate, "times", "--report time", runs=True
-    ),
-    array_view.KIND: AttachmentKind(array_view.ArrayView, _never_saved, "arrays", "", runs=True),
-}
 
 
 def pack(kind: str, record: Any) -> Attachment:
@@ -50,7 +24,9 @@ def failed(kind: str, reason: str) -> Attachment:
 
 def unpack(attachment: Attachment) -> Any:
     document = attachment.document.encode(errors="replace")
-    return codec.decode(ATTACHMENTS[attachment.kind].record, document, attachment.columns.tobytes())
+    return codec.decode(
+        QUESTIONS[attachment.kind].record.load(), document, attachment.columns.tobytes()
+    )
 
 
 def find(program: Program, kind: str) -> Attachment | None:
@@ -64,16 +40,24 @@ def attached(program: Program, attachment: Attachment) -> Program:
 
 def records(program: Program) -> dict[str, Any]:
     """By kind, without the failures and the kinds that this release does not know."""
-    known = (found for found in program.attachments if found.kind in ATTACHMENTS)
+    known = (found for found in program.attachments if found.kind in QUESTIONS)
     return {found.kind: unpack(found) for found in known if not found.error}
 
 
 def missing_from_snapshot(kind: str) -> Attachment:
-    known = ATTACHMENTS[kind]
-    advice = f"Save it with {known.option} -o FILE." if known.option else ""
+    known = QUESTIONS[kind]
+    advice = f"Save it with {known.saved_by} -o FILE." if known.saved_by else ""
     sentences = [
         f"This snapshot holds no {known.title}.",
         _CANNOT_RUN if known.runs else "",
         advice,
     ]
     return failed(kind, " ".join(filter(None, sentences)))
+
+
+def validate(program: Program) -> None:
+    """For a program from a file."""
+    for kind, record in records(program).items():
+        if (check := QUESTIONS[kind].validate) is None:
+            raise codec.Malformed("it holds a kind of answer that is never saved")
+        check(record, program)

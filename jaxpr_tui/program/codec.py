@@ -124,14 +124,27 @@ def _reader(kind: Any) -> _Reader:
         return _tuple_reader(arguments)
     allowed = _scalar_types(kind)
     if allowed is None and origin is not typing.Literal:
-        present = _reader(arguments[0])  # The only other unions are `X | None`.
-        return lambda data, columns: None if data is None else present(data, columns)
+        return _union_reader(arguments)
 
     def read_scalar(data: Any, _: _Columns) -> Any:
         _require(type(data) in allowed if allowed else data in arguments, kind)
         return data
 
     return read_scalar
+
+
+def _union_reader(choices: tuple[Any, ...]) -> _Reader:
+    """Either `X | None`, or records that are told apart by the names of their first fields."""
+    if type(None) in choices:
+        present = _reader(choices[0])
+        return lambda data, columns: None if data is None else present(data, columns)
+
+    def read(data: Any, columns: _Columns) -> Any:
+        fitting = [it for it in choices if type(data) is dict and it._fields[0] in data]
+        _require(len(fitting) == 1, choices)
+        return _reader(fitting[0])(data, columns)
+
+    return read
 
 
 def _record_reader(kind: Any) -> _Reader:

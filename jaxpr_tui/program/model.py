@@ -434,6 +434,7 @@ class Program(NamedTuple):
     # Neither of the next two is saved. See sharing.py.
     shareable_retrace: str | None = None  # `retrace` without the values of static arguments.
     private: tuple[str, ...] = ()  # Strings in its names that came from outside its code.
+    failed_abilities: tuple[str, ...] = ()  # What does not work with the JAX that traced it.
 
 
 class Coverage(NamedTuple):

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TypeAlias
 
+from jaxpr_tui.program import cancelling
+
 Descent: TypeAlias = Iterator["Descent"]
 
 
@@ -12,6 +14,7 @@ def descend(walk: Descent) -> None:
     """Run a generator that yields a generator wherever it would call itself."""
     stack = [walk]
     while stack:
+        cancelling.check()
         inner = next(stack[-1], None)
         if inner is None:
             stack.pop()

@@ -10,7 +10,7 @@ from jaxpr_tui.program.model import Call, Column, Program, column
 
 TOP = -1  # In place of a path, for the top level.
 # One path, spelt out: a call and a position for each level. It is empty for the top level.
-Place = tuple[int, ...]
+Address = tuple[int, ...]
 
 
 class Paths(NamedTuple):
@@ -56,7 +56,7 @@ class PathTable:
                 path_column.append(entry)
         return self._numbers[key]
 
-    def of(self, place: Place) -> int:
+    def of(self, place: Address) -> int:
         path = TOP
         for call, position in zip(place[::2], place[1::2], strict=True):
             path = self.child(path, call, position)

@@ -60,3 +60,11 @@ class Redaction:
                 text = text.replace(path, name)
         text = self.name(text)
         return _ABSOLUTE.sub(lambda found: _relative(found[0]), text) if "/" in text else text
+
+
+# JAX makes these itself, all over a program.
+_PLAIN_NUMBER = re.compile(r"-?([01](\.0*)?(e\+00)?|inf|nan)|true|false|\[\.\.\.\]", re.IGNORECASE)
+
+
+def is_plain_number(text: str) -> bool:
+    return bool(_PLAIN_NUMBER.fullmatch(text))

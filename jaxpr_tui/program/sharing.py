@@ -11,7 +11,8 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from jaxpr_tui.program import attachments, shared_answers
+from jaxpr_tui.extension.installed import QUESTIONS
+from jaxpr_tui.program import attachments
 from jaxpr_tui.program.excerpts import excerpt
 from jaxpr_tui.program.limits import MAX_PARAM_TEXT
 from jaxpr_tui.program.model import (
@@ -26,7 +27,7 @@ from jaxpr_tui.program.model import (
     Recording,
     SourceFile,
 )
-from jaxpr_tui.program.redaction import Redaction, relative_paths, without_strings
+from jaxpr_tui.program.redaction import Redaction, is_plain_number, relative_paths, without_strings
 from jaxpr_tui.program.source_text import digest
 
 _LONGEST_STRUCTURE = 200
@@ -174,7 +175,7 @@ class Sharing:
 
     def _literal(self, literal: Literal) -> Literal:
         """An element of an array becomes one, as in `x + TABLE[0]`."""
-        is_telling = literal.contents or not shared_answers.is_plain_number(literal.text)
+        is_telling = literal.contents or not is_plain_number(literal.text)
         if self._has_source or literal.contents is None or not is_telling:
             return literal
         return Literal(WITHHELD, literal.aval, "", literal_digest(literal))
@@ -230,7 +231,8 @@ class Sharing:
         # XLA's text quotes a string that it was given, and a short one may be any of its words.
         strings = [it if len(it) > 5 else f'"{it}"' for it in foreign]
         redaction = Redaction([*self._private, *strings], self._names)
-        return shared_answers.shareable(kind, record, redaction, self._has_source)
+        share = QUESTIONS[kind].shareable
+        return share(record, redaction, self._has_source) if share else record
 
 
 def literal_digest(literal: Literal) -> str:

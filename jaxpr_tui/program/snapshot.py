@@ -13,7 +13,8 @@ import zipfile
 import zlib
 
 from jaxpr_tui._version import VERSION
-from jaxpr_tui.program import attachments, codec, stablehlo
+from jaxpr_tui.extension.installed import QUESTIONS
+from jaxpr_tui.program import attachments, codec
 from jaxpr_tui.program.errors import UserError, user_error
 from jaxpr_tui.program.limits import MAX_SNAPSHOT_BYTES
 from jaxpr_tui.program.model import Attachment, Program, Recording
@@ -99,8 +100,7 @@ def read(path: str) -> Recording:
             validate(program)
             if program.first_trace is not None and not 0 <= program.first_trace < index:
                 raise codec.Malformed("dangling or cyclic program reference")
-            for kind, record in attachments.records(program).items():
-                attachments.ATTACHMENTS[kind].validate(record, program)
+            attachments.validate(program)
     except codec.Malformed as error:
         raise user_error(f"{path} is a damaged snapshot: {error}.", _SAVE_AGAIN) from None
     # zipfile has no one exception for damage: a flipped bit can look like encryption, an unknown
@@ -112,14 +112,12 @@ def read(path: str) -> Recording:
 
 
 def _with_lowering_attached(program: Program) -> Program:
-    """Release 0.1 kept the StableHLO in a field of the program."""
-    if (lowering := program.lowering) is None:
+    """The earliest files kept one answer in a field of the program."""
+    if program.lowering is None:
         return program
-    if lowering.error:
-        attachment = attachments.failed(stablehlo.KIND, lowering.error)
-    else:
-        attachment = attachments.pack(stablehlo.KIND, stablehlo.of_release_0_1(lowering, program))
-    return attachments.attached(program._replace(lowering=None), attachment)
+    for read_old in filter(None, (kind.from_old_program for kind in QUESTIONS.values())):
+        program = attachments.attached(program, read_old(program))
+    return program._replace(lowering=None)
 
 
 def _foreign(path: str) -> UserError:
@@ -163,7 +161,7 @@ def _unpack(path: str, archive: zipfile.ZipFile) -> Recording:
     programs = list(recording.programs)
     for found in filter(None, map(_ATTACHMENT.fullmatch, archive.namelist())):
         index, kind = int(found[1]), found[2]
-        if kind in attachments.ATTACHMENTS:  # A later release may lay its own kinds out otherwise.
+        if kind in QUESTIONS:  # A later release may lay its own kinds out otherwise.
             if index >= len(programs):
                 raise codec.Malformed("dangling program reference")
             parts = member(found[0]), member(found[0].removesuffix(".json") + ".bin")

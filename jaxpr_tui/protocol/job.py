@@ -1,4 +1,4 @@
-"""What the tracing process is asked to load."""
+"""What is to be loaded: a source of programs, and the process that traces it."""
 
 from __future__ import annotations
 
@@ -6,32 +6,76 @@ import shlex
 from typing import NamedTuple
 
 
-class Job(NamedTuple):
-    """A target to trace, a script to run or a snapshot to read."""
+class Target(NamedTuple):
+    """A function to trace, with its ARGs."""
 
     target: str
     arguments: tuple[str, ...] = ()
     transforms: str = ""
     axes: tuple[tuple[str, int], ...] = ()
-    x64: bool = False
-    devices: int | None = None
-    python: str | None = None
-    directory: str | None = None
-    is_snapshot: bool = False
-    is_script: bool = False
+    checkouts: tuple[str, ...] = ()  # For one side of a diff: its own, and the other side's.
+
+    def words(self, process_options: list[str]) -> list[str]:
+        options = ["-t", self.transforms] if self.transforms else []
+        for name, size in self.axes:
+            options += ["--axis", f"{name}={size}"]
+        return [self.target, *self.arguments, *options, *process_options]
+
+
+class Script(NamedTuple):
+    """A script or a module to run, with its own arguments."""
+
+    script: str
+    arguments: tuple[str, ...] = ()
     is_module: bool = False
     stop_at: str | None = None
     call: int | None = None
     stop_at_nan: bool = False
     # The rest follows from other options, and has no words of its own.
     reads_stdin: bool = False  # Whether no UI needs it.
-    will_run: bool = False  # Whether a script's arguments are to be kept however large they are.
+    will_run: bool = False  # Whether its arguments are to be kept however large they are.
     seeks_nan: bool = False  # Whether to keep those of the first call that gives a NaN.
-    checkouts: tuple[str, ...] = ()  # For one side of a diff: its own, and the other side's.
 
     @property
     def stops_at_a_call(self) -> bool:
         return self.stop_at_nan or self.call is not None
+
+    def words(self, process_options: list[str]) -> list[str]:
+        options = ["--stop-at", self.stop_at] if self.stop_at else []
+        if self.call:
+            options += ["--call", str(self.call)]
+        if self.stop_at_nan:
+            options.append("--stop-at-nan")
+        if self.is_module:
+            options.append("-m")
+        return ["run", *process_options, *options, self.script, *self.arguments]
+
+
+class Snapshot(NamedTuple):
+    path: str
+
+    def words(self, _process_options: list[str]) -> list[str]:
+        return [self.path]
+
+
+class Job(NamedTuple):
+    source: Target | Script | Snapshot
+    x64: bool = False
+    devices: int | None = None
+    python: str | None = None
+    directory: str | None = None
+
+    @property
+    def target(self) -> Target | None:
+        return self.source if isinstance(self.source, Target) else None
+
+    @property
+    def script(self) -> Script | None:
+        return self.source if isinstance(self.source, Script) else None
+
+    @property
+    def snapshot(self) -> Snapshot | None:
+        return self.source if isinstance(self.source, Snapshot) else None
 
     @property
     def title(self) -> str:
@@ -39,17 +83,9 @@ class Job(NamedTuple):
 
     def words(self) -> list[str]:
         """The command line that asks for this job, without the program's name."""
-        options = ["-t", self.transforms] if self.transforms else []
-        for name, size in self.axes:
-            options += ["--axis", f"{name}={size}"]
-        if self.x64:
-            options.append("--x64")
-        valued = {"--devices": self.devices, "--python": self.python, "--stop-at": self.stop_at}
-        for flag, value in (valued | {"--call": self.call}).items():
-            options += [flag, str(value)] if value else []
-        if self.stop_at_nan:
-            options.append("--stop-at-nan")
-        if self.is_script:
-            module = ["-m"] if self.is_module else []
-            return ["run", *options, *module, self.target, *self.arguments]
-        return [self.target, *self.arguments, *options]
+        options = ["--x64"] if self.x64 else []
+        if self.devices:
+            options += ["--devices", str(self.devices)]
+        if self.python:
+            options += ["--python", self.python]
+        return self.source.words(options)

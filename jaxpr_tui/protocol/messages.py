@@ -6,9 +6,7 @@ import struct
 from typing import IO, Any, NamedTuple, get_args
 
 from jaxpr_tui.program import codec
-from jaxpr_tui.program.array_view import Window
 from jaxpr_tui.program.model import Attachment, Coverage, Failure, Program, Recording, Usage
-from jaxpr_tui.program.paths import Place
 from jaxpr_tui.protocol.job import Job
 
 # Requests. A `Job` or a `Prepare` ends in one `Finished`, and a `Question` in one `Answer`.
@@ -20,13 +18,10 @@ class Prepare(NamedTuple):
     job: Job
 
 
-class Wishes(NamedTuple):
-    """The particulars of a question that runs the program."""
+class RunOptions(NamedTuple):
+    """What the user allows any question that runs the program."""
 
     seed: int | None = None  # Of made-up inputs, if the user has asked for those.
-    trips: tuple[tuple[Place, int], ...] = ()  # The loops whose trip the user has chosen.
-    checks_compiled: bool = False  # Whether to run it compiled too, if stepping finds no NaN.
-    window: Window | None = None
     allows_effects: bool = False
 
 
@@ -37,7 +32,8 @@ class Question(NamedTuple):
     kind: str
     job: Job
     program: int
-    wishes: Wishes = Wishes()
+    request: str = ""  # The encoded particulars, if its kind has any.
+    options: RunOptions = RunOptions()
 
 
 class Cancel(NamedTuple):
@@ -104,7 +100,7 @@ class Finished(NamedTuple):
     failure: Failure | None = None
 
 
-class Progress(NamedTuple):
+class AnswerProgress(NamedTuple):
     id: int
     text: str
 
@@ -117,7 +113,7 @@ class Answer(NamedTuple):
 Request = Job | Prepare | Question | Cancel
 Event = (
     Stage | TraceProgress | Output | Caught | StoppedAt | Skipped | Notice | Uses | Finished
-) | (Used | Covered | Progress | Answer)
+) | (Used | Covered | AnswerProgress | Answer)
 
 _KINDS = (*get_args(Request), *get_args(Event))
 _HEADER = struct.Struct("<BQQ")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from jaxpr_tui.analysis.comparison import Change, Comparison, signed
+from jaxpr_tui.analysis.comparison import Comparison, RowChange, signed
 from jaxpr_tui.analysis.reports import REPORTS, extent
 from jaxpr_tui.analysis.reports.table import Report
 from jaxpr_tui.render.places import code_of, without_directory
@@ -51,7 +51,9 @@ def totals(label: str, comparison: Comparison) -> Cells:
     )
 
 
-def of_change(label: str, comparison: Comparison, change: Change, full_paths: bool = True) -> Cells:
+def of_change(
+    label: str, comparison: Comparison, change: RowChange, full_paths: bool = True
+) -> Cells:
     lens, row = comparison.old_lens if change.is_gone else comparison.new_lens, change.row
     is_short = not full_paths and lens.flat.charge != "scope"
     source = without_directory(change.source) if is_short else change.source

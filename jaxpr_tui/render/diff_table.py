@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from jaxpr_tui.analysis.comparison import Sides
-from jaxpr_tui.analysis.diff import Diff, Entry
+from jaxpr_tui.analysis.diff import Diff, DiffEntry
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation
 from jaxpr_tui.program.text import counted
@@ -19,16 +19,18 @@ _SIGNS = {"added": "+", "removed": "-", "changed": "~", "same": " "}
 _LISTED = 6
 
 
-class Summary(NamedTuple):
+class LineSummary(NamedTuple):
     source: str | None
     kinds: Counter[str]
 
 
 class More(NamedTuple):
-    summaries: list[Summary]
+    summaries: list[LineSummary]
 
 
-DiffRow = Summary | More | range | int  # The last two are a folded run of entries, and one entry.
+DiffRow = (
+    LineSummary | More | range | int
+)  # The last two are a folded run of entries, and one entry.
 
 
 class DiffTable:
@@ -43,7 +45,7 @@ class DiffTable:
         self.costs = Sides(diff.old, diff.new, diff).costs()
         self.title = f"{name} · {self.verdict}"
         self.not_compared = [f"Not compared: {note}." for note in diff.not_compared]
-        summaries = [Summary(*pair) for pair in diff.by_source().items()]
+        summaries = [LineSummary(*pair) for pair in diff.by_source().items()]
         listed = len(summaries) if is_printed else _LISTED
         self.rows: list[DiffRow] = [*summaries[:listed]]
         if len(summaries) > listed:
@@ -81,7 +83,7 @@ class DiffTable:
         return holders
 
     def lines(self, row: DiffRow, width: int = UNLIMITED) -> list[Line]:
-        if isinstance(row, Summary):
+        if isinstance(row, LineSummary):
             counts = ([Span(f"{n:,} {kind}", kind)] for kind, n in row.kinds.items())
             source = Span(f"{self._place(row.source) or '(no source)'}  ", "heading")
             return [[source, *joined(counts, Span(", ", "dim"))]]
@@ -94,7 +96,7 @@ class DiffTable:
     def _place(self, source: str | None) -> str:
         return (source or "") if self.has_full_paths else without_directory(source)
 
-    def _entry_lines(self, entry: Entry, width: int) -> list[Line]:
+    def _entry_lines(self, entry: DiffEntry, width: int) -> list[Line]:
         lens, equation = self.diff.side(entry)
         depth = sum(1 for _ in lens.flat.enclosing(lens.flat.site_of(equation)))
         guides = Span("│ " * min(depth, 12), "rule")

@@ -15,7 +15,7 @@ from jaxpr_tui.render.spans import Line, Span, fit
 _ROOM_FOR_LABELS = 32  # With the margin.
 
 
-class Column(NamedTuple):
+class GroupColumn(NamedTuple):
     label: str
     width: int
     cell: Callable[[Fold], str]  # Empty for none.
@@ -27,7 +27,7 @@ def _of_sums(sums: Sums, text: Callable[[int | None], str]) -> Callable[[Fold], 
     return lambda fold: "" if (amount := sums.between(*fold.equations)) == 0 else text(amount)
 
 
-def columns(lens: Lens) -> list[Column]:
+def columns(lens: Lens) -> list[GroupColumn]:
     """The most useful first, without those that the whole program leaves empty."""
 
     def result(fold: Fold) -> str:
@@ -39,7 +39,9 @@ def columns(lens: Lens) -> list[Column]:
         return f"{shown:,}" if shown == present else f"{shown:,}/{present:,}"
 
     figures, digits = group_figures(lens), len(f"{lens.flat.equation_count:,}")
-    equations = Column("eqns", max(4, 2 * digits + 1 if lens.is_narrowed else digits), count, "")
+    equations = GroupColumn(
+        "eqns", max(4, 2 * digits + 1 if lens.is_narrowed else digits), count, ""
+    )
     kept_label, kept_sentence = "for bwd", "{} kept for the backward pass"
     if summed := devices(lens).words:
         kept_label, kept_sentence = "Σ for bwd", f"{kept_sentence}, {summed}"
@@ -49,15 +51,15 @@ def columns(lens: Lens) -> list[Column]:
         (kept_label, 10, figures.kept, size_text, kept_sentence),
     ]
     found = [
-        Column(name, width, _of_sums(it, text), words)
+        GroupColumn(name, width, _of_sums(it, text), words)
         for name, width, it, text, words in sums
         if it
     ]
-    found.append(Column("result", 17, result, "gives {}", is_text=True))
+    found.append(GroupColumn("result", 17, result, "gives {}", is_text=True))
     return [equations, *found] if lens.is_narrowed else [*found, equations]
 
 
-def fitting(lens: Lens, width: int) -> list[Column]:
+def fitting(lens: Lens, width: int) -> list[GroupColumn]:
     kept, room = [], width - _ROOM_FOR_LABELS
     for column in columns(lens):
         if column.width + 1 <= room:
@@ -66,17 +68,17 @@ def fitting(lens: Lens, width: int) -> list[Column]:
     return kept
 
 
-def _aligned(column: Column, text: str, role: str) -> Line:
+def _aligned(column: GroupColumn, text: str, role: str) -> Line:
     if column.is_text:
         return fit([Span(f"  {text}", role)], column.width + 1)
     return [Span(f" {text:>{column.width}}", role)]
 
 
-def labels(shown: list[Column]) -> Line:
+def labels(shown: list[GroupColumn]) -> Line:
     return [span for column in shown for span in _aligned(column, column.label, "dim")]
 
 
-def cells(shown: list[Column], fold: Fold) -> Line:
+def cells(shown: list[GroupColumn], fold: Fold) -> Line:
     return [
         span
         for column in shown

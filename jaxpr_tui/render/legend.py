@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from jaxpr_tui.render.compiler_notes import PEER
+from jaxpr_tui.extension.installed import features
 from jaxpr_tui.render.spans import Line, Span, fit, wrap
 
 _INTRODUCTION = (
@@ -20,7 +20,7 @@ _EXAMPLE = [
     Span("[sum=1·0]", "param"),
     Span(" a b", "variable"),
 ]
-MARKS = [
+_MARKS = [
     (Span("f32[2,3]", "aval"), "An aval: dtype and shape, and no data. ~ marks a weak type"),
     (Span("[sum=1·0]", "param"), "The main params: here axis 1 of a is summed with axis 0 of b"),
     (
@@ -41,22 +41,22 @@ MARKS = [
     (Span("•", "match"), "A match. A folded row counts its marks, and the scrollbar shows them"),
     (Span("dead", "warning"), "Nothing needs it, so dead code elimination (DCE) removes it"),
     (Span("✗", "error"), "It has a part in the error that ended the trace"),
-    (Span("−1 … 2", "value"), "After v: the smallest and the largest element of the result"),
-    (Span("!3 NaN", "error"), "It holds NaNs, whose origin reaches an output. Harmless without !"),
-    (PEER, "After X: XLA has fused it into one kernel with the cursor's equation"),
-    (
-        Span("≤12%", "value"),
-        "After the time report: its share of the time, ≤ if its kernel is shared",
-    ),
+]
+_LAST_MARKS = [
     (Span("bwd", "backward"), "Part of the backward pass of the source line shown"),
     (Span("…3", "dim"), "Three more results or operands, which the detail pane lists"),
     (Span("_", "variable"), "A result that nothing reads"),
 ]
 
 
+def marks() -> list[tuple[Span, str]]:
+    added = (mark for feature in features() for mark in feature.marks)
+    return [*_MARKS, *((Span(it.text, it.role), it.meaning) for it in added), *_LAST_MARKS]
+
+
 def lines(width: int) -> Iterator[Line]:
     yield from wrap([Span(_INTRODUCTION)], width)
     yield from ([], _EXAMPLE, [])
-    for mark, meaning in MARKS:
+    for mark, meaning in marks():
         yield from wrap([*fit([Span("  "), mark], 16), Span(meaning)], width, 16)
     yield []

@@ -6,8 +6,8 @@ import math
 
 from jaxpr_tui.analysis.devices import devices
 from jaxpr_tui.analysis.lens import Lens
-from jaxpr_tui.analysis.reports import REPORTS, extent, sums_devices
-from jaxpr_tui.analysis.reports.table import Report, Row
+from jaxpr_tui.analysis.reports import REPORTS, caveat_of, extent, sums_devices
+from jaxpr_tui.analysis.reports.table import Report, ReportRow
 from jaxpr_tui.program.text import counted
 from jaxpr_tui.render.notation import path_end
 from jaxpr_tui.render.places import code_of, without_directory
@@ -24,7 +24,7 @@ class ReportTable:
     """`rows` are the report's own, or others of the same unit, such as what is live at a moment."""
 
     def __init__(
-        self, kind: str, lens: Lens, report: Report, rows: list[Row], full_paths: bool
+        self, kind: str, lens: Lens, report: Report, rows: list[ReportRow], full_paths: bool
     ) -> None:
         self.kind, self.lens, self.report, self.rows = kind, lens, report, rows
         self.uncounted = report.not_counted or []
@@ -38,7 +38,7 @@ class ReportTable:
         report = REPORTS[kind].build(lens)
         return cls(kind, lens, report, report.rows, full_paths)
 
-    def with_rows(self, rows: list[Row]) -> ReportTable:
+    def with_rows(self, rows: list[ReportRow]) -> ReportTable:
         return ReportTable(self.kind, self.lens, self.report, rows, self._full_paths)
 
     @property
@@ -61,10 +61,10 @@ class ReportTable:
         remarks = [called and f"It was {called}.", self.report.remark]
         if sums_devices(self.kind) or self.report.facts:
             remarks.append(devices(self.lens).remark)
-        remarks.append(REPORTS[self.kind].caveat)
+        remarks.append(caveat_of(self.kind))
         return f"{self.report.meaning}.", " ".join(filter(None, remarks))
 
-    def cells(self, row: Row) -> tuple[str, str, str]:
+    def cells(self, row: ReportRow) -> tuple[str, str, str]:
         is_scope = self.lens.flat.charge == "scope"
         missing = "(no scope)" if is_scope else "(no source)"
         source = row.source or ("" if row.stack is None else missing)
@@ -76,12 +76,12 @@ class ReportTable:
             )
         return row.label or self.report.unit(row.weight), count, source
 
-    def code(self, row: Row) -> Span:
+    def code(self, row: ReportRow) -> Span:
         flat = self.lens.flat
         is_of_many_lines = flat.charge == "scope" and not row.label
         return Span("" if is_of_many_lines else code_of(flat, row.stack, row.frame), "dim")
 
-    def lines(self, row: Row, width: int) -> list[Line]:
+    def lines(self, row: ReportRow, width: int) -> list[Line]:
         """A finding takes several: what happened, the line of code, and what to do about it."""
         if not row.label:
             indent = _BAR + 1
@@ -110,14 +110,14 @@ class ReportTable:
         rows = (cut(table._figure_line(row, width >= _ROOMY), width) for row in table.rows)
         return [[Span("Live at the peak:", "heading"), Span(rest, "dim")], *rows] if lead else []
 
-    def _figure_lines(self, row: Row, width: int) -> list[Line]:
+    def _figure_lines(self, row: ReportRow, width: int) -> list[Line]:
         """The code gets a line of its own where too little of it would show."""
         line, code = self._figure_line(row, True), self.code(row)
         if not code.text or width_of(line[:-1]) + min(cells(code.text), _LEAST_CODE) <= width:
             return [line]
         return [line[:-2], [Span(" " * (_BAR + 1)), code]]
 
-    def _figure_line(self, row: Row, has_bar: bool) -> Line:
+    def _figure_line(self, row: ReportRow, has_bar: bool) -> Line:
         halves = (
             math.ceil(2 * _BAR * (row.weight or 0) / self._largest) if (row.weight or 0) > 0 else 0
         )
@@ -135,7 +135,7 @@ class ReportTable:
         ]
         return joined(columns, _GAP)
 
-    def uncounted_line(self, row: Row) -> Line:
+    def uncounted_line(self, row: ReportRow) -> Line:
         spans = [
             Span(row.note, "warning"),
             Span(f"×{row.count:,}" if row.count > 1 else "", "dim"),

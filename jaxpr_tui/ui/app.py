@@ -19,11 +19,11 @@ from jaxpr_tui.render.palettes import Palette
 from jaxpr_tui.ui import editor
 from jaxpr_tui.ui.canvas import Canvas
 from jaxpr_tui.ui.highlighting import highlight
-from jaxpr_tui.ui.interpreter import Interpreter
 from jaxpr_tui.ui.themes import Theme
-from jaxpr_tui.view.effects import Copy, Edit, Quit, Suspend
+from jaxpr_tui.ui.tuning import PythonTuning
+from jaxpr_tui.view.effects import CopyToClipboard, OpenEditor, Quit, Suspend
 from jaxpr_tui.view.input import keyboard, keys, mouse
-from jaxpr_tui.view.layout.screen import Frame, Screen
+from jaxpr_tui.view.layout.screen import Picture, Screen
 
 _TICK = 0.25  # Seconds between looks at the clock and at watched files.
 _EVENT_PAUSE = 0.03  # At least this between repaints for events, so that output cannot starve keys.
@@ -39,8 +39,8 @@ class ExplorerApp(App[Quit], inherit_bindings=False):
         super().__init__()
         self._source, self._screen_model = source, Screen(highlight, shows_keys)
         self.canvas = Canvas(Theme(colours, None if self.no_color else self.console.color_system))
-        self._frame: Frame | None = None
-        self._interpreter = Interpreter()
+        self._frame: Picture | None = None
+        self._interpreter = PythonTuning()
         self._is_woken = False
 
     def compose(self) -> ComposeResult:
@@ -92,11 +92,11 @@ class ExplorerApp(App[Quit], inherit_bindings=False):
     def _perform(self, effect: object) -> None:
         if isinstance(effect, Quit):
             self.exit(effect)
-        elif isinstance(effect, Copy):
+        elif isinstance(effect, CopyToClipboard):
             self.copy_to_clipboard(effect.text)
         elif isinstance(effect, Suspend):
             self.action_suspend_process()
-        elif isinstance(effect, Edit):
+        elif isinstance(effect, OpenEditor):
             with self._source.session.transaction():
                 self._edit(editor.command(*effect))
 

@@ -1,4 +1,4 @@
-"""Colouring Python and StableHLO with Pygments."""
+"""Colouring Python, and the text of MLIR and XLA, with Pygments."""
 
 from __future__ import annotations
 
@@ -26,8 +26,8 @@ _ROLES = {
 }
 
 
-class StableHloLexer(RegexLexer):
-    name = "StableHLO"
+class CompilerIrLexer(RegexLexer):
+    name = "Compiler IR"
     tokens: ClassVar[dict[str, list[Any]]] = {
         "root": [
             (r"//.*", token.Comment),
@@ -52,7 +52,7 @@ class StableHloLexer(RegexLexer):
 
 @cache
 def _lexer(language: str) -> Lexer:
-    return PythonLexer() if language == "python" else StableHloLexer()
+    return PythonLexer() if language == "python" else CompilerIrLexer()
 
 
 @cache

@@ -11,7 +11,7 @@ from jaxpr_tui.view.startup import StartupOptions
 from jaxpr_tui.view.tasks import Tasks, Work
 from jaxpr_tui.view.tree.carry_over import Correspondence, carry_over
 from jaxpr_tui.view.tree.explorer import Explorer
-from jaxpr_tui.view.tree.steps import Step, Steps
+from jaxpr_tui.view.tree.steps import TreeChange, TreeChanges
 
 _TAG = "arrival"
 _CARRYING = "Finding your place in the new trace"
@@ -29,7 +29,7 @@ class Arrival:
     """Indexes a new program. Until a retrace is ready, the last view stays and takes the keys."""
 
     def __init__(
-        self, loaded: LoadedPrograms, startup: StartupOptions, tasks: Tasks, steps: Steps
+        self, loaded: LoadedPrograms, startup: StartupOptions, tasks: Tasks, steps: TreeChanges
     ) -> None:
         self._loaded, self._startup, self._tasks, self._steps = loaded, startup, tasks, steps
         self._under_way: object = None  # The bodies or the retrace that was last begun.
@@ -80,6 +80,6 @@ class Arrival:
                 carry_over(explorer, *compared)
                 return compared[0]
 
-            self._steps.add(Step(act, _CARRYING, take, _TAG, give_up), previous)
+            self._steps.add(TreeChange(act, _CARRYING, take, _TAG, give_up), previous)
 
         self._tasks.start(_TAG, Work(_CARRYING, compare, carry, give_up))

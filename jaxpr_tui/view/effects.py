@@ -14,12 +14,12 @@ class Load(NamedTuple):
     fresh: bool  # In a new process, which reads the user's files again.
 
 
-class Edit(NamedTuple):
+class OpenEditor(NamedTuple):
     path: str
     line: int
 
 
-class Copy(NamedTuple):
+class CopyToClipboard(NamedTuple):
     text: str
 
 
@@ -45,5 +45,14 @@ class Quit(NamedTuple):
 
 
 Effect = (
-    Load | Question | Cancel | Edit | Copy | TurnSlide | ListSlides | Interrupt | Suspend | Quit
+    Load
+    | Question
+    | Cancel
+    | OpenEditor
+    | CopyToClipboard
+    | TurnSlide
+    | ListSlides
+    | Interrupt
+    | Suspend
+    | Quit
 )

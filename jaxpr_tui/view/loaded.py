@@ -9,6 +9,7 @@ from typing import NamedTuple
 from jaxpr_tui.analysis.program_names import labels, pair_programs
 from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.program.model import Failure, Program, Recording
+from jaxpr_tui.program.source_text import traced_text
 from jaxpr_tui.protocol.job import Job
 from jaxpr_tui.protocol.messages import Event, Finished, Output, Stage, TraceProgress, with_event
 from jaxpr_tui.view.log import Log
@@ -57,6 +58,25 @@ class LoadedPrograms:
         return self._explorers.get(self.index)
 
     @property
+    def position(self) -> int:
+        return self.index
+
+    @property
+    def why_gone(self) -> str:
+        """Another process could trace the program again, unless that would give another one."""
+        if not (self.has_lost_process and self.job and self.program):
+            return ""
+        own_files = (file for file in self.program.files if not file.library)
+        if self.job.script or any(traced_text(file)[1] for file in own_files):
+            return "The process that traced this program has ended. r traces it again."
+        return ""
+
+    @property
+    def can_be_asked(self) -> bool:
+        """Whether the open program is whole, and has a process behind it."""
+        return bool(self.job and self.program and not (self.job.snapshot or self.program.failure))
+
+    @property
     def failure(self) -> Failure | None:
         return self.failed_retrace or self.recording.failure
 
@@ -71,7 +91,7 @@ class LoadedPrograms:
             return ""
         if self.old_target:
             return shlex.join(["diff", self.old_target, *self.job.words()])
-        saved = self.program.title if self.job.is_snapshot and self.program else ""
+        saved = self.program.title if self.job.snapshot and self.program else ""
         return f"{self.job.title} · saved from {saved}" if saved else self.job.title
 
     # Changes

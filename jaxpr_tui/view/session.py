@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from jaxpr_tui.analysis.numbers import Item
 from jaxpr_tui.analysis.program_names import choose_program, find_program, stopped_program
-from jaxpr_tui.analysis.reports import REPORTS
+from jaxpr_tui.analysis.reports import REPORTS, nan_report
+from jaxpr_tui.extension.installed import QUESTIONS
 from jaxpr_tui.program.captions import Caption
 from jaxpr_tui.program.errors import UserError, user_error
-from jaxpr_tui.program.values import KIND as VALUES
+from jaxpr_tui.protocol.answers import Answers
 from jaxpr_tui.protocol.job import Job
-from jaxpr_tui.protocol.messages import Answer, Event, Finished, Progress, Wishes
-from jaxpr_tui.view import origins
-from jaxpr_tui.view.answers import Answers
+from jaxpr_tui.protocol.messages import Answer, AnswerProgress, Event, Finished
 from jaxpr_tui.view.arrival import Arrival
 from jaxpr_tui.view.effects import Effect, Interrupt, Load, Quit
 from jaxpr_tui.view.input.prompt import Prompt
@@ -24,13 +22,13 @@ from jaxpr_tui.view.loaded import LoadedPrograms
 from jaxpr_tui.view.pages.diff import DiffPage
 from jaxpr_tui.view.pages.picker import Picker
 from jaxpr_tui.view.pages.report import ReportPage
-from jaxpr_tui.view.running import Running
+from jaxpr_tui.view.shown_answers import ShownAnswers
 from jaxpr_tui.view.startup import StartupOptions
-from jaxpr_tui.view.supplies import Supplies
 from jaxpr_tui.view.surface import Act, Surface
+from jaxpr_tui.view.surface_needs import SurfaceNeeds
 from jaxpr_tui.view.tasks import Tasks, Work
 from jaxpr_tui.view.tree.explorer import Explorer
-from jaxpr_tui.view.tree.steps import Step, Steps
+from jaxpr_tui.view.tree.steps import TreeChange, TreeChanges
 from jaxpr_tui.view.workspace import Workspace
 
 
@@ -51,14 +49,12 @@ class Session:
         self.caption, self.cannot_retrace = caption, cannot_retrace
         self.slide: tuple[int, int] | None = None  # Its number, and how many there are.
         self.effects: list[Effect] = []
-        self.answers, self.tasks = (
-            Answers(loaded, Wishes(startup.seed, allows_effects=startup.allows_effects)),
-            Tasks(),
-        )
-        self.running = Running(self.answers)
-        self._steps = Steps(self.tasks)
+        self.answers, self.tasks = Answers(loaded, startup.run, _how_to_consent), Tasks()
+        self.shown_answers = ShownAnswers(self.answers)
+        self.notes: dict[str, Any] = {}  # What a feature's keys remember of the open program.
+        self._steps = TreeChanges(self.tasks)
         self._arrival = Arrival(loaded, startup, self.tasks, self._steps)
-        self._supplies = Supplies(self.answers, self.tasks, self._steps)
+        self._supplies = SurfaceNeeds(self.answers, self.tasks, self._steps)
         self._asker: Prompt | None = None  # Gets the error if the retrace that it began fails.
         self._farewell: Quit | None = None  # Waits for the script to clean up.
         self._start_over()
@@ -67,11 +63,16 @@ class Session:
         self.workspace = Workspace()
         self._pending_keys: list[str] = []  # Those of --keys that are yet to be pressed.
         self._has_opened = False
-        self.running.start_over(is_wanted=False)
-        job = self.loaded.job
-        is_aimed = job and job.stop_at and not job.stops_at_a_call
-        if job and job.is_script and not (is_aimed or self.startup.program):
-            self.show_picker(is_first=True)
+        self._begin_showing(())
+        if script := self.loaded.job and self.loaded.job.script:
+            is_aimed = script.stop_at and not script.stops_at_a_call
+            if not (is_aimed or self.startup.program):
+                self.show_picker(is_first=True)
+
+    def _begin_showing(self, kinds: Sequence[str]) -> None:
+        """For another program."""
+        self.shown_answers.start_over(kinds)
+        self.notes.clear()
 
     # What a command or a surface may ask
 
@@ -99,7 +100,7 @@ class Session:
         *,
         tag: str = "",
     ) -> None:
-        self._steps.add(Step(act, label, then, tag), self.explorer)
+        self._steps.add(TreeChange(act, label, then, tag), self.explorer)
 
     def jump(self, act: Act, label: str = "") -> None:
         workspace, page = self.workspace, self.workspace.page
@@ -114,11 +115,23 @@ class Session:
 
         self.explore(recorded, label, arrive)
 
-    def turn_to(self, item: Item, trips: tuple[int, ...]) -> None:
-        self.running.turn_to(self.explorer.lens, item, trips)
+    def status(self, kind: str) -> str:
+        """Why there is no answer to show, or not yet."""
+        if answer := self.answers.current(kind):
+            return answer.error
+        if self.loaded.loading and self.loaded.job and self.loaded.job.script:
+            return "It is worked out once the script has stopped."
+        return (
+            "Waiting…" if self.loaded.loading else f"{self.answers.progress(kind) or 'Asking JAX'}…"
+        )
+
+    def progress(self, kind: str) -> str:
+        """Empty unless an answer is on its way, and will take longer than a blink."""
+        text = self.answers.progress(kind)
+        return self.status(kind) if text is not None and (text or self.loaded.loading) else ""
 
     def ask_again(self, kind: str) -> None:
-        self.answers.agree(kind)
+        self.answers.consent(kind)
         self.answers.forget_failure(kind)
 
     def compute(self, tag: str, work: Work[Any]) -> None:
@@ -170,16 +183,20 @@ class Session:
             if not self._has_opened:
                 self._open()
             self._arrival.advance(self._after_retrace, self.show_picker)
-            overlays = [VALUES] if self.running.is_wanted else []
-            self.effects += self._supplies.provide(self.workspace, self.loaded.explorer, overlays)
+            self.effects += self._supplies.provide(
+                self.workspace,
+                self.loaded.explorer,
+                self.shown_answers.kinds,
+                may_ask=not self.loaded.is_retracing,
+            )
             self._steps.advance(lambda: self.loaded.explorer)
             with self._refusable():
                 has_finished = self.tasks.finish_one() or self._resume()
 
     def _resume(self) -> bool:
-        """Do what has waited for the values. Says whether there was anything."""
+        """Do what has waited for an answer. Says whether there was anything."""
         explorer = self.loaded.explorer
-        then = self.running.due(explorer) if explorer and not self._steps.is_busy else None
+        then = self.shown_answers.due(explorer) if explorer and not self._steps.is_busy else None
         if then:
             then()
         return then is not None
@@ -194,7 +211,7 @@ class Session:
         self._steps.give_up()
         self.tasks.give_up()
         self.effects += self.answers.cancel()
-        self.running.drop()
+        self.shown_answers.start_over()
         self._supplies.close_unready(self.workspace, self.loaded.explorer)
         self.workspace.say("Cancelled.")
 
@@ -207,7 +224,7 @@ class Session:
 
     def receive(self, event: Event) -> None:
         with self.transaction():
-            if isinstance(event, (Progress, Answer)):
+            if isinstance(event, (AnswerProgress, Answer)):
                 self.answers.receive(event)
                 return
             was_retracing = self.loaded.is_retracing
@@ -231,11 +248,11 @@ class Session:
         """No page or prompt may go on speaking of the old program."""
         page = self.workspace.page
         self.answers.forget()
-        self.running.start_over(self.running.is_wanted)
+        self._begin_showing(self.shown_answers.kinds)
         self.workspace.open_prompt(None)
         self.workspace.open_page(page if page and page.outlives_retrace else None)
         if isinstance(page, ReportPage):
-            self._wish_for_report(page.kind)
+            self.answers.prepare_for(REPORTS[page.kind])
         if isinstance(page, DiffPage) and self.loaded.counterpart:
             self.show_diff()
 
@@ -257,7 +274,7 @@ class Session:
             self.answers.forget()
         self._start_over()
         job = loaded.job
-        can_retrace = job and not (job.is_script or job.is_snapshot or self.cannot_retrace)
+        can_retrace = job and job.target and not self.cannot_retrace
         if job and can_retrace and (was_cut_short or not (loaded.programs or loaded.loading)):
             self.retrace(job, fresh=not loaded.programs)
 
@@ -267,7 +284,7 @@ class Session:
 
     def leave(self, farewell: Quit) -> None:
         loading = self.loaded.loading
-        if loading and loading.job.is_script and not (loading.has_arrived or self.is_leaving):
+        if loading and loading.job.script and not (loading.has_arrived or self.is_leaving):
             self._farewell = farewell
             self.ask_for(Interrupt())
         else:
@@ -277,11 +294,12 @@ class Session:
 
     def _open(self) -> None:
         """Apply the startup options, once the program that they are meant for has arrived."""
-        loaded, startup, job = self.loaded, self.startup, self.loaded.job
-        wanted = startup.program or (job.stop_at if job else None)
+        loaded, startup = self.loaded, self.startup
+        script = loaded.job.script if loaded.job else None
+        wanted = startup.program or (script.stop_at if script else None)
         index = find_program(loaded.programs, wanted) if wanted else 0
-        is_streaming = job is not None and job.is_script and index is not None
-        if job and job.stops_at_a_call:
+        is_streaming = script is not None and index is not None
+        if script and script.stops_at_a_call:
             is_streaming, wanted = False, startup.program
         if not loaded.programs or (loaded.loading and not is_streaming):
             return
@@ -289,8 +307,8 @@ class Session:
         stopped = None if startup.program else stopped_program(loaded.programs)
         if stopped is not None:
             index, wanted = stopped, loaded.programs[stopped].name
-            self.running.start_over(is_wanted=False)
-        elif job and job.stops_at_a_call and not startup.program:
+            self._begin_showing(())
+        elif script and script.stops_at_a_call and not startup.program:
             return
         if index is None and startup.program:
             self._refuse_program(startup.program)
@@ -299,13 +317,18 @@ class Session:
             self.show_program(index or 0)
         elif len(loaded.programs) > 1 and self.workspace.page is None:
             self.show_picker()
+        for kind in startup.asked:
+            self.shown_answers.want(kind)
         if stopped is not None and loaded.programs[stopped].returned_nan:
-            self.running.want(None if startup.report else partial(origins.go_to_next, self))
-        elif startup.values:
-            self.running.want()
+            self._explain_nan()
         if startup.report:
             self.show_report(startup.report)
         self._pending_keys = list(startup.keys)
+
+    def _explain_nan(self) -> None:
+        if (kind := nan_report()) and (explain := REPORTS[kind].explain_nan):
+            then = None if self.startup.report else partial(explain, self)
+            self.shown_answers.want(REPORTS[kind].needs, then)
 
     def _refuse_program(self, name: str) -> None:
         try:
@@ -320,7 +343,7 @@ class Session:
             self._arrival.restart()
             self._steps.give_up()
             self.loaded.show(index)
-            self.running.start_over(self.startup.values)
+            self._begin_showing(self.startup.asked)
 
     def show_program(self, index: int) -> None:
         self._switch_to(index)
@@ -338,8 +361,8 @@ class Session:
 
     def show_report(self, kind: str) -> None:
         self.workspace.open_page(ReportPage(kind, self.startup.by))
-        self._wish_for_report(kind)
+        self.answers.prepare_for(REPORTS[kind])
 
-    def _wish_for_report(self, kind: str) -> None:
-        if REPORTS[kind].needs == VALUES:
-            self.running.check_compiled()
+
+def _how_to_consent(kind: str) -> str:
+    return f" Press {QUESTIONS[kind].key or 'Enter'} to allow that."

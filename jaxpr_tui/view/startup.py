@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from jaxpr_tui.analysis.flat import Charge
+from jaxpr_tui.protocol.messages import RunOptions
 
 
 class StartupOptions(NamedTuple):
@@ -13,7 +14,6 @@ class StartupOptions(NamedTuple):
     report: str | None = None
     program: str | None = None
     keys: tuple[str, ...] = ()
-    values: bool = False
-    seed: int | None = None
+    asked: tuple[str, ...] = ()  # The kinds of question whose answers the tree is to show.
     by: Charge = "line"
-    allows_effects: bool = False
+    run: RunOptions = RunOptions()

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
-from jaxpr_tui.analysis.numbers import Item
 from jaxpr_tui.render.spans import Click
 from jaxpr_tui.view.scroller import UnevenScroller
 from jaxpr_tui.view.tasks import Work
@@ -14,7 +13,7 @@ from jaxpr_tui.view.tree.explorer import Explorer
 Act = Callable[[Explorer], Any]
 
 
-class Context(Protocol):
+class SurfaceContext(Protocol):
     """A surface keeps none of this, so that it never holds an old program in a cycle."""
 
     @property
@@ -30,9 +29,6 @@ class Context(Protocol):
     def jump(self, act: Act, label: str = "") -> None:
         """Likewise, but record the place that is left, and give the keys to the tree."""
 
-    def turn_to(self, item: Item, trips: tuple[int, ...]) -> None:
-        """Show these trips of the loops around an item."""
-
     def ask_again(self, kind: str) -> None:
         """After a refusal, or a warning that the user has now agreed to."""
 
@@ -42,7 +38,7 @@ class Context(Protocol):
         """Open a page."""
 
 
-Handler = Callable[[Context], object]
+Handler = Callable[[SurfaceContext], object]
 
 
 class Hint(NamedTuple):
@@ -66,5 +62,5 @@ class Surface(UnevenScroller):
         """The work that it still needs, to show this explorer. It is asked after every change."""
         return None
 
-    def click(self, context: Context, line: int, click: Click | None) -> None:
+    def click(self, context: SurfaceContext, line: int, click: Click | None) -> None:
         self.point(line)

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Hashable
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from jaxpr_tui.program.threads import Cancellable, Cancelled
+from jaxpr_tui.program.cancelling import Cancellable, Cancelled
 
 Result = TypeVar("Result")
 # Seconds that a key waits for its work, so that a small program never shows a half-made screen.

@@ -202,3 +202,43 @@ def inside_shard_map():
 
     mapped = jax.shard_map(mean_log, mesh=mesh, in_specs=rows, out_specs=whole)
     return mapped, (jnp.arange(8.0).at[5].set(-2) + 1,)
+
+
+def late_nan():
+    """A training run inside one jit. Its learning rate is NaN from update 21 of 40 on."""
+
+    def update(carry, t):
+        w, obs = carry
+
+        def rollout(obs, _):
+            obs = jnp.tanh(obs @ w)
+            return obs, obs
+
+        obs, seen = jax.lax.scan(rollout, obs, None, 128)
+        lr = 1e-3 * jnp.sqrt(1 - t / 20)
+
+        def minibatch(w, x):
+            return w - lr * jax.grad(lambda w: jnp.tanh(x @ w).var())(w), None
+
+        w, _ = jax.lax.scan(minibatch, w, seen.reshape(16, -1, 8))
+        return (w, obs), seen.mean()
+
+    def train(w):
+        return jax.lax.scan(update, (w, jnp.ones((4, 8))), jnp.arange(40))
+
+    return train, (jnp.eye(8) + 0.01,)
+
+
+def all_nans(size=5000):
+    """Every element is a NaN, of two origins."""
+    return lambda x: (jnp.log(x - 2) + jnp.sqrt(x - 2)).sum(), (jnp.ones((size, size)),)
+
+
+def many_origins(count):
+    def total_of_logs(x):
+        total = x
+        for _ in range(count):
+            total = total + jnp.log(x)
+        return total
+
+    return total_of_logs, (-jnp.ones(4),)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections import Counter
 
 from jaxpr_tui.analysis.diff import interface
-from jaxpr_tui.analysis.diff.entries import Entries, Entry, ValuePairs
+from jaxpr_tui.analysis.diff.entries import DiffEntry, Entries, ValuePairs
 from jaxpr_tui.analysis.diff.sides import compared_sides
 from jaxpr_tui.analysis.diff.walk import Walk
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation
 from jaxpr_tui.program.model import Param
 
-__all__ = ["Diff", "Entry"]
+__all__ = ["Diff", "DiffEntry"]
 
 _FEW = 2
 _GAVE_UP = (
@@ -51,11 +51,11 @@ class Diff:
     def is_different(self) -> bool:
         return bool(self.changes or self.interface)
 
-    def source(self, entry: Entry) -> str | None:
+    def source(self, entry: DiffEntry) -> str | None:
         lens, equation = self.side(entry)
         return lens.flat.source(equation)
 
-    def side(self, entry: Entry) -> tuple[Lens, Equation]:
+    def side(self, entry: DiffEntry) -> tuple[Lens, Equation]:
         """The new equation, or the old one if it was removed."""
         if entry.new is not None:
             return self.new, entry.new
@@ -69,7 +69,7 @@ class Diff:
             lines.setdefault(self.source(entry), Counter())[entry.kind] += 1
         return lines
 
-    def details(self, entry: Entry) -> list[str]:
+    def details(self, entry: DiffEntry) -> list[str]:
         """Each param, setting and const of a changed equation that differs, in words."""
         if entry.old is None or entry.new is None or "primitive" in entry.aspects:
             return []

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from jaxpr_tui.analysis.chunks import paced, release
+from jaxpr_tui.program import cancelling
 
 Element = TypeVar("Element")
 Pairs = list[tuple[int, int]]
@@ -107,6 +108,7 @@ def _furthest(
     rounds: list[list[int]] = []
     previous = [-1, left]
     for made in range(edits + 1):
+        cancelling.check()
         current, offset = [-1], right - left + made
         for k in range(made + 1):
             x = previous[k + 1] if previous[k + 1] > previous[k] else previous[k] + 1

@@ -13,6 +13,7 @@ from jaxpr_tui.analysis.diff import alignment
 from jaxpr_tui.analysis.diff.sides import Side
 from jaxpr_tui.analysis.flat import Site
 from jaxpr_tui.analysis.numbers import Atom, Equation, Value, numbered
+from jaxpr_tui.program import cancelling
 from jaxpr_tui.program.model import Frame
 
 _MOST_ALIKE = 4  # A value with more readers of one kind says nothing about which is which.
@@ -59,6 +60,7 @@ def by_data_flow(
     for pair in known:
         propose(*pair)
     while likely or doubtful:
+        cancelling.check()
         old, new = (likely or doubtful).popleft()
         if partners[old] < 0 and not taken[new]:
             partners[old] = new

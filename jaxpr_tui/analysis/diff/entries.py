@@ -16,7 +16,7 @@ Kind = Literal["same", "added", "removed", "changed"]
 Aspect = Literal["primitive", "params", "context", "avals", "wiring"]
 
 
-class Entry(NamedTuple):
+class DiffEntry(NamedTuple):
     """An equation of either program, with its partner in the other if it has one."""
 
     kind: Kind
@@ -37,8 +37,8 @@ class Verdict(NamedTuple):
 SAME, ADDED, REMOVED = range(3)  # The numbers of the verdicts that every diff has.
 
 
-class Entries(Sequence[Entry]):
-    """Makes each `Entry` on demand. In `olds` and `news`, -1 stands for no equation."""
+class Entries(Sequence[DiffEntry]):
+    """Makes each `DiffEntry` on demand. In `olds` and `news`, -1 stands for no equation."""
 
     def __init__(self) -> None:
         self.olds, self.news = numbered(), numbered()
@@ -85,20 +85,20 @@ class Entries(Sequence[Entry]):
         return len(self._codes)
 
     @overload
-    def __getitem__(self, position: int) -> Entry: ...
+    def __getitem__(self, position: int) -> DiffEntry: ...
     @overload
-    def __getitem__(self, position: slice) -> list[Entry]: ...
-    def __getitem__(self, position: int | slice) -> Entry | list[Entry]:
+    def __getitem__(self, position: slice) -> list[DiffEntry]: ...
+    def __getitem__(self, position: int | slice) -> DiffEntry | list[DiffEntry]:
         if isinstance(position, slice):
             return [self[each] for each in range(len(self))[position]]
         return self._entry(self._codes[position], self.olds[position], self.news[position])
 
-    def __iter__(self) -> Iterator[Entry]:
+    def __iter__(self) -> Iterator[DiffEntry]:
         return map(self._entry, self._codes, self.olds, self.news)
 
-    def _entry(self, code: int, old: Equation, new: Equation) -> Entry:
+    def _entry(self, code: int, old: Equation, new: Equation) -> DiffEntry:
         kind, aspects, inner = self._verdicts[code]
-        return Entry(kind, old if old >= 0 else None, new if new >= 0 else None, aspects, inner)
+        return DiffEntry(kind, old if old >= 0 else None, new if new >= 0 else None, aspects, inner)
 
 
 class ValuePairs(Mapping[Value, Value]):

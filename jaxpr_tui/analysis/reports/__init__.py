@@ -2,67 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Mapping
 
 from jaxpr_tui.analysis.devices import devices
-from jaxpr_tui.analysis.doubts import Doubt
-from jaxpr_tui.analysis.guards import Measure
+from jaxpr_tui.analysis.doubts import Doubt, of_abilities
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.reports import (
     casts,
-    compiler,
     consts,
     counts,
     flops,
     gradients,
     memory,
-    nans,
     overview,
     residuals,
-    time,
 )
 from jaxpr_tui.analysis.reports.table import Report
+from jaxpr_tui.extension.declarations import ReportKind
+from jaxpr_tui.extension.installed import Extended, features
 from jaxpr_tui.program.errors import suggestion, usage_error
-from jaxpr_tui.program.hlo import KIND as HLO
-from jaxpr_tui.program.timing import KIND as TIME
-from jaxpr_tui.program.values import KIND as VALUES
-
-CAVEAT = "This describes the jaxpr, before XLA fuses anything."
-
-
-class ReportKind(NamedTuple):
-    """How to build a report, and what to say around it."""
-
-    build: Callable[[Lens], Report]
-    question: str
-    needs: str = ""  # The kind of attachment that `build` reads from `lens.attachments`.
-    caveat: str = CAVEAT
-    plot: str = ""  # The word for what its timeline shows. Empty if it has none.
-    topic: str = ""  # The wider question that the menu lists it under.
-    measure: Measure = "count"  # Of its total.
 
 
 def _under(topic: str, **kinds: ReportKind) -> dict[str, ReportKind]:
     return {name: kind._replace(topic=topic) for name, kind in kinds.items()}
 
 
-_ALWAYS_WHOLE = ("overview", "buffers", "time")  # Their totals, whatever a filter hides.
-_ESTIMATE = f"{CAVEAT} The buffers report has XLA's own figure."
-# Keys that a deck has prepared count the rows of the menu, so the first nine stay where they are.
-REPORTS = {
+_OF_THE_JAXPR = {
     **_under(
         "Where does the memory go?",
         memory=ReportKind(
             memory.memory,
             "What takes the memory, and where is the peak?",
-            "",
-            _ESTIMATE,
-            "live",
+            plot="live",
             measure="bytes",
         ),
         residuals=ReportKind(
-            residuals.residuals, "What is kept for the backward pass?", measure="bytes"
+            residuals.residuals,
+            "What is kept for the backward pass?",
+            measure="bytes",
+            relies_on=("scopes",),
         ),
         casts=ReportKind(casts.casts, "Where does a dtype change, and why?"),
         consts=ReportKind(consts.consts, "Which arrays were captured by closure?", measure="bytes"),
@@ -72,42 +50,43 @@ REPORTS = {
         lines=ReportKind(counts.lines, "Which lines make the program so long?"),
         primitives=ReportKind(counts.primitives, "Which primitives is it made of?"),
         flops=ReportKind(flops.flops, "Where is the arithmetic?", measure="FLOPs"),
-        dead=ReportKind(counts.dead, "What is computed for nothing?"),
+        dead=ReportKind(counts.dead, "What is computed for nothing?", relies_on=("dead code",)),
     ),
     **_under(
         "Is it right?",
         ssa=ReportKind(counts.ssa, "Is every variable bound exactly once?"),
-        nans=ReportKind(nans.nans, "Which line made the NaN?", VALUES, nans.CAVEAT),
         gradients=ReportKind(
-            gradients.gradients, "Which input gets no gradient?", "", gradients.CAVEAT
+            gradients.gradients,
+            "Which input gets no gradient?",
+            caveat=gradients.CAVEAT,
+            relies_on=("gradients",),
         ),
     ),
     **_under(
         "Will it fit?",
-        peak=ReportKind(
-            memory.peak, "Which lines hold the estimated peak?", "", _ESTIMATE, measure="bytes"
-        ),
-        buffers=ReportKind(
-            compiler.buffers, "What does XLA need on each device?", HLO, "", measure="bytes"
-        ),
-        donation=ReportKind(
-            compiler.donation, "Which donated inputs are reused?", HLO, "", measure="bytes"
-        ),
-    ),
-    **_under(
-        "Why is it slow?",
-        collectives=ReportKind(
-            compiler.collectives, "What moves between devices?", HLO, "", measure="bytes"
-        ),
-        time=ReportKind(
-            time.time, "Which lines take the time?", TIME, time.CAVEAT, measure="seconds"
-        ),
+        peak=ReportKind(memory.peak, "Which lines hold the estimated peak?", measure="bytes"),
     ),
     **_under(
         "Where do I start?",
-        overview=ReportKind(overview.overview, "How large is it, and what looks wrong?"),
+        overview=ReportKind(
+            overview.overview,
+            "How large is it, and what looks wrong?",
+            is_always_whole=True,
+            relies_on=("gradients", "names", "lines"),
+        ),
     ),
 }
+REPORTS: Mapping[str, ReportKind] = Extended(_OF_THE_JAXPR, lambda feature: feature.reports)
+
+
+def caveat_of(kind: str) -> str:
+    added = (feature.caveats.get(kind) for feature in features())
+    return " ".join(filter(None, [REPORTS[kind].caveat, *added]))
+
+
+def nan_report() -> str | None:
+    """The one that explains a NaN at which a script has been stopped."""
+    return next((name for name, kind in REPORTS.items() if kind.explain_nan), None)
 
 
 def sums_devices(kind: str) -> bool:
@@ -118,14 +97,14 @@ def sums_devices(kind: str) -> bool:
 def extent(kind: str, lens: Lens) -> list[str]:
     """What a total is of, where that is not the whole program on one device."""
     words = [devices(lens).words] if sums_devices(kind) else []
-    if lens.is_narrowed and kind not in _ALWAYS_WHOLE:
+    if lens.is_narrowed and not REPORTS[kind].is_always_whole:
         words.append("of what the filter keeps")
     return list(filter(None, words))
 
 
 def doubts_of(kind: str, lens: Lens, report: Report) -> list[Doubt]:
     """Why a guard cannot go by the total of this report."""
-    doubts = list(report.doubts)
+    doubts = [*of_abilities(lens.flat.program, REPORTS[kind].relies_on), *report.doubts]
     if (remark := lens.flat.program.remark) and REPORTS[kind].measure != "count":
         doubts.append(Doubt(f"It was {remark}.", "Put a jit around the transform.", True))
     return doubts

@@ -12,7 +12,7 @@ from jaxpr_tui.analysis.chunks import paced
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Atom, Equation, Value
-from jaxpr_tui.analysis.reports.table import Figure, Report, Row, grouped, row_of
+from jaxpr_tui.analysis.reports.table import Figure, Report, ReportRow, grouped, row_of
 from jaxpr_tui.program.text import counted
 
 _EXPLICIT = {"astype", "asarray", "array", "convert_element_type", "_ScalarMeta.__call__"}
@@ -66,7 +66,7 @@ def casts(lens: Lens) -> Report:
     )
 
 
-def is_own_promotion(row: Row) -> bool:
+def is_own_promotion(row: ReportRow) -> bool:
     why = str(row.fields["why"])
     return why.startswith(_PROMOTED) and not why.endswith(_IN_LIBRARY)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from jaxpr_tui.analysis import flow
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation, Item, Value
-from jaxpr_tui.analysis.reports.table import Report, Row, grouped, of_bytes
+from jaxpr_tui.analysis.reports.table import Report, ReportRow, grouped, of_bytes
 
 
 def consts(lens: Lens) -> Report:
@@ -37,7 +37,7 @@ def consts(lens: Lens) -> Report:
         weight = None if size is None else size * len(group)
         stack = None if reader is None else flat.stacks[reader]
         rows.append(
-            Row(source, items, len(group), weight, {"aval": aval, "bytes": size}, aval, stack)
+            ReportRow(source, items, len(group), weight, {"aval": aval, "bytes": size}, aval, stack)
         )
     return of_bytes("Arrays captured by closure, at the line that first reads each", rows)
 

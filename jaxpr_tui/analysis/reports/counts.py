@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from jaxpr_tui.analysis.chunks import paced
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation, numbered
-from jaxpr_tui.analysis.reports.table import Report, Row, grouped, largest_first, row_of
+from jaxpr_tui.analysis.reports.table import Report, ReportRow, grouped, largest_first, row_of
 from jaxpr_tui.program.text import counted
 
 
@@ -16,7 +16,7 @@ def _equations(number: int | None) -> str:
     return counted(number or 0, "equation")
 
 
-def _by_line(lens: Lens, equations: Iterable[Equation]) -> list[Row]:
+def _by_line(lens: Lens, equations: Iterable[Equation]) -> list[ReportRow]:
     groups = grouped(equations, lens.flat.source).values()
     return largest_first(row_of(lens, group, len(group)) for group in groups)
 

@@ -13,7 +13,7 @@ from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation
 from jaxpr_tui.analysis.parameters import elements
 from jaxpr_tui.analysis.reports import casts, consts, flops, gradients
-from jaxpr_tui.analysis.reports.table import Row, grouped, row_of
+from jaxpr_tui.analysis.reports.table import ReportRow, grouped, row_of
 from jaxpr_tui.program import primitives
 from jaxpr_tui.program.errors import short_path
 from jaxpr_tui.program.model import Frame
@@ -28,7 +28,7 @@ _FREE = {"broadcast_in_dim", "iota", "reshape", "squeeze", "convert_element_type
 _HEAVY_ELEMENTS, _LIGHT_ELEMENTS = 10**5, 3 * 10**7
 
 
-def findings(lens: Lens) -> Iterator[Row]:
+def findings(lens: Lens) -> Iterator[ReportRow]:
     for label, find in {
         "no gradient": _cut_gradients,
         "promotion": _promotions,
@@ -46,7 +46,7 @@ def findings(lens: Lens) -> Iterator[Row]:
             yield row
 
 
-def _cut_gradients(lens: Lens) -> list[Row]:
+def _cut_gradients(lens: Lens) -> list[ReportRow]:
     groups = grouped(
         gradients.gradients(lens).rows, lambda r: (r.source, str(r.fields["primitive"]))
     )
@@ -56,11 +56,11 @@ def _cut_gradients(lens: Lens) -> list[Row]:
     return [group[0] for group in groups.values()]
 
 
-def _promotions(lens: Lens) -> list[Row]:
+def _promotions(lens: Lens) -> list[ReportRow]:
     """A mask or an index that becomes a float is no news, and neither is a scalar."""
     flat = lens.flat
 
-    def has_array(row: Row) -> bool:
+    def has_array(row: ReportRow) -> bool:
         operands = (atom for item in row.items for atom in flat.operands_of(Equation(item)))
         return any(flat.aval(atom).shape for atom in operands)
 
@@ -71,14 +71,14 @@ def _promotions(lens: Lens) -> list[Row]:
     ]
 
 
-def _by_line(lens: Lens, equations: Sequence[Equation], note: str) -> list[Row]:
+def _by_line(lens: Lens, equations: Sequence[Equation], note: str) -> list[ReportRow]:
     rows = [row_of(lens, group, None) for group in grouped(equations, lens.flat.source).values()]
     for row in rows:
         row.note = f"{lens.flat.operation(Equation(row.items[0])).primitive} {note}"
     return rows
 
 
-def _callbacks_in_loops(lens: Lens) -> list[Row]:
+def _callbacks_in_loops(lens: Lens) -> list[ReportRow]:
     flat = lens.flat
     is_callback = bytes(primitives.is_callback(it.primitive) for it in flat.program.operations)
     found = masks.both(
@@ -94,14 +94,14 @@ def _callbacks_in_loops(lens: Lens) -> list[Row]:
     return _by_line(lens, list(filter(is_in_loop, callbacks)), "calls Python on every trip")
 
 
-def _large_consts(lens: Lens) -> list[Row]:
+def _large_consts(lens: Lens) -> list[ReportRow]:
     rows = [row for row in consts.consts(lens).rows if (row.weight or 0) >= _LARGE_CONST]
     for row in rows:
         row.note += f", {size_text(row.weight)}, is captured and not an argument"
     return rows
 
 
-def _constant_work(lens: Lens) -> list[Row]:
+def _constant_work(lens: Lens) -> list[ReportRow]:
     flat, costs = lens.flat, flops.costs(lens)
     largest = max((elements(aval) or 0 for aval in flat.program.avals), default=0)
     if largest < _HEAVY_ELEMENTS and max(filter(None, costs.values()), default=0) < _MANY_FLOPS:
@@ -125,7 +125,7 @@ def _constant_work(lens: Lens) -> list[Row]:
     return _by_line(lens, large, "depends on no input, and can slow the compile")
 
 
-def _unrolled_loops(lens: Lens) -> list[Row]:
+def _unrolled_loops(lens: Lens) -> list[ReportRow]:
     flat, program = lens.flat, lens.flat.program
     parents, lines = program.turn_parents, program.turn_lines
     trips = Counter(pair for pair in zip(paced(parents), lines, strict=True) if pair[1])
@@ -139,7 +139,7 @@ def _unrolled_loops(lens: Lens) -> list[Row]:
         for equation, turn in zip(site.equations, site.body.turns, strict=False):
             if (loop := loops[turn]) and lens.shown[equation]:
                 members.setdefault(loop, []).append(equation)
-    rows: dict[str | None, Row] = {}
+    rows: dict[str | None, ReportRow] = {}
     for (turn, line), equations in sorted(members.items(), key=lambda pair: -len(pair[1])):
         row = row_of(lens, equations, None)
         row.count = 1

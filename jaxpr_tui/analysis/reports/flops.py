@@ -14,7 +14,7 @@ from jaxpr_tui.analysis.numbers import Equation
 from jaxpr_tui.analysis.reports.table import (
     ONE_TRIP,
     Report,
-    Row,
+    ReportRow,
     grouped,
     largest_first,
     row_of,
@@ -79,7 +79,7 @@ def flops(lens: Lens) -> Report:
     )
 
 
-def _not_counted(lens: Lens, equations: list[Equation]) -> list[Row]:
+def _not_counted(lens: Lens, equations: list[Equation]) -> list[ReportRow]:
     flat = lens.flat
     opaque = [
         equation

@@ -11,7 +11,7 @@ from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.names import python_names
 from jaxpr_tui.analysis.numbers import Equation, Slot, Value
 from jaxpr_tui.analysis.parameters import differentiated
-from jaxpr_tui.analysis.reports.table import Figure, Report, Row
+from jaxpr_tui.analysis.reports.table import Figure, Report, ReportRow
 from jaxpr_tui.program.text import counted
 
 CAVEAT = "A gradient can also be zero for its values, or by a custom rule: v shows that."
@@ -48,7 +48,7 @@ def gradients(lens: Lens) -> Report:
     )
 
 
-def _row(flat: Flat, given: Value, cut: Equation | None, reader: Equation | None) -> Row:
+def _row(flat: Flat, given: Value, cut: Equation | None, reader: Equation | None) -> ReportRow:
     path = flat.path(given) or next(iter(python_names(flat, given)), flat.name(given))
     primitive = None if cut is None else flat.operation(cut).primitive
     fields: dict[str, Figure] = {"input": flat.path(given) or None, "primitive": primitive}
@@ -56,12 +56,12 @@ def _row(flat: Flat, given: Value, cut: Equation | None, reader: Equation | None
     if place is None:
         note = f"{path} is never read"
         item = flat.item_of_value(given) if flat.is_binder(given) else flat.definers[given]
-        return Row(None, [item], 1, None, fields, note, label="no gradient")
+        return ReportRow(None, [item], 1, None, fields, note, label="no gradient")
     why = (
         f"is cut by {primitive}" if primitive else "is read, but not for the differentiated result"
     )
     source, stack = flat.source(place), flat.stacks[place]
-    return Row(source, [place], 1, None, fields, f"{path} {why}", stack, label="no gradient")
+    return ReportRow(source, [place], 1, None, fields, f"{path} {why}", stack, label="no gradient")
 
 
 class _Walk:

@@ -15,7 +15,7 @@ from jaxpr_tui.analysis.parameters import argument_of
 from jaxpr_tui.analysis.reports.table import (
     Figure,
     Report,
-    Row,
+    ReportRow,
     grouped,
     inherits_shape,
     largest_first,
@@ -37,7 +37,7 @@ class _Estimate:
         self.peak = max(paced(self.timeline))
         self.peak_time = self.timeline.index(self.peak)
 
-    def report(self, meaning: str, rows: list[Row]) -> Report:
+    def report(self, meaning: str, rows: list[ReportRow]) -> Report:
         count = self.lens.flat.equation_count
         fields: dict[str, Figure] = {
             "peak_equation": min(self.peak_time, count - 1) if count else None
@@ -63,14 +63,14 @@ class _Estimate:
             remarks.append(f"Apart from the peak, up to {host_peak} lie on the host.")
         return " ".join(remarks)
 
-    def live_at(self, time: int) -> list[Row]:
+    def live_at(self, time: int) -> list[ReportRow]:
         rows = _rows(self.lens, self.buffers.live_at(time, self.on_device))
         for row in rows:
             if row.weight is not None:
                 row.weight *= row.count
         return largest_first(rows)
 
-    def peak_by_line(self) -> list[Row]:
+    def peak_by_line(self) -> list[ReportRow]:
         flat = self.lens.flat
 
         def key(value: Value) -> tuple[str | None, str]:
@@ -101,14 +101,14 @@ def peak(lens: Lens) -> Report:
     return estimate.report("All that is live at the estimated peak", estimate.peak_by_line())
 
 
-def _peak_row(lens: Lens, source: str | None, argument: str, group: list[Value]) -> Row:
+def _peak_row(lens: Lens, source: str | None, argument: str, group: list[Value]) -> ReportRow:
     flat = lens.flat
     size, avals = total(map(flat.nbytes, group)), {flat.aval(value).text for value in group}
     if not argument:
         items = [flat.definers[value] for value in group]
         note = avals.pop() if len(avals) == 1 else f"{len(avals)} types"
         fields: dict[str, Figure] = {"bytes": size, "input": None}
-        row = Row(source, items, len(group), size, fields, note, flat.stacks[items[0]])
+        row = ReportRow(source, items, len(group), size, fields, note, flat.stacks[items[0]])
         row.is_inherited = inherits_shape(lens, group)
         return row
     path = None
@@ -116,10 +116,10 @@ def _peak_row(lens: Lens, source: str | None, argument: str, group: list[Value])
         path = flat.path(group[0]) if len(group) == 1 else argument_of(flat.path(group[0]))
     binders = list(map(flat.item_of_value, group))
     fields = {"bytes": size, "input": path or None}
-    return Row(None, binders, len(group), size, fields, f"input {path}" if path else argument)
+    return ReportRow(None, binders, len(group), size, fields, f"input {path}" if path else argument)
 
 
-def _rows(lens: Lens, values: Iterable[Value]) -> list[Row]:
+def _rows(lens: Lens, values: Iterable[Value]) -> list[ReportRow]:
     flat, definers = lens.flat, lens.flat.definers
 
     def key(value: Value) -> tuple[str | None, str, str, int | None]:
@@ -147,7 +147,7 @@ def _rows(lens: Lens, values: Iterable[Value]) -> list[Row]:
         items = [flat.item_of_value(value) if argument else definers[value] for value in group]
         stack = None if argument else flat.stacks[items[0]]
         fields: dict[str, Figure] = {"aval": aval, "bytes": size}
-        rows.append(Row(source, items, len(group), size, fields, "  ".join(notes), stack))
+        rows.append(ReportRow(source, items, len(group), size, fields, "  ".join(notes), stack))
         rows[-1].is_inherited = not argument and inherits_shape(lens, group)
     return rows
 

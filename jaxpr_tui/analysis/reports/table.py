@@ -23,7 +23,7 @@ Figure = (
 
 
 @dataclass
-class Row:
+class ReportRow:
     """One line of a report: what it counts at one place in the source."""
 
     source: str | None
@@ -35,7 +35,6 @@ class Row:
     stack: int | None = None  # Leads to the text of the source line.
     label: str = ""  # For a finding, which has this in place of a figure and a bar.
     advice: str = ""
-    trips: tuple[int, ...] = ()  # Of the loops around its first item.
     frame: Frame | None = None  # The line to show, if it is not that of `stack`.
     is_inherited: bool = False  # Whether its values only have the shape of an operand.
 
@@ -61,18 +60,18 @@ class Report:
     """The answer to one question, as data that the screen, the text and the JSON all show."""
 
     meaning: str
-    rows: list[Row]
+    rows: list[ReportRow]
     known_total: int
     unit: Callable[[int | None], str]
     is_complete: bool = True  # False when a size is unknown.
     fields: dict[str, Figure] = field(default_factory=dict)
     remark: str = ""
     timeline: Sequence[int] = ()  # Live bytes at each equation, and after the last.
-    live_at: Callable[[int], list[Row]] | None = None
-    not_counted: list[Row] | None = None  # What the total leaves out, in a report that may.
+    live_at: Callable[[int], list[ReportRow]] | None = None
+    not_counted: list[ReportRow] | None = None  # What the total leaves out, in a report that may.
     per_unit: int = 1  # Of its figures in one unit of the JSON, as of nanoseconds in a second.
     facts: Sequence[Fact] = ()
-    lead: Sequence[Row] = ()  # What holds the peak of its timeline.
+    lead: Sequence[ReportRow] = ()  # What holds the peak of its timeline.
     backward_start: int | None = None  # A time on its timeline.
     if_unknown: str = "Give every dimension a size."  # What to say unless it is complete.
     doubts: Sequence[Doubt] = ()  # Why a guard cannot go by its total.
@@ -97,10 +96,14 @@ def grouped(members: Iterable[Member], key: Callable[[Member], Key]) -> dict[Key
     return groups
 
 
-def row_of(lens: Lens, equations: Sequence[Equation], weight: int | None, **fields: Figure) -> Row:
+def row_of(
+    lens: Lens, equations: Sequence[Equation], weight: int | None, **fields: Figure
+) -> ReportRow:
     first = equations[0]
     stack = lens.flat.stacks[first]
-    return Row(lens.flat.source(first), equations, len(equations), weight, fields, stack=stack)
+    return ReportRow(
+        lens.flat.source(first), equations, len(equations), weight, fields, stack=stack
+    )
 
 
 def other_lines(lens: Lens, equations: Sequence[Equation], lead: str) -> str:
@@ -116,7 +119,7 @@ def other_lines(lens: Lens, equations: Sequence[Equation], lead: str) -> str:
     return f"{lead} {' '.join(names)}" if others else ""
 
 
-def largest_first(rows: Iterable[Row]) -> list[Row]:
+def largest_first(rows: Iterable[ReportRow]) -> list[ReportRow]:
     """An unknown size comes first, since it may well be the largest."""
     return sorted(
         rows,
@@ -143,7 +146,7 @@ def total(sizes: Iterable[int | None]) -> int | None:
     return known
 
 
-def of_bytes(meaning: str, rows: list[Row]) -> Report:
+def of_bytes(meaning: str, rows: list[ReportRow]) -> Report:
     weights = [row.weight for row in rows]
     known = sum(filter(None, weights))
     return Report(meaning, largest_first(rows), known, size_text, None not in weights)

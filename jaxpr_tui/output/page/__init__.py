@@ -10,7 +10,7 @@ from itertools import groupby, islice
 
 from jaxpr_tui.output.page import styles
 from jaxpr_tui.output.page.tree_data import TreeData
-from jaxpr_tui.output.sections import Entry, Section
+from jaxpr_tui.output.sections import Paragraph, Section
 from jaxpr_tui.program.errors import describe, user_error
 from jaxpr_tui.program.limits import MAX_PAGE_ENTRIES, MAX_PAGE_EQUATIONS
 from jaxpr_tui.program.text import counted, escape_controls
@@ -117,7 +117,7 @@ def _section(section: Section, tree: TreeData | None) -> str:
     return f'<details open>{summary}<div id="report" tabindex="0">{"".join(parts)}</div></details>'
 
 
-def _entry(entry: Entry, tree: TreeData | None) -> str:
+def _entry(entry: Paragraph, tree: TreeData | None) -> str:
     if entry.is_prose:
         return "".join(f"<p>{_spans(line)}</p>" for line in entry.lines)
     if entry.has_columns:

@@ -3,32 +3,29 @@
 from __future__ import annotations
 
 import tempfile
-import threading
 import time
 import warnings
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 
 from jaxpr_tui.program.errors import user_error
-from jaxpr_tui.program.threads import Cancelled
-from jaxpr_tui.tracing import collector
-from jaxpr_tui.tracing.compiling import hlo_text, lowering
-from jaxpr_tui.tracing.compiling.linking import Linked
-from jaxpr_tui.tracing.failures import explained
-from jaxpr_tui.tracing.kept_trace import KeptTrace
+from jaxpr_tui.tracing.compiling import lowering
+from jaxpr_tui.tracing.compiling.background import awaited
+from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
+from jaxpr_tui.tracing.user_code import collector
+from jaxpr_tui.tracing.user_code.failures import explained
+from jaxpr_tui.xla import hlo_text
+from jaxpr_tui.xla.linking import LinkedModule
 
-_OWN_OPTION = "compiler option "
 _SHARDING_PASSES = "shardy|sharding-propagation"
-_TICK = 0.05  # Seconds.
-_STACK_BYTES = 64 << 20
 
 
-class Compiled(NamedTuple):
+class Executable(NamedTuple):
     executable: Any
     assignment: bytes  # A proto that holds the buffer assignment. Empty if XLA wrote none.
     propagated: str  # The HLO just after the shardings were chosen, if there are any.
@@ -36,8 +33,8 @@ class Compiled(NamedTuple):
 
 
 class Compilation(NamedTuple):
-    compiled: Compiled
-    linked: Linked
+    compiled: Executable
+    linked: LinkedModule
 
 
 def compilation(
@@ -53,11 +50,11 @@ def compilation(
             "Open the shard_map around it, with --devices.",
         )
     if (known := kept.memory.get(f"compilation {name}")) is None:
-        compiled = _awaited(kept, report, change, f"compile {name}")
+        compiled = _lowered_and_compiled(kept, report, change, name)
         report("Linking the HLO to the equations")
         with collector.paused():
             module = hlo_text.read(compiled.executable.as_text())
-            linked = Linked(module, kept.program, lowering.first_argument(kept))
+            linked = LinkedModule(module, kept.program, lowering.first_argument(kept))
         known = kept.memory[f"compilation {name}"] = Compilation(compiled, linked)
     found: Compilation = known
     return found
@@ -77,54 +74,25 @@ def remarks(kept: KeptTrace) -> tuple[str, ...]:
     return ("Before JAX 0.8, all calls of one jitted function are charged to the first of them.",)
 
 
-def _awaited(
-    kept: KeptTrace, report: Callable[[str], None], change: lowering.Change | None, key: str
-) -> Compiled:
-    """XLA cannot be interrupted. It works in a thread, which a later question can take up again."""
-    if (future := kept.memory.get(key)) is None:
-        report("Lowering")
+def _lowered_and_compiled(
+    kept: KeptTrace, report: Callable[[str], None], change: lowering.Change | None, name: str
+) -> Executable:
+    def lower() -> Any:
         with kept.as_traced(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Some donated buffers")  # The report says which.
-            lowered = lowering.lowered(kept, is_for_xla=True, change=change)
-        future = Future()
-        usual = threading.stack_size(_STACK_BYTES)
-        threading.Thread(target=_fulfil, args=(future, kept, lowered), daemon=True).start()
-        threading.stack_size(usual)
-        kept.memory[key] = future
-    started, told = time.monotonic(), -1
-    try:
-        while not future.done():
-            if told < (seconds := int(time.monotonic() - started)):
-                told = seconds
-                report(f"Compiling for {jax.default_backend()}: {seconds} s")
-            time.sleep(_TICK)
-    except Cancelled:
-        # A process that can be replaced is held up, so that it is ended and XLA with it.
-        while kept.is_replaceable and not future.done():
-            _sleep_through_cancels()
-        raise
-    del kept.memory[key]
-    compiled: Compiled = future.result()
-    return compiled
+            return lowering.lowered(kept, is_for_xla=True, change=change)
+
+    def compiling(seconds: int) -> str:
+        return f"Compiling for {jax.default_backend()}: {seconds} s"
+
+    lowered, key = None, f"compile {name}"
+    if key not in kept.memory:  # Otherwise a cancelled question has left XLA at work.
+        lowered = awaited(kept, f"lower {name}", lower, lambda _: "Lowering", report)
+    return awaited(kept, key, partial(_compiled, kept, lowered), compiling, report)
 
 
-def _sleep_through_cancels() -> None:
-    try:
-        time.sleep(_TICK)
-    except Cancelled:
-        return
-
-
-def _fulfil(future: Future[Compiled], kept: KeptTrace, lowered: Any) -> None:
-    try:
-        future.set_result(_compiled(kept, lowered))
-    except BaseException as error:  # The thread that waits raises it.
-        future.set_exception(error)
-
-
-def _compiled(kept: KeptTrace, lowered: Any) -> Compiled:
-    named = (pair for pair in kept.trace.options if pair[0].startswith(_OWN_OPTION))
-    options = {name.removeprefix(_OWN_OPTION): value for name, value in named}
+def _compiled(kept: KeptTrace, lowered: Any) -> Executable:
+    options = dict(kept.trace.compiler_options)
     with tempfile.TemporaryDirectory(prefix="jaxpr-tui-") as directory, kept.as_traced():
         options |= {"xla_dump_to": directory, "xla_dump_hlo_as_proto": True}
         if jax.device_count() > 1:
@@ -143,4 +111,4 @@ def _compiled(kept: KeptTrace, lowered: Any) -> Compiled:
 
         propagated = dumped("*.after_shardy-xla.*.txt", "*.after_sharding-propagation.*.txt")
         assignment = dumped("*after_optimizations.hlo.pb")
-    return Compiled(executable, assignment, propagated.decode(errors="replace"), seconds)
+    return Executable(executable, assignment, propagated.decode(errors="replace"), seconds)

@@ -10,12 +10,12 @@ import jax
 from jax.experimental.layout import Format
 
 from jaxpr_tui.program.errors import user_error
-from jaxpr_tui.tracing.compiling import tags
-from jaxpr_tui.tracing.failures import brief
-from jaxpr_tui.tracing.internals import arrays, evaluation, jaxprs
-from jaxpr_tui.tracing.internals.jits import JitTrace
-from jaxpr_tui.tracing.kept_trace import KeptTrace
-from jaxpr_tui.tracing.scripts.keeping import FreedArray
+from jaxpr_tui.tracing.jax_compat import arrays, evaluation, jaxprs
+from jaxpr_tui.tracing.kept.keeping import FreedArray
+from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
+from jaxpr_tui.tracing.recording.jits import JitTrace
+from jaxpr_tui.tracing.user_code.failures import brief
+from jaxpr_tui.xla import tags
 
 Change = Callable[[Any], Any]
 
@@ -45,7 +45,7 @@ def lowered(kept: KeptTrace, is_for_xla: bool, change: Change | None = None) -> 
     if kept.program.failure:
         raise user_error("A partial program has no outputs, so it cannot be lowered.")
     bodies, first = kept.bodies(), first_argument(kept)
-    jaxpr = jaxprs.rebuild_all(bodies, tags.tagged, _with_data)[-1]
+    jaxpr = jaxprs.rebuild_all(bodies, _tagged, _with_data)[-1]
     jaxpr = change(jaxpr) if change else jaxpr
     try:
         return _lowered(kept.trace, jaxpr, first, is_for_xla)
@@ -79,9 +79,7 @@ def _lowered(trace: JitTrace, jaxpr: Any, first: int, is_for_xla: bool) -> Any:
     args = list(map(_argument, avals, by_binder(trace.placements), by_binder(trace.formats)))
     if trace.axes:
         return jaxprs.lowered_per_shard(run, args, trace.axes)
-    options: dict[str, Any] = {
-        "keep_unused": not is_for_xla or ("keep_unused", True) in trace.options
-    }
+    options: dict[str, Any] = {"keep_unused": not is_for_xla or trace.keeps_unused}
     options["donate_argnums"] = [
         k for k, flag in enumerate(by_binder(trace.donated)) if flag
     ] + refs
@@ -103,3 +101,7 @@ def _argument(aval: Any, placement: Any, given_format: Any) -> Any:
         return aval
     sharding = given_format or placement or (None if aval.sharding.mesh.empty else aval.sharding)
     return jax.ShapeDtypeStruct(aval.shape, aval.dtype, weak_type=aval.weak_type, sharding=sharding)
+
+
+def _tagged(equation: Any, body: int, position: int) -> Any:
+    return jaxprs.with_scope(equation, tags.tag(body, position))

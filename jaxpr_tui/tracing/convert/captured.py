@@ -10,9 +10,9 @@ from typing import Any
 
 import jax
 
-from jaxpr_tui.tracing import objects
-from jaxpr_tui.tracing.internals import arrays
-from jaxpr_tui.tracing.objects import is_a
+from jaxpr_tui.tracing.jax_compat import arrays
+from jaxpr_tui.tracing.python import objects
+from jaxpr_tui.tracing.python.objects import is_a
 
 _MOST_OBJECTS = 50_000
 _LONGEST_CONTAINER = 1000  # A longer one is taken for a data set.

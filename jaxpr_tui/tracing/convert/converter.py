@@ -26,18 +26,24 @@ from jaxpr_tui.program.model import (
 from jaxpr_tui.program.nesting import Descent, descend
 from jaxpr_tui.program.table import Table
 from jaxpr_tui.program.text import counted
-from jaxpr_tui.tracing import private_strings
-from jaxpr_tui.tracing.avals import contents, describe_aval, elements_digest, literal_text, preview
 from jaxpr_tui.tracing.convert.dce import Pruner
 from jaxpr_tui.tracing.convert.params import KnownParams, describe_context, describe_operation
 from jaxpr_tui.tracing.convert.python_side import PythonSide
 from jaxpr_tui.tracing.convert.sources import Sources
-from jaxpr_tui.tracing.internals import arrays, hooks, jaxprs, products
-from jaxpr_tui.tracing.internals.calls import held_bodies
-from jaxpr_tui.tracing.internals.printer import variable_names
-from jaxpr_tui.tracing.internals.tracers import Recorder
-from jaxpr_tui.tracing.objects import atom_text, is_a
-from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr
+from jaxpr_tui.tracing.convert.traced_jaxpr import TracedJaxpr
+from jaxpr_tui.tracing.jax_compat import arrays, hooks, jaxprs, products, self_checks
+from jaxpr_tui.tracing.jax_compat.avals import (
+    contents,
+    describe_aval,
+    elements_digest,
+    literal_text,
+    preview,
+)
+from jaxpr_tui.tracing.jax_compat.calls import held_bodies
+from jaxpr_tui.tracing.jax_compat.printer import variable_names
+from jaxpr_tui.tracing.python import private_strings
+from jaxpr_tui.tracing.python.objects import atom_text, is_a
+from jaxpr_tui.tracing.recording.tracers import Recorder
 
 # A conversion can also lie in a jitted function of JAX's, whose equations have no frames.
 _MAY_CONVERT = {"convert_element_type", "dot_general", "jit", "pjit"}
@@ -56,7 +62,13 @@ def convert(traced: TracedJaxpr, recorder: Recorder) -> tuple[Program, list[Any]
     failure = traced.failure()
     pruning = None if failure else pruner.prune_top_level()
     hooks.find("cache")  # Only an answer uses it, and that has no room for a notice.
-    notices = [*hooks.notices(), *recorder.notices(), *converter.notices, *pruner.notices]
+    notices = [
+        *self_checks.notices(),
+        *hooks.notices(),
+        *recorder.notices(),
+        *converter.notices,
+        *pruner.notices,
+    ]
     sources = converter.sources
     program = Program(
         name=traced.trace.name,
@@ -86,7 +98,9 @@ def convert(traced: TracedJaxpr, recorder: Recorder) -> tuple[Program, list[Any]
     )
     notices += _unknowns(program)
     private = _private(program, traced.nearby)
-    return program._replace(notices=tuple(notices), private=private), converter.jaxprs
+    failed = tuple(self_checks.of_recording())
+    program = program._replace(notices=tuple(notices), private=private, failed_abilities=failed)
+    return program, converter.jaxprs
 
 
 def _private(program: Program, nearby: tuple[str, ...]) -> tuple[str, ...]:

@@ -10,11 +10,11 @@ from jax.extend import core
 from jaxpr_tui.program.model import Body, Call, Edit, Operation, Param, Pruning, column
 from jaxpr_tui.program.nesting import Descent, descend
 from jaxpr_tui.program.table import Table
-from jaxpr_tui.tracing.avals import aval_text
 from jaxpr_tui.tracing.convert.params import KnownParams, describe_operation
-from jaxpr_tui.tracing.failures import brief
-from jaxpr_tui.tracing.internals import hooks, jaxprs
-from jaxpr_tui.tracing.internals.calls import held_bodies
+from jaxpr_tui.tracing.jax_compat import hooks, jaxprs
+from jaxpr_tui.tracing.jax_compat.avals import aval_text
+from jaxpr_tui.tracing.jax_compat.calls import held_bodies
+from jaxpr_tui.tracing.user_code.failures import brief
 
 _REWRITTEN = Param("(DCE)", "put another body here; the one that is shown is the original")
 

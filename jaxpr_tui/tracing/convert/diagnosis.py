@@ -10,13 +10,14 @@ from typing import Any, Literal, NamedTuple
 from jax.extend import core
 
 from jaxpr_tui.program.model import FailureFrame
-from jaxpr_tui.tracing import code_owners, objects
-from jaxpr_tui.tracing.avals import aval_text, describe_aval
 from jaxpr_tui.tracing.convert.fingerprints import fingerprint
-from jaxpr_tui.tracing.failures import frame_at
-from jaxpr_tui.tracing.internals import errors, jaxprs, partial, refusals, tracebacks, tracers
-from jaxpr_tui.tracing.internals.calls import held_bodies
-from jaxpr_tui.tracing.internals.refusals import Mismatch
+from jaxpr_tui.tracing.jax_compat import errors, jaxprs, tracebacks
+from jaxpr_tui.tracing.jax_compat.avals import aval_text, describe_aval
+from jaxpr_tui.tracing.jax_compat.calls import held_bodies
+from jaxpr_tui.tracing.python import code_owners, objects
+from jaxpr_tui.tracing.recording import partial, refusals, tracers
+from jaxpr_tui.tracing.recording.refusals import Mismatch
+from jaxpr_tui.tracing.user_code.failures import frame_at
 
 
 class Clue(NamedTuple):

@@ -14,10 +14,10 @@ import numpy as np
 
 from jaxpr_tui.program.nesting import Descent, descend
 from jaxpr_tui.program.table import Table
-from jaxpr_tui.tracing import avals, code_owners, objects
 from jaxpr_tui.tracing.convert import bytecode
-from jaxpr_tui.tracing.internals import jaxprs, wrappers
-from jaxpr_tui.tracing.objects import is_a
+from jaxpr_tui.tracing.jax_compat import avals, jaxprs, wrappers
+from jaxpr_tui.tracing.python import code_owners, objects
+from jaxpr_tui.tracing.python.objects import is_a
 
 _MOST_PARTS = 100_000
 

@@ -13,12 +13,12 @@ import numpy as np
 from jaxpr_tui.program.errors import short_path
 from jaxpr_tui.program.limits import MAX_PARAM_TEXT
 from jaxpr_tui.program.model import Call, Operation, Param
-from jaxpr_tui.tracing import objects, private_strings
-from jaxpr_tui.tracing.avals import describe_aval, unknown
 from jaxpr_tui.tracing.convert.fingerprints import fingerprint
 from jaxpr_tui.tracing.convert.value_text import function_of, is_function, text_of
-from jaxpr_tui.tracing.internals import jaxprs, kernels, products, wrappers
-from jaxpr_tui.tracing.objects import is_a
+from jaxpr_tui.tracing.jax_compat import jaxprs, kernels, products, wrappers
+from jaxpr_tui.tracing.jax_compat.avals import describe_aval, unknown
+from jaxpr_tui.tracing.python import objects, private_strings
+from jaxpr_tui.tracing.python.objects import is_a
 
 _INLINE = (
     *("length", "axes", "axis", "axis_name", "dimension", "dimensions", "permutation", "y", "k"),

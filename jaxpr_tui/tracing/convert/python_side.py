@@ -9,9 +9,9 @@ from typing import Any
 from jaxpr_tui.program.model import Body, Column, column
 from jaxpr_tui.program.table import Table
 from jaxpr_tui.tracing.convert.captured import captured_paths
-from jaxpr_tui.tracing.internals import arrays
-from jaxpr_tui.tracing.internals.tracers import Recorder
-from jaxpr_tui.tracing.internals.user_frames import Turn
+from jaxpr_tui.tracing.jax_compat import arrays
+from jaxpr_tui.tracing.recording.tracers import Recorder
+from jaxpr_tui.tracing.recording.user_frames import CallOrIteration
 
 
 class PythonSide:
@@ -46,7 +46,7 @@ class PythonSide:
         turns, known = self._recorder.frames.turns_of(tracebacks), self._turn_numbers
         return column([known.get(id(turn)) or self._number(turn) for turn in turns])
 
-    def _number(self, turn: Turn | None) -> int:
+    def _number(self, turn: CallOrIteration | None) -> int:
         new = []
         while turn is not None and id(turn) not in self._turn_numbers:
             new.append(turn)

@@ -14,9 +14,10 @@ from jaxpr_tui.program.limits import MAX_SOURCE_BYTES
 from jaxpr_tui.program.model import Frame, Scope, SourceFile, Stack
 from jaxpr_tui.program.source_text import digest, lines_of, read_source
 from jaxpr_tui.program.table import Table
-from jaxpr_tui.tracing import code_owners
-from jaxpr_tui.tracing.internals import jaxprs, libraries, tracebacks
-from jaxpr_tui.tracing.internals.rules import RuleLines
+from jaxpr_tui.tracing.jax_compat import jaxprs, tracebacks
+from jaxpr_tui.tracing.libraries import ipython
+from jaxpr_tui.tracing.python import code_owners
+from jaxpr_tui.tracing.recording.rules import RuleLines
 
 _DTYPE_KEYWORDS = ("dtype", "preferred_element_type")
 _DTYPE_NAME = re.compile(r"(b?float|u?int|complex)\d+\w*|\w*dtype", re.IGNORECASE)
@@ -121,7 +122,7 @@ def _text_of(path: str) -> str:
 def _source_file(path: str, text: str) -> SourceFile:
     library = code_owners.owner(path) == "library"
     return SourceFile(
-        libraries.cell_name(path) or path,
+        ipython.cell_name(path) or path,
         library,
         text and digest(text),
         None if library else text or None,
@@ -136,7 +137,7 @@ def line_of(equation: Any) -> str:
             if code_owners.owner(code.co_filename) != wanted:
                 continue
             if position := tracebacks.Positions().of(code, offset):
-                name = libraries.cell_name(code.co_filename) or os.path.basename(code.co_filename)
+                name = ipython.cell_name(code.co_filename) or os.path.basename(code.co_filename)
                 return f" at {name}:{position[0]}"
     return ""
 

@@ -10,10 +10,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxpr_tui.tracing import avals, code_owners, objects
 from jaxpr_tui.tracing.convert.fingerprints import Fingerprint, fingerprint
-from jaxpr_tui.tracing.internals import jaxprs, wrappers
-from jaxpr_tui.tracing.objects import is_a
+from jaxpr_tui.tracing.jax_compat import avals, jaxprs, wrappers
+from jaxpr_tui.tracing.python import code_owners, objects
+from jaxpr_tui.tracing.python.objects import is_a
 
 _DEEPEST = 5
 _MOST_ITEMS = 700  # No text that is kept has room for more.

@@ -16,23 +16,17 @@ from typing import Any, Protocol
 from jaxpr_tui.program.errors import UserError, crash_report, describe, short_path
 from jaxpr_tui.program.limits import MAX_PROGRAMS, MAX_TRACES_PER_FUNCTION
 from jaxpr_tui.protocol.messages import TraceProgress
-from jaxpr_tui.tracing import code_owners
 from jaxpr_tui.tracing.convert.sources import has_user_frame
-from jaxpr_tui.tracing.internals import (
-    jaxprs,
-    jit_callers,
-    open_traces,
-    partial,
-    refusals,
-    tracebacks,
-)
-from jaxpr_tui.tracing.internals.jits import JitCall, Statics
-from jaxpr_tui.tracing.internals.nnx_scopes import naming_modules
-from jaxpr_tui.tracing.internals.observing import Attempt, observing
-from jaxpr_tui.tracing.internals.tracers import Recorder
-from jaxpr_tui.tracing.progress import Progress
+from jaxpr_tui.tracing.convert.traced_jaxpr import TracedJaxpr, of_error, of_jit, strings_near
+from jaxpr_tui.tracing.jax_compat import jaxprs, open_traces, private_names, tracebacks
+from jaxpr_tui.tracing.libraries import adapters
+from jaxpr_tui.tracing.python import code_owners
+from jaxpr_tui.tracing.python.progress import TraceSampler
+from jaxpr_tui.tracing.recording import jit_callers, partial, refusals
+from jaxpr_tui.tracing.recording.jits import JitCall, Statics
+from jaxpr_tui.tracing.recording.observing import Attempt, observing
+from jaxpr_tui.tracing.recording.tracers import Recorder
 from jaxpr_tui.tracing.scripts import retraces
-from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr, of_error, of_jit, strings_near
 
 _UNKNOWN_REASON = "the reason is not known, since its arguments could not be described"
 
@@ -87,7 +81,7 @@ class Catcher:
         self._lock = threading.RLock()
         self._process = os.getpid()
         self._is_stopped = False
-        self.progress = Progress(listener.on_progress, recorder.staging_traces.count_equations)
+        self.progress = TraceSampler(listener.on_progress, recorder.staging_traces.count_equations)
 
     @contextmanager
     def catching(self) -> Iterator[None]:
@@ -134,7 +128,7 @@ class Catcher:
         with ExitStack() as stack:
             stack.enter_context(tracebacks.without_borrowed_stack())
             if not attempt.is_jax_own():
-                stack.enter_context(naming_modules(self.report))
+                stack.enter_context(adapters.naming_scopes(self.report))
                 stack.enter_context(self.progress.reporting())
             self._watch.hooks, self._watch.started = stack.pop_all(), time.perf_counter()
         return True
@@ -172,7 +166,9 @@ class Catcher:
             frames = partial.frames_of(error)
             if (mismatch := refusals.mismatch_in(frames)) and self._should_observe():
                 # An error that has passed through a jit is listed already.
-                is_new = not any(f.f_code.co_name in tracebacks.BOUNDARIES for f in frames)
+                is_new = not any(
+                    f.f_code.co_name in private_names.STAGING_FUNCTIONS for f in frames
+                )
                 name = mismatch.construct
                 if is_new and (traced := of_error(error, frames, name)):
                     call = JitCall(None, (), {}, Statics(), name, ())

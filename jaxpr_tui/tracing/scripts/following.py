@@ -12,15 +12,16 @@ import jax
 
 from jaxpr_tui.program.model import Failure, Program
 from jaxpr_tui.program.text import counted, size_text
-from jaxpr_tui.protocol.job import Job
-from jaxpr_tui.tracing.internals import evaluation, jaxprs, jit_calls, open_traces
-from jaxpr_tui.tracing.internals.jits import JitCall, JitTrace, Statics
-from jaxpr_tui.tracing.scripts import copies
+from jaxpr_tui.protocol.job import Script
+from jaxpr_tui.tracing.convert.traced_jaxpr import TracedJaxpr, of_jit
+from jaxpr_tui.tracing.jax_compat import evaluation, jaxprs, open_traces
+from jaxpr_tui.tracing.kept import copies
+from jaxpr_tui.tracing.kept.keeping import RealCall
+from jaxpr_tui.tracing.kept.tapes import Tape, Taping
+from jaxpr_tui.tracing.recording import jit_calls
+from jaxpr_tui.tracing.recording.jits import JitCall, JitTrace, Statics
 from jaxpr_tui.tracing.scripts.catching import Catcher
-from jaxpr_tui.tracing.scripts.keeping import RealCall
 from jaxpr_tui.tracing.scripts.nan_checks import NanChecks
-from jaxpr_tui.tracing.scripts.tapes import Tape, Taping
-from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr, of_jit
 
 # Of all the first calls of one run, unless the command line says that they will be needed.
 MOST_KEPT_BYTES = 1 << 30
@@ -51,10 +52,10 @@ class _Pending(NamedTuple):
 
 
 class Follower:
-    def __init__(self, job: Job, catcher: Catcher, keeper: Keeper) -> None:
-        self._job, self._catcher, self._keeper = job, catcher, keeper
+    def __init__(self, script: Script, catcher: Catcher, keeper: Keeper) -> None:
+        self._script, self._catcher, self._keeper = script, catcher, keeper
         self.taping, self.checks = Taping(), NanChecks(catcher)
-        self.seeks_nan = job.stop_at_nan or job.seeks_nan
+        self.seeks_nan = script.stop_at_nan or script.seeks_nan
         self.checked_calls = 0
         self._calls: Counter[object] = Counter()
         self._lock = threading.Lock()
@@ -72,12 +73,12 @@ class Follower:
 
     def note_other(self, results: Sequence[Any]) -> None:
         """With --stop-at, only where that function may have had a part in them."""
-        wanted = self._job.stop_at
+        wanted = self._script.stop_at
         if wanted is None or self._was_differentiated or _is_running(wanted):
             self.checks.note_other(results)
 
     def before(self, trace: JitTrace, describe: Callable[[], JitCall]) -> Plan:
-        jaxpr, job = jaxprs.opened(trace.jaxpr), self._job
+        jaxpr, script = jaxprs.opened(trace.jaxpr), self._script
         index = self._catcher.index_of(jaxpr)
         if jaxpr not in self._functions:
             self._functions[jaxpr] = self._function(trace, describe())
@@ -86,28 +87,28 @@ class Follower:
             self._calls[function] += 1
             number, is_first = self._calls[function], index not in self._called
             self._called.update([] if index is None else [index])
-        is_wanted = job.stop_at is None or function == job.stop_at
-        if is_wanted and number == job.call:
+        is_wanted = script.stop_at is None or function == script.stop_at
+        if is_wanted and number == script.call:
             call = RealCall(number, self._given(trace, [*trace.captured, *trace.leaves]))
             self._keeper.stop_at_call(of_jit(describe(), trace), index, call)
         if is_wanted and set(open_traces.transforms()) - {"vmap"}:
             self._was_differentiated = True
-        has_wanted = is_wanted or job.stop_at in self._called_inside.get(index, ())
+        has_wanted = is_wanted or script.stop_at in self._called_inside.get(index, ())
         is_checked = has_wanted and self.seeks_nan and index not in self._with_nan
         is_kept = is_first and index is not None
         if not (is_checked or is_kept):
-            return Plan(sees_next=is_wanted and job.call is not None)
+            return Plan(sees_next=is_wanted and script.call is not None)
         tape = self.taping.start(jaxpr)
         if is_kept and index is not None:
             self._keep_first(index, trace, number, tape)
         saved = self._saved(trace, may_use_device=not is_first) if is_checked else {}
         pending = _Pending(trace._replace(leaves=(), captured=()), number, saved, tape)
         after = partial(self._after, pending, is_checked)
-        return Plan(after, is_checked or (is_wanted and job.call is not None))
+        return Plan(after, is_checked or (is_wanted and script.call is not None))
 
     def _function(self, trace: JitTrace, call: JitCall) -> object:
         """Calls are counted over all the traces of a function."""
-        wanted = self._job.stop_at
+        wanted = self._script.stop_at
         return wanted if wanted in (call.name, trace.name) else call.identity
 
     def _given(
@@ -122,7 +123,7 @@ class Follower:
         given = self._given(trace, [*trace.captured, *trace.leaves])
         size = copies.size_of(given)
         is_within = self._kept_bytes + size <= MOST_KEPT_BYTES and copies.disk_has_room(size)
-        if not (is_within or self._job.will_run):
+        if not (is_within or self._script.will_run):
             why = f"The arguments of its first call, {size_text(size)}, were too large to keep."
             self._keeper.keep_call(index, RealCall(number, why_lost=why))
             return
@@ -169,7 +170,7 @@ class Follower:
 
     def _found_nan(self, trace: JitTrace, call: RealCall) -> None:
         index = self._catcher.index_of(jaxprs.opened(trace.jaxpr))
-        if self._job.stop_at_nan:
+        if self._script.stop_at_nan:
             self._keeper.stop_at_call(_unlisted(trace, call), index, call)
         if index is None:
             self.checks.places.append(f"a trace of {trace.name} beyond the limits")
@@ -193,14 +194,14 @@ class Follower:
 
     def never_stopped(self) -> Failure | None:
         """For a script that has come to its end, though it was to be stopped at a call."""
-        job = self._job
+        script = self._script
         if not jit_calls.can_watch():
             return Failure(_CANNOT_WATCH)
-        if job.call is None:
+        if script.call is None:
             return None
-        calls = counted(self._calls[job.stop_at], "call")
-        message = f"The script ended after {calls} of {job.stop_at}."
-        return Failure(message, f"--call {job.call} is beyond its last.")
+        calls = counted(self._calls[script.stop_at], "call")
+        message = f"The script ended after {calls} of {script.stop_at}."
+        return Failure(message, f"--call {script.call} is beyond its last.")
 
 
 def _is_running(name: str) -> bool:

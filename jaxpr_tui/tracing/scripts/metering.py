@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 import jax
 
 from jaxpr_tui.program.model import Compile, Program, Usage
-from jaxpr_tui.tracing.avals import sharding_text
-from jaxpr_tui.tracing.internals import arrays, jaxprs, jit_calls, open_traces
-from jaxpr_tui.tracing.internals.jit_calls import Tally, Watch
-from jaxpr_tui.tracing.internals.jits import JitCall, JitTrace
+from jaxpr_tui.tracing.jax_compat import arrays, jaxprs, open_traces
+from jaxpr_tui.tracing.jax_compat.avals import sharding_text
+from jaxpr_tui.tracing.recording import jit_calls
+from jaxpr_tui.tracing.recording.jit_calls import CallPlan, Tally
+from jaxpr_tui.tracing.recording.jits import JitCall, JitTrace
 from jaxpr_tui.tracing.scripts import interrupting
 from jaxpr_tui.tracing.scripts.catching import Catcher
 from jaxpr_tui.tracing.scripts.following import Follower
@@ -103,7 +104,7 @@ class Meter:
             account=account, reason=reason, jit_name=jit_name, is_under_way=True
         )
 
-    def before(self, trace: JitTrace, describe: Callable[[], JitCall]) -> Watch:
+    def before(self, trace: JitTrace, describe: Callable[[], JitCall]) -> CallPlan:
         account, transforms = self._account_of(jaxprs.opened(trace.jaxpr)), open_traces.transforms()
         plan = self._follower.before(trace, describe)
         self._expect(account, _under(transforms) if transforms else _UNKNOWN, trace.name)
@@ -121,7 +122,7 @@ class Meter:
             if plan.after:
                 plan.after(arguments, results)
 
-        return Watch(account.tally if account else None, after, plan.sees_next)
+        return CallPlan(account.tally if account else None, after, plan.sees_next)
 
     def _on_event(self, event: str, duration_secs: float, **facts: str | int) -> None:
         try:

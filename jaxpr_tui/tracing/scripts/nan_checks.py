@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxpr_tui.tracing.internals import arrays, evaluation, open_traces
+from jaxpr_tui.tracing.jax_compat import arrays, evaluation, open_traces
 from jaxpr_tui.tracing.scripts.catching import Catcher, caller_of
 
 _PIECE = 1 << 20

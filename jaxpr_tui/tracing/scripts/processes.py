@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from jaxpr_tui.tracing.internals import hooks
+from jaxpr_tui.tracing.jax_compat import hooks, self_checks
 
 # Each of these is imported when a process is started in its way, and not before.
 _STARTERS = ("popen_spawn_posix", "popen_forkserver", "popen_loky_posix")
@@ -62,6 +62,8 @@ def _may_use_jax(command: Any) -> bool:
     """A tool such as git does not, and a script of any language may."""
     is_line = isinstance(command, (str, bytes, os.PathLike))
     words = os.fsdecode(command).split() if is_line else list(map(os.fsdecode, command))
+    if self_checks.BOOT in words:
+        return False
     if _MAY_BE_PYTHON.search(os.path.basename(words[0]) if _is_tool(words) else " ".join(words)):
         return True
     with open(shutil.which(words[0]) or os.devnull, "rb") as file:

@@ -13,14 +13,14 @@ import jax
 import numpy as np
 
 from jaxpr_tui.program.model import Aval
-from jaxpr_tui.tracing import objects, private_strings
-from jaxpr_tui.tracing.avals import describe_aval, describe_sharding
 from jaxpr_tui.tracing.convert.fingerprints import fingerprint
+from jaxpr_tui.tracing.convert.traced_jaxpr import named_arguments, named_leaves
 from jaxpr_tui.tracing.convert.value_text import function_of, text_of
-from jaxpr_tui.tracing.internals import libraries
-from jaxpr_tui.tracing.internals.jits import JitCall, placement_of
+from jaxpr_tui.tracing.jax_compat.avals import describe_aval, describe_sharding
+from jaxpr_tui.tracing.libraries import adapters
+from jaxpr_tui.tracing.python import objects, private_strings
+from jaxpr_tui.tracing.recording.jits import JitCall, placement_of
 from jaxpr_tui.tracing.target.statics import is_array
-from jaxpr_tui.tracing.traced_jaxpr import named_arguments, named_leaves
 
 _NEW_OBJECT = "no argument changed, but the function is a new object, so no cache knows it"
 _NO_CHANGE = (
@@ -31,7 +31,7 @@ _LONGEST = 60
 _DEEPEST, _MOST_FIELDS = 3, 50  # Of a static value, to tell which of its fields has changed.
 
 
-class _Static(NamedTuple):
+class _StaticValue(NamedTuple):
     """A value that is part of a jit's cache key, and is not traced."""
 
     text: str
@@ -39,15 +39,17 @@ class _Static(NamedTuple):
     # JAX tells some values apart by identity alone. This gives the value while it is alive.
     original: Callable[[], Any] | None = None
     is_plain: bool = False  # Whether its text can hold no string, and no element of an array.
-    fields: tuple[tuple[str, _Static], ...] = ()  # Of a record or a container, each as `.name`.
+    fields: tuple[
+        tuple[str, _StaticValue], ...
+    ] = ()  # Of a record or a container, each as `.name`.
 
-    def is_another_object(self, other: _Static) -> bool:
+    def is_another_object(self, other: _StaticValue) -> bool:
         if self.original is None or other.original is None:
             return False
         return self.original() is None or self.original() is not other.original()
 
 
-class _Change(NamedTuple):
+class _Reason(NamedTuple):
     """What has changed, and the static values that show how, which a saved file may not hold."""
 
     words: str
@@ -63,14 +65,14 @@ class _Node(NamedTuple):
 
     kind: str
     children: int
-    data: tuple[tuple[str, _Static], ...]  # Its static parts, each under the nearest name.
+    data: tuple[tuple[str, _StaticValue], ...]  # Its static parts, each under the nearest name.
 
 
 class Argument(NamedTuple):
     """All about one argument that could make JAX trace again."""
 
     nodes: tuple[_Node, ...] | None  # Of its pytree, in order. None for a static argument.
-    leaves: dict[str, Aval | _Static]
+    leaves: dict[str, Aval | _StaticValue]
     by_keyword: bool
 
 
@@ -90,7 +92,7 @@ def signature(call: JitCall) -> Signature:
     return arguments
 
 
-def _leaf(leaf: Any, call: JitCall) -> Aval | _Static:
+def _leaf(leaf: Any, call: JitCall) -> Aval | _StaticValue:
     is_number = objects.is_a(leaf, int, float, complex) and not call.only_arrays_are_traced
     if objects.is_a(leaf, jax.core.AbstractValue):
         return describe_aval(leaf)
@@ -106,7 +108,7 @@ def _leaf(leaf: Any, call: JitCall) -> Aval | _Static:
     return described._replace(placement=placement)
 
 
-def _static(value: Any, depth: int = _DEEPEST) -> _Static:
+def _static(value: Any, depth: int = _DEEPEST) -> _StaticValue:
     function = function_of(value)
     if function and function[1]:
         text = f"{function[0]} at {os.path.basename(function[1])}"
@@ -120,7 +122,7 @@ def _static(value: Any, depth: int = _DEEPEST) -> _Static:
     original = weakref.ref(value) if by_identity and can_refer else None
     parts = _fields(value) if depth and not function else []
     fields = tuple((name, _static(part, depth - 1)) for name, part in parts)
-    return _Static(text, digest, original, bool(function) or _is_plain(value), fields)
+    return _StaticValue(text, digest, original, bool(function) or _is_plain(value), fields)
 
 
 def _is_plain(value: Any) -> bool:
@@ -150,12 +152,12 @@ def _nodes(structure: Any) -> Iterator[_Node]:
     while pending:
         tree = pending.pop()
         kind, data = tree.node_data() or (None, None)
-        parts = tuple(_static_parts(data, "a static field", libraries.static_fields(kind)))
+        parts = tuple(_static_parts(data, "a static field", adapters.static_fields(kind)))
         yield _Node(kind.__name__ if kind else "an array", len(tree.children()), parts)
         pending += reversed(tree.children())
 
 
-def _static_parts(data: Any, name: str, names: Sequence[str]) -> Iterator[tuple[str, _Static]]:
+def _static_parts(data: Any, name: str, names: Sequence[str]) -> Iterator[tuple[str, _StaticValue]]:
     if type(data) not in (tuple, list):
         if data is not None or names:
             yield name, _static(data)
@@ -175,23 +177,23 @@ def reasons(earlier: Sequence[Signature], now: Signature, is_new_object: bool) -
     """For the screen, and for a saved file. Told against the latest of the most similar traces."""
     changes = min((_changes(before, now) for before in reversed(earlier)), key=len)
     if len(changes) > _LISTED:
-        changes = [*changes[:_LISTED], _Change(f"and {len(changes) - _LISTED} more")]
-    changes = changes or [_Change(_NEW_OBJECT if is_new_object else _NO_CHANGE)]
+        changes = [*changes[:_LISTED], _Reason(f"and {len(changes) - _LISTED} more")]
+    changes = changes or [_Reason(_NEW_OBJECT if is_new_object else _NO_CHANGE)]
     own, shared = ("; ".join(it.text(is_shared) for it in changes) for is_shared in (False, True))
     return own, shared
 
 
-def _changes(before: Signature, now: Signature) -> list[_Change]:
-    changes = [_Change(f"{name} is no longer passed") for name in before if name not in now]
+def _changes(before: Signature, now: Signature) -> list[_Reason]:
+    changes = [_Reason(f"{name} is no longer passed") for name in before if name not in now]
     for name, new in now.items():
         old = before.get(name)
         if old is None:
-            changes.append(_Change(f"{name} is passed now"))
+            changes.append(_Reason(f"{name} is passed now"))
         elif old.by_keyword != new.by_keyword:
             way = "keyword" if new.by_keyword else "position"
-            changes.append(_Change(f"{name} is now passed by {way}"))
+            changes.append(_Reason(f"{name} is now passed by {way}"))
         elif (old.nodes is None) != (new.nodes is None):
-            changes.append(_Change(f"{name} is now {'static' if new.nodes is None else 'traced'}"))
+            changes.append(_Reason(f"{name} is now {'static' if new.nodes is None else 'traced'}"))
         elif how := _structure_change(old, new):
             changes.append(how._replace(words=f"{name} changed pytree structure: {how.words}"))
         else:
@@ -200,32 +202,32 @@ def _changes(before: Signature, now: Signature) -> list[_Change]:
     return changes
 
 
-def _structure_change(before: Argument, now: Argument) -> _Change | None:
+def _structure_change(before: Argument, now: Argument) -> _Reason | None:
     gained = [f"gained {path}" for path in now.leaves if path not in before.leaves]
     lost = [f"lost {path}" for path in before.leaves if path not in now.leaves]
     if gained or lost:
-        return _Change(", ".join(gained[:2] + lost[:2]))
+        return _Reason(", ".join(gained[:2] + lost[:2]))
     for old, new in zip(before.nodes or (), now.nodes or (), strict=False):
         if old.kind != new.kind:
-            return _Change(f"{old.kind} → {new.kind}")
+            return _Reason(f"{old.kind} → {new.kind}")
         for (_, was), (name, value) in zip(old.data, new.data, strict=False):
             field, is_plain = f"in {new.kind}, {name}", was.is_plain and value.is_plain
             if was.digest != value.digest:
-                return _Change(field, f" went from {was.text} to {value.text}", is_plain)
+                return _Reason(field, f" went from {was.text} to {value.text}", is_plain)
             if was.is_another_object(value):
-                return _Change(f"{field} is a new object", f": {value.text}", is_plain)
+                return _Reason(f"{field} is a new object", f": {value.text}", is_plain)
         if (old.children, len(old.data)) != (new.children, len(new.data)):
-            return _Change(f"{new.kind} has other parts")
+            return _Reason(f"{new.kind} has other parts")
     return None
 
 
-def _leaf_changes(path: str, old: Aval | _Static, new: Aval | _Static) -> list[_Change]:
-    if isinstance(old, _Static) and isinstance(new, _Static):
+def _leaf_changes(path: str, old: Aval | _StaticValue, new: Aval | _StaticValue) -> list[_Reason]:
+    if isinstance(old, _StaticValue) and isinstance(new, _StaticValue):
         return _static_changes(path, old, new)
-    if isinstance(old, _Static) or isinstance(new, _Static):
+    if isinstance(old, _StaticValue) or isinstance(new, _StaticValue):
         texts = [side.marked if isinstance(side, Aval) else side.text for side in (old, new)]
         is_plain = all(isinstance(side, Aval) or side.is_plain for side in (old, new))
-        return [_Change(f"{path} changed static value", f": {' → '.join(texts)}", is_plain)]
+        return [_Reason(f"{path} changed static value", f": {' → '.join(texts)}", is_plain)]
     aspects = {"shape": "shape", "dtype": "dtype", "weak": "weak type", "placement": "sharding"}
     changed = [text for key, text in aspects.items() if getattr(old, key) != getattr(new, key)]
     if changed == ["sharding"]:
@@ -233,10 +235,10 @@ def _leaf_changes(path: str, old: Aval | _Static, new: Aval | _Static) -> list[_
     else:
         sides = [old.marked, new.marked]
     words = f"{path} changed {' and '.join(changed)}: {' → '.join(sides)}"
-    return [_Change(words)] if changed else []
+    return [_Reason(words)] if changed else []
 
 
-def _static_changes(path: str, old: _Static, new: _Static) -> list[_Change]:
+def _static_changes(path: str, old: _StaticValue, new: _StaticValue) -> list[_Reason]:
     is_another, is_plain = old.is_another_object(new), old.is_plain and new.is_plain
     if old.digest == new.digest and not is_another:
         return []
@@ -247,6 +249,6 @@ def _static_changes(path: str, old: _Static, new: _Static) -> list[_Change]:
         if found:
             return found
     if old.text != new.text:
-        return [_Change(f"{path} changed static value", f": {old.text} → {new.text}", is_plain)]
+        return [_Reason(f"{path} changed static value", f": {old.text} → {new.text}", is_plain)]
     what = "a new object" if is_another else "another value"
-    return [_Change(f"{path} is {what}", f": {new.text}", is_plain)]
+    return [_Reason(f"{path} is {what}", f": {new.text}", is_plain)]

@@ -6,8 +6,8 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from jaxpr_tui.program.errors import UserError, crash_report
@@ -25,34 +25,36 @@ from jaxpr_tui.protocol.messages import (
     TraceProgress,
     Used,
 )
-from jaxpr_tui.tracing import importing
-from jaxpr_tui.tracing.failures import failure_of
-from jaxpr_tui.tracing.internals import hooks
-from jaxpr_tui.tracing.outbox import Outbox
+from jaxpr_tui.protocol.outbox import Outbox
+from jaxpr_tui.tracing.jax_compat import hooks, self_checks
 from jaxpr_tui.tracing.scripts import interrupting, shutdown
 from jaxpr_tui.tracing.scripts.processes import OtherProcesses
 from jaxpr_tui.tracing.scripts.starting import run_script
+from jaxpr_tui.tracing.user_code import importing
+from jaxpr_tui.tracing.user_code.failures import failure_of
 
 if TYPE_CHECKING:
-    from jaxpr_tui.tracing.kept_trace import KeptTrace
+    from jaxpr_tui.tracing.convert.traced_jaxpr import TracedJaxpr
+    from jaxpr_tui.tracing.kept.keeping import RealCall
+    from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
     from jaxpr_tui.tracing.scripts.catching import Catcher
     from jaxpr_tui.tracing.scripts.following import Follower
-    from jaxpr_tui.tracing.scripts.keeping import RealCall
     from jaxpr_tui.tracing.scripts.metering import Meter
-    from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr
 
 _MOST_NOTICES = 20
 
 
-class Run:
+class ScriptRun:
     """`stop` takes over the thread that reaches the function of --stop-at, and never returns."""
 
     def __init__(
         self, job: Job, outbox: Outbox, stop: Callable[[Failure | None], NoReturn]
     ) -> None:
+        assert job.script is not None
+        script, self._title = job.script, job.title
         self.kept: list[KeptTrace] = []
-        self._job, self._outbox, self._stop = job, outbox, stop
-        self._wanted, _, occurrence = (job.stop_at or "").partition("#")
+        self._script, self._outbox, self._stop = script, outbox, stop
+        self._wanted, _, occurrence = (script.stop_at or "").partition("#")
         self._occurrence = int(occurrence or 1)
         self._names: list[str] = []
         self._notices: set[str] = set()
@@ -65,36 +67,43 @@ class Run:
         self._meter: Meter | None = None
 
     def run(self) -> Failure | None:
-        importing.after_jax(self._start_catching)
         # A command that is started in the background passes on that it ignores interrupts.
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        with self._hooks, self._processes.noticing():
+        with self.watching():
             failure = self._run_to_its_end()
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         self._send_coverage(has_ended=failure is None)
         return failure or self._nothing_caught()
 
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        with self._hooks, self._processes.noticing():
+            importing.after_jax(self._start_catching)
+            yield
+
     def _send_coverage(self, has_ended: bool = False) -> None:
-        missed = tuple(filter(None, [*self._missed, self._processes.reason()]))
-        coverage, job = Coverage(missed), self._job
-        if has_ended and (job.stop_at_nan or job.seeks_nan):
+        missed = tuple(
+            filter(None, [*self._missed, *_unproven("programs"), self._processes.reason()])
+        )
+        coverage, script = Coverage(missed), self._script
+        if has_ended and (script.stop_at_nan or script.seeks_nan):
             calls = self._follower.checked_calls if self._follower else 0
-            coverage = coverage._replace(checked_calls=calls, unchecked=self._unchecked())
+            coverage = coverage._replace(checked_calls=calls, unchecked=self.unchecked())
         self._outbox.send(Covered(coverage))
-        if job.stop_at_nan and coverage.checked_calls is not None and self._has_traced_wanted:
-            for text in _without_nan(coverage, job.stop_at or "jitted functions"):
+        if script.stop_at_nan and coverage.checked_calls is not None and self._has_traced_wanted:
+            for text in _without_nan(coverage, script.stop_at or "jitted functions"):
                 self._outbox.send(Notice(text))
 
     @property
     def _has_traced_wanted(self) -> bool:
-        return not self._job.stop_at or self._wanted in self._names
+        return not self._script.stop_at or self._wanted in self._names
 
-    def _unchecked(self) -> tuple[str, ...]:
+    def unchecked(self) -> tuple[str, ...]:
         """With --stop-at, all that is claimed is of that function in this process."""
-        reasons = list(self._missed)
+        reasons = [*self._missed, *_unproven("programs"), *_unproven("calls")]
         if self._follower:
             reasons += self._follower.unchecked()
-        if not self._job.stop_at:
+        if not self._script.stop_at:
             reasons.append(self._processes.reason())
         return tuple(filter(None, reasons))
 
@@ -102,7 +111,7 @@ class Run:
         failure, process = None, os.getpid()
         try:
             self._outbox.send(Stage("Running the script"))
-            run_script(self._job)
+            run_script(self._script)
         except BaseException as error:
             hooks.drop_own_frames(error)
             shutdown.leave_if_forked(process, error)
@@ -149,18 +158,18 @@ class Run:
 
     def _nothing_caught(self) -> Failure | None:
         names = ", ".join(dict.fromkeys(self._names))
-        if self._job.stops_at_a_call and self._has_traced_wanted:
+        if self._script.stops_at_a_call and self._has_traced_wanted:
             return self._follower.never_stopped() if self._follower else None
-        if self._job.stop_at:
+        if self._script.stop_at:
             traced = f"It traced: {names}." if names else "It traced nothing."
-            return Failure(f"The script ended before it traced {self._job.stop_at}.", traced)
-        if not names and (hooks.notices() or self._notices):
+            return Failure(f"The script ended before it traced {self._script.stop_at}.", traced)
+        if not names and (hooks.notices() or self_checks.notices() or self._notices):
             return Failure("No program was caught.")
         return None
 
     def _start_catching(self) -> None:
         try:
-            from jaxpr_tui.tracing.internals.tracers import Recorder
+            from jaxpr_tui.tracing.recording.tracers import Recorder
             from jaxpr_tui.tracing.scripts.catching import Catcher
 
             self._recorder = Recorder()
@@ -171,12 +180,12 @@ class Run:
             self.on_miss(f"Nothing will be caught, and the script goes on.\n{crash_report(fault)}")
 
     def _watch_calls(self, catcher: Catcher) -> None:
-        from jaxpr_tui.tracing.internals.ahead_of_time import watching_compiled
-        from jaxpr_tui.tracing.internals.jit_calls import watching
+        from jaxpr_tui.tracing.recording.ahead_of_time import watching_compiled
+        from jaxpr_tui.tracing.recording.jit_calls import watching
         from jaxpr_tui.tracing.scripts.following import Follower
         from jaxpr_tui.tracing.scripts.metering import Meter
 
-        follower = self._follower = Follower(self._job, catcher, self)
+        follower = self._follower = Follower(self._script, catcher, self)
         meter = self._meter = Meter(catcher, follower, lambda *news: self._outbox.send(Used(*news)))
         for hooked in (watching(meter), watching_compiled(meter), follower.taping.listening()):
             self._hooks.enter_context(hooked)
@@ -228,7 +237,7 @@ class Run:
     def on_program(self, traced: TracedJaxpr, fields: dict[str, Any]) -> None:
         name = traced.trace.name
         is_wanted = name == self._wanted and self._names.count(name) + 1 == self._occurrence
-        is_wanted = is_wanted and not self._job.stops_at_a_call
+        is_wanted = is_wanted and not self._script.stops_at_a_call
         try:
             failure = self._list(traced, fields, is_last=is_wanted)
         except Exception as fault:
@@ -240,13 +249,13 @@ class Run:
 
     def _list(self, traced: TracedJaxpr, fields: dict[str, Any], is_last: bool) -> Failure | None:
         from jaxpr_tui.tracing.convert.converter import convert
-        from jaxpr_tui.tracing.kept_trace import KeptTrace
+        from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
 
         program, bodies = convert(traced, self._recorder)
         kept = KeptTrace(
-            program, traced, bodies, may_hold_arrays=is_last, will_run=self._job.will_run
+            program, traced, bodies, may_hold_arrays=is_last, will_run=self._script.will_run
         )
-        event = Caught(program._replace(title=self._job.title, **fields))
+        event = Caught(program._replace(title=self._title, **fields))
         self.kept.append(kept)
         try:
             self._outbox.send(event)
@@ -281,6 +290,12 @@ class Run:
         if text not in self._notices and len(self._notices) < _MOST_NOTICES:
             self._notices.add(text)
             self._outbox.send(Notice(text))
+
+
+def _unproven(what: str) -> list[str]:
+    if f"the {what} of a script" not in self_checks.of_recording():
+        return []
+    return [f"This JAX has changed, so the script's {what} could not be watched."]
 
 
 def _without_nan(coverage: Coverage, whose: str) -> list[str]:

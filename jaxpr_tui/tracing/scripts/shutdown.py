@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from types import FrameType, ModuleType
 from typing import Any
 
-from jaxpr_tui.tracing import code_owners, objects
-from jaxpr_tui.tracing.internals import hooks
+from jaxpr_tui.tracing.jax_compat import hooks
+from jaxpr_tui.tracing.python import code_owners, objects
 from jaxpr_tui.tracing.scripts import interrupting
 
 _CONTAINERS = (tuple, list, set, frozenset, dict)

@@ -13,25 +13,26 @@ import sys
 from types import CodeType, ModuleType
 
 from jaxpr_tui.program.errors import user_error
-from jaxpr_tui.protocol.job import Job
-from jaxpr_tui.tracing import code_owners, importing, used_files
-from jaxpr_tui.tracing.failures import environment_hint
+from jaxpr_tui.protocol.job import Script
+from jaxpr_tui.tracing.python import code_owners, used_files
+from jaxpr_tui.tracing.user_code import importing
+from jaxpr_tui.tracing.user_code.failures import environment_hint
 
 _BYTECODE_HEADER = 16
 
 
-def run_script(job: Job) -> None:
+def run_script(script: Script) -> None:
     """Raises whatever the script does."""
-    sys.argv = [job.target, *job.arguments]
+    sys.argv = [script.script, *script.arguments]
     main = ModuleType("__main__")
     vars(main).update(__builtins__=builtins, __annotations__={})
     sys.modules["__main__"] = main
-    if job.is_module:
-        _run_module(job.target)
-    elif os.path.exists(job.target) and pkgutil.get_importer(os.path.abspath(job.target)):
-        _run_container(job.target)
+    if script.is_module:
+        _run_module(script.script)
+    elif os.path.exists(script.script) and pkgutil.get_importer(os.path.abspath(script.script)):
+        _run_container(script.script)
     else:
-        _run_file(job.target, main)
+        _run_file(script.script, main)
 
 
 def _run_as_main(name: str, sets_argv: bool) -> None:

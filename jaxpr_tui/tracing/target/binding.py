@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from jaxpr_tui.program.errors import UserError, usage_error
-from jaxpr_tui.tracing.internals import libraries
+from jaxpr_tui.tracing.libraries import jaxtyping
 from jaxpr_tui.tracing.target.type_syntax import Types
 
 _PREFERRED_DTYPES = ("float32", "int32", "uint32", "bool", "complex64")
 
 
-class Bound(NamedTuple):
+class BoundArguments(NamedTuple):
     """The arguments of a call, and the parameters whose shapes had to be assumed."""
 
     args: tuple[Any, ...]
@@ -29,7 +29,7 @@ def bind(
     given: Sequence[tuple[str | None, Any]],
     types: Types,
     may_assume: bool,
-) -> Bound:
+) -> BoundArguments:
     args = tuple(value for key, value in given if key is None)
     kwargs = {key: value for key, value in given if key is not None}
     if len(args) + len(kwargs) < len(given):
@@ -37,7 +37,7 @@ def bind(
     try:
         signature = inspect.signature(function)
     except (TypeError, ValueError):
-        return Bound(args, kwargs)
+        return BoundArguments(args, kwargs)
     try:
         bound = signature.bind_partial(*args, **kwargs)
     except TypeError as error:
@@ -54,7 +54,7 @@ def bind(
     if missing and not may_assume:
         raise _mismatch(name, signature, f"no ARG for {', '.join(missing)}")
     # `args` makes a named argument positional where it can be, which is where `grad` looks.
-    return Bound(bound.args, bound.kwargs, tuple(missing))
+    return BoundArguments(bound.args, bound.kwargs, tuple(missing))
 
 
 def _mismatch(name: str, signature: inspect.Signature, fault: str) -> UserError:
@@ -74,7 +74,7 @@ def _annotated(function: Any, annotation: Any, types: Types) -> Any:
         except Exception:  # An annotation may name what only a type checker imports.
             return None
     choices = [annotation, *typing.get_args(annotation)]
-    array = next(filter(None, map(libraries.array_annotation, choices)), None)
+    array = next(filter(None, map(jaxtyping.array_annotation, choices)), None)
     if array is None:
         return None
     dtypes = array.dtypes or _PREFERRED_DTYPES

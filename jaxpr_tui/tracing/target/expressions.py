@@ -15,12 +15,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxpr_tui.program.errors import UserError, suggestion, usage_error
-from jaxpr_tui.tracing import code_owners
-from jaxpr_tui.tracing.failures import failure_of
-from jaxpr_tui.tracing.internals import jaxprs, placements
-from jaxpr_tui.tracing.recipes import Recipe, Recipes
+from jaxpr_tui.tracing.jax_compat import jaxprs
+from jaxpr_tui.tracing.kept.recipes import Recipe, Recipes
+from jaxpr_tui.tracing.python import code_owners
+from jaxpr_tui.tracing.target import placements
 from jaxpr_tui.tracing.target.statics import Static
 from jaxpr_tui.tracing.target.type_syntax import PLACEHOLDER, Types
+from jaxpr_tui.tracing.user_code.failures import failure_of
 
 _EXAMPLES = "An ARG is a Python expression in which a type stands for an array: 'f32[8,128]', n=3."
 _SEARCH_LIMIT = 200_000

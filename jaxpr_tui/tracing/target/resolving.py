@@ -14,13 +14,13 @@ import jax
 from jaxpr_tui.program import transforms as syntax
 from jaxpr_tui.program.errors import UserError, usage_error, user_error
 from jaxpr_tui.program.model import Failure
-from jaxpr_tui.protocol.job import Job
-from jaxpr_tui.tracing.failures import running_user_code
-from jaxpr_tui.tracing.internals.tracers import Recorder
+from jaxpr_tui.protocol.job import Job, Target
+from jaxpr_tui.tracing.convert.traced_jaxpr import TracedJaxpr
+from jaxpr_tui.tracing.recording.tracers import Recorder
 from jaxpr_tui.tracing.target import binding, trace
 from jaxpr_tui.tracing.target.expressions import Evaluator, abstractly
-from jaxpr_tui.tracing.target.transforms import Step
-from jaxpr_tui.tracing.traced_jaxpr import TracedJaxpr
+from jaxpr_tui.tracing.target.transforms import EvaluatedTransform
+from jaxpr_tui.tracing.user_code.failures import running_user_code
 
 Given = list[tuple[str | None, Any]]
 _OFFERED = 20
@@ -30,29 +30,31 @@ def trace_target(
     job: Job, module: ModuleType, expression: str, recorder: Recorder, stage: Callable[[str], None]
 ) -> tuple[TracedJaxpr, tuple[str, ...]]:
     """The traced jaxpr, and the parameters whose shapes were assumed."""
+    target = job.target
+    assert target is not None
     if not expression:
-        raise _offer_functions(job, module)
+        raise _offer_functions(target, module)
     evaluator = Evaluator(module)
     stage("Building the arguments")
     with recorder.recording():
         value = evaluator.value(expression, is_argument=False)
     if traced := trace.already_traced(value):
-        if job.arguments or job.transforms:
+        if target.arguments or target.transforms:
             raise usage_error(f"{expression} is already traced.", "Leave out the ARGs and -t.")
         return traced, ()
-    function, given = _function_and_arguments(job, expression, value, evaluator)
+    function, given = _function_and_arguments(target, expression, value, evaluator)
     function = _with_instance(function, expression, given or [], evaluator)
     name = trace.function_name(function)
     bound = binding.bind(function, name, given or [], evaluator.types, may_assume=given is None)
     steps = [
-        Step(step.name, *evaluator.value(f"(lambda *a, **k: (a, k))({step.options})"))
-        for step in syntax.parse(job.transforms)
+        EvaluatedTransform(step.name, *evaluator.value(f"(lambda *a, **k: (a, k))({step.options})"))
+        for step in syntax.parse(target.transforms)
     ]
     stage(f"Tracing {name}")
     jax.clear_caches()  # A body that is found in a cache would have no tracers recorded.
     try:
         with running_user_code("Tracing"):
-            traced = trace.trace(function, bound.args, bound.kwargs, recorder, steps, job.axes)
+            traced = trace.trace(function, bound.args, bound.kwargs, recorder, steps, target.axes)
     except UserError as error:
         raise UserError(with_next_step(error.failure, job, bound.assumed)) from None
     arguments = tuple(map(evaluator.recipes.in_place_of, traced.arguments))
@@ -61,7 +63,9 @@ def trace_target(
 
 def with_next_step(failure: Failure, job: Job, assumed: tuple[str, ...]) -> Failure:
     """Add the command line that is likely to mend it."""
-    steps = syntax.parse(job.transforms)
+    target = job.target
+    assert target is not None
+    steps = syntax.parse(target.transforms)
     if "Gradient only defined for scalar-output" in failure.message and steps:
         words = []
         for step, following in zip(steps, [*steps[1:], None], strict=True):
@@ -75,7 +79,7 @@ def with_next_step(failure: Failure, job: Job, assumed: tuple[str, ...]) -> Fail
     if not assumed or failure.hint:
         return failure
     examples = (f"{name}={'key' if re.search('key|rng', name) else 'f32[8,8]'}" for name in assumed)
-    command = shlex.join(job._replace(arguments=tuple(examples)).words())
+    command = shlex.join(job._replace(source=target._replace(arguments=tuple(examples))).words())
     return failure._replace(
         hint=f"f32[3] was assumed for {', '.join(assumed)}. Give the real types, pytrees or "
         f"expressions, as in:\n  jaxpr-tui {command}"
@@ -83,7 +87,7 @@ def with_next_step(failure: Failure, job: Job, assumed: tuple[str, ...]) -> Fail
 
 
 def _function_and_arguments(
-    job: Job, expression: str, value: Any, evaluator: Evaluator
+    target: Target, expression: str, value: Any, evaluator: Evaluator
 ) -> tuple[Any, Given | None]:
     supplied = None
     if isinstance(value, (tuple, list)) and len(value) == 2 and callable(value[0]):
@@ -93,8 +97,8 @@ def _function_and_arguments(
             f"{expression} is of type {type(value).__name__}, which cannot be traced.",
             "A TARGET is a function, a (function, args) pair, a jaxpr or a Traced.",
         )
-    if job.arguments:
-        return value, list(map(evaluator.argument, job.arguments))
+    if target.arguments:
+        return value, list(map(evaluator.argument, target.arguments))
     if supplied is None and (supplied := evaluator.names.get(f"{expression}_args")) is None:
         return value, None
     if callable(supplied):
@@ -130,8 +134,8 @@ def _with_instance(function: Any, expression: str, given: Given, evaluator: Eval
     return evaluator.value(f"{path}().{method}", is_argument=False)
 
 
-def _offer_functions(job: Job, module: ModuleType) -> UserError:
-    place = job.target.rstrip(":")
+def _offer_functions(target: Target, module: ModuleType) -> UserError:
+    place = target.target.rstrip(":")
     names = [
         name
         for name, value in vars(module).items()

@@ -10,14 +10,7 @@ from typing import Any
 
 import jax
 
-from jaxpr_tui.tracing.internals import jaxprs, jits, partial
-from jaxpr_tui.tracing.internals.jits import JitTrace
-from jaxpr_tui.tracing.internals.nnx_scopes import naming_modules
-from jaxpr_tui.tracing.internals.observing import Attempt, observing
-from jaxpr_tui.tracing.internals.tracers import Recorder
-from jaxpr_tui.tracing.target import statics, transforms
-from jaxpr_tui.tracing.target.updates import Updates
-from jaxpr_tui.tracing.traced_jaxpr import (
+from jaxpr_tui.tracing.convert.traced_jaxpr import (
     TracedJaxpr,
     named_arguments,
     named_leaves,
@@ -26,6 +19,14 @@ from jaxpr_tui.tracing.traced_jaxpr import (
     strings_near,
     structures_of,
 )
+from jaxpr_tui.tracing.jax_compat import jaxprs
+from jaxpr_tui.tracing.libraries import adapters
+from jaxpr_tui.tracing.recording import jits, partial
+from jaxpr_tui.tracing.recording.jits import JitTrace
+from jaxpr_tui.tracing.recording.observing import Attempt, observing
+from jaxpr_tui.tracing.recording.tracers import Recorder
+from jaxpr_tui.tracing.target import statics, transforms
+from jaxpr_tui.tracing.target.updates import Updates
 
 Axes = Sequence[tuple[str, int]]
 
@@ -49,13 +50,13 @@ def trace(
     args: Sequence[Any],
     kwargs: dict[str, Any],
     recorder: Recorder,
-    steps: Sequence[transforms.Step] = (),
+    steps: Sequence[transforms.EvaluatedTransform] = (),
     axes: Axes = (),
 ) -> TracedJaxpr:
     """A failed trace gives a partial jaxpr if JAX kept anything, and raises otherwise."""
-    if steps and steps[0] == transforms.Step("jit", (), {}):
+    if steps and steps[0] == transforms.EvaluatedTransform("jit", (), {}):
         steps = steps[1:]
-    with recorder.recording(), naming_modules(recorder.give_up):
+    with recorder.recording(), adapters.naming_scopes(recorder.give_up):
         if not steps and jits.is_jitted(jits.unbind(function)[0]):
             return _trace_jitted(function, args, kwargs, axes)
         if steps:

@@ -16,7 +16,7 @@ from jaxpr_tui.program.errors import usage_error
 Function = Callable[..., Any]
 
 
-class Step(NamedTuple):
+class EvaluatedTransform(NamedTuple):
     """One transform of `-t`, with its options evaluated."""
 
     name: str
@@ -24,7 +24,7 @@ class Step(NamedTuple):
     kwargs: dict[str, Any]
 
 
-def apply(step: Step, function: Function) -> Function:
+def apply(step: EvaluatedTransform, function: Function) -> Function:
     transform = _OWN.get(step.name) or getattr(jax, step.name.replace("remat", "checkpoint"))
     try:
         transformed: Function = transform(function, *step.args, **step.kwargs)

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import export
 
 from jaxpr_tui.program.errors import suggestion, usage_error
-from jaxpr_tui.tracing.internals import keys
+from jaxpr_tui.tracing.jax_compat import keys
 
 PLACEHOLDER = "_abstract_arrays"
 _LONG = {"f": "float", "bf": "bfloat", "i": "int", "u": "uint", "c": "complex"}

@@ -8,8 +8,9 @@ from typing import Any
 
 import jax
 
-from jaxpr_tui.tracing.internals import jaxprs, libraries
-from jaxpr_tui.tracing.traced_jaxpr import named_leaves
+from jaxpr_tui.tracing.convert.traced_jaxpr import named_leaves
+from jaxpr_tui.tracing.jax_compat import jaxprs
+from jaxpr_tui.tracing.libraries import adapters
 
 
 class Updates:
@@ -21,7 +22,8 @@ class Updates:
         self._before = [
             (name + path, variable, jax.tree.leaves(variable))
             for name, argument in arguments
-            for path, variable in libraries.nnx_variables(argument)
+            for adapter in adapters.in_use()
+            for path, variable in adapter.mutable_state(argument)
         ]
 
     def beside(self, result: Any) -> Any:

@@ -7,21 +7,20 @@ from collections.abc import Callable
 from functools import partial
 
 from jaxpr_tui.analysis import query
-from jaxpr_tui.analysis.flow import Origin
+from jaxpr_tui.analysis.flow import ValueSource
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.matching import typos
 from jaxpr_tui.analysis.numbers import Equation, Item
 from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.program.model import Frame
 from jaxpr_tui.program.text import counted
-from jaxpr_tui.program.values import KIND as VALUES
 from jaxpr_tui.render.spans import plain
-from jaxpr_tui.view.effects import Copy, Edit
+from jaxpr_tui.view.effects import CopyToClipboard, OpenEditor
 from jaxpr_tui.view.input.prompt import Prompt
 from jaxpr_tui.view.pages import call_sites
 from jaxpr_tui.view.pages.base import Page
 from jaxpr_tui.view.pages.report_menu import ReportMenu
-from jaxpr_tui.view.panes import DETAIL, TREE
+from jaxpr_tui.view.panes import DETAIL, PANES, TREE
 from jaxpr_tui.view.scroller import Scroller
 from jaxpr_tui.view.session import Session
 from jaxpr_tui.view.tasks import Work
@@ -76,6 +75,15 @@ def repeat(session: Session, step: Callable[[Tree], object], label: str = "") ->
                 break
 
     session.explore(act, label or ("Moving" if times > _QUICK_REPEATS else ""))
+
+
+def zoom_in(session: Session) -> None:
+    """Or consent, while a pane in view says that Enter does."""
+    for kind in filter(None, (PANES[name].needs for name in session.workspace.pane_names)):
+        if (answer := session.answers.known(kind)) and answer.needs_consent:
+            session.ask_again(kind)
+            return
+    session.jump(Explorer.zoom_in, "Zooming in")
 
 
 def zoom_out(session: Session) -> None:
@@ -143,7 +151,7 @@ def use(session: Session, step: int) -> None:
 
 
 def origin(session: Session) -> None:
-    def find_origins(explorer: Explorer) -> list[Origin]:
+    def find_origins(explorer: Explorer) -> list[ValueSource]:
         found = explorer.origins()
         if not found:
             raise user_error("DCE has removed where it comes from. D brings it back.")
@@ -152,7 +160,7 @@ def origin(session: Session) -> None:
                 call_sites.go_to_origin(explorer, found[0])
         return found
 
-    def offer(found: list[Origin]) -> None:
+    def offer(found: list[ValueSource]) -> None:
         explorer = session.explorer
         if len(found) > 1 and explorer.selection:
             name = explorer.flat.name(explorer.selection.value)
@@ -175,16 +183,13 @@ def unwrap(session: Session, step: int) -> None:
 
 
 def _query_hint(session: Session) -> str:
-    terms = [query.TERMS, query.MORE_TERMS, "-negated"]
-    if VALUES in session.explorer.lens.attachments:
-        terms.insert(0, query.VALUE_TERMS)
-    return "  ".join(terms)
+    answered = session.explorer.lens.attachments
+    examples = [terms.example for kind, terms in query.added_terms().items() if kind in answered]
+    return "  ".join([*examples, query.TERMS, query.MORE_TERMS, "-negated"])
 
 
 def _check(session: Session, text: str) -> None:
-    terms = query.parse(text)
-    if VALUES not in session.explorer.lens.attachments:
-        query.check_without_values(terms)
+    query.check_measures(query.parse(text), session.explorer.lens.attachments)
 
 
 def search(session: Session) -> None:
@@ -266,7 +271,7 @@ def edit(session: Session) -> None:
         path = os.path.abspath(session.explorer.program.files[frame.file].path)
         if not os.path.isfile(path):
             raise user_error(f"{path} is not on this machine.")
-        session.ask_for(Edit(path, frame.line))
+        session.ask_for(OpenEditor(path, frame.line))
 
     session.explore(frame_at_cursor, "Finding the line", open_editor)
 
@@ -278,7 +283,7 @@ def copy(session: Session) -> None:
         return plain(explorer.notation.item(item))
 
     def send(text: str) -> None:
-        session.ask_for(Copy(text))
+        session.ask_for(CopyToClipboard(text))
         session.workspace.say("Copied to the terminal's clipboard.")
 
     session.explore(text_at_cursor, "Copying", send)

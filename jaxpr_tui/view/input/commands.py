@@ -4,25 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from jaxpr_tui.extension.declarations import Needs, PaneKind
+from jaxpr_tui.extension.installed import features
 from jaxpr_tui.render import legend
 from jaxpr_tui.render.spans import Line, Span, wrap
 from jaxpr_tui.view.effects import Suspend
 from jaxpr_tui.view.input import actions as act
 from jaxpr_tui.view.input import keys
 from jaxpr_tui.view.input import program_actions as program
-from jaxpr_tui.view.input import value_actions as values
 from jaxpr_tui.view.input.prompt import Prompt
 from jaxpr_tui.view.pages.base import Menu, Text
 from jaxpr_tui.view.pages.output import output_page
-from jaxpr_tui.view.panes import PANES, PaneKind
+from jaxpr_tui.view.panes import PANES
 from jaxpr_tui.view.session import Session
 from jaxpr_tui.view.tree.explorer import Explorer
 from jaxpr_tui.view.tree.state import Tree
 
-# What a command needs: nothing, a program, or the tree with the keys.
-Needs = Literal["", "program", "tree"]
 Action = Callable[[Session], object]
 
 
@@ -146,7 +145,7 @@ _FOLD = [
     Command("C", "fold all", "Fold everything",
             _explore("Folding", lambda it: it.tree.set_all_open(False)), "tree"),
     Command("enter", "zoom in", "Zoom into a body or a group; elsewhere, go to the equations",
-            _jump("Zooming in", Explorer.zoom_in)),
+            act.zoom_in),
     Command("backspace", "zoom out", "Zoom out", act.zoom_out),
 ]
 _VARIABLES = [
@@ -183,15 +182,6 @@ _LENSES = [
     Command("t", "unwrap tracer", "Unwrap the variable's next tracer",
             partial(act.unwrap, step=1), "tree"),
     Command("T", "rewrap", "Wrap it again", partial(act.unwrap, step=-1), "tree"),
-]
-_VALUES = [
-    Command("v", "values", "Run the program and show its values, or hide them",
-            values.toggle, "program"),
-    Command("V", "array", "Look inside the selected array", values.look_inside, "tree"),
-    Command("!", "to the NaN", "Go to where a NaN or an infinity came from", values.origin, "tree"),
-    Command("}", "next trip", "Show the next trip of this loop; 7} shows trip 7",
-            partial(values.trip, step=1), "tree"),
-    Command("{", "previous trip", "Show the previous trip", partial(values.trip, step=-1), "tree"),
 ]
 _PAGES = [
     Command("R", "reports", "Open a report: memory, casts, FLOPs, NaNs, time and more",
@@ -242,7 +232,11 @@ def sections() -> dict[str, list[Command]]:
         "Fold": _FOLD,
         "Variables": _VARIABLES,
         "Find": _FIND,
-        "Values": _VALUES,
+        **{
+            heading: [Command(*key) for key in added]
+            for feature in features()
+            for heading, added in feature.keys.items()
+        },
         "Views": [*_LENSES, *beside, *_PAGES, *alone, *_FOCUS],
         "Program": _PROGRAM,
         "Other": _OTHER,

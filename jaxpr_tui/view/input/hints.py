@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
-from jaxpr_tui.analysis.values import computed
-from jaxpr_tui.program.values import KIND as VALUES
+from jaxpr_tui.extension.declarations import FooterHint
+from jaxpr_tui.extension.installed import features
 from jaxpr_tui.view.input import keys
 from jaxpr_tui.view.input.commands import bindings
 from jaxpr_tui.view.panes import DETAIL, PANES, TREE
@@ -36,26 +37,6 @@ def _has_output(session: Session) -> bool:
     return bool(loaded.log.count or loaded.failure or loaded.recording.notices)
 
 
-def _has_values(_session: Session, explorer: Explorer) -> bool:
-    return VALUES in explorer.lens.attachments
-
-
-def _has_nan(session: Session, explorer: Explorer) -> bool:
-    return _has_values(session, explorer) and 1 in computed(explorer.lens).harmful
-
-
-def _can_run(session: Session) -> bool:
-    job, program = session.loaded.job, session.loaded.program
-    return bool(job and program and not (job.is_snapshot or program.failure))
-
-
-def _is_in_loop(session: Session, explorer: Explorer) -> bool:
-    if not (_has_values(session, explorer) and _can_run(session)) or explorer.item is None:
-        return False
-    found = computed(explorer.lens)
-    return any(item in found.loops for item in (explorer.item, *found.loops_around(explorer.item)))
-
-
 def _overview(session: Session) -> OverviewPane | None:
     pane = session.workspace.pane(DETAIL) if session.workspace.pane_names == [DETAIL] else None
     return pane if isinstance(pane, OverviewPane) else None
@@ -71,19 +52,17 @@ def _always(_session: Session, _explorer: Explorer) -> bool:
 
 
 _TO_PANE = Hint("tab", "to a pane")
-_IN_TREE: list[tuple[Hint, Callable[[Session, Explorer], object]]] = [
+_Rule = tuple[Hint, Callable[[Session, Explorer], object]]
+_IN_TREE: list[_Rule] = [
     (Hint("r"), lambda session, _: session.loaded.failure),
     (Hint("p"), lambda session, _: len(session.loaded.programs) > 1),
     (
         Hint("escape", "show all"),
         lambda session, it: it.lens.is_narrowed and not session.is_working,
     ),
-    (Hint("!"), _has_nan),
     (Hint("tab", "findings"), _has_findings),
     (Hint("m"), lambda session, _: _overview(session)),
     (Hint("R"), lambda session, _: _overview(session)),
-    (Hint("{ }", "trip"), _is_in_loop),
-    (Hint("V"), lambda session, it: _has_values(session, it) and _can_run(session)),
     (Hint("n"), lambda _, it: it.matches),
     (Hint("backspace"), lambda _, it: it.tree.zooms),
     (Hint("space"), lambda _, it: _is_on_fold(it, is_open=True)),
@@ -102,13 +81,28 @@ _IN_TREE: list[tuple[Hint, Callable[[Session, Explorer], object]]] = [
     (Hint("<"), lambda _, it: it.history.earlier),
     (Hint("="), lambda session, _: session.loaded.olds),
     (Hint("/"), _always),
-    (Hint("v"), lambda session, it: _can_run(session) and not _has_values(session, it)),
-    (Hint("v", "hide values"), _has_values),
     (Hint("j k", "move"), _always),
     (Hint("O"), lambda session, _: _has_output(session)),
-    *((Hint(key), _always) for key in ("m", "R", "c", "X", "f", "tab", "x", ":")),
+    *((Hint(key), _always) for key in ("m", "R", "c", "f", "tab", "x", ":")),
 ]
 _LAST = [Hint("?"), Hint("q")]
+
+
+def _applies(hint: FooterHint, session: Session, explorer: Explorer) -> bool:
+    answered = explorer.lens.attachments
+    if (hint.answer and hint.answer not in answered) or hint.without_answer in answered:
+        return False
+    if hint.needs_process and not session.loaded.can_be_asked:
+        return False
+    return hint.applies is None or bool(hint.applies(explorer))
+
+
+def _in_tree() -> list[_Rule]:
+    rules = list(_IN_TREE)
+    for added in (hint for feature in features() for hint in feature.hints):
+        position = [hint.keys for hint, _ in rules].index(added.before)
+        rules.insert(position, (Hint(added.keys, added.label), partial(_applies, added)))
+    return rules
 
 
 def offers(session: Session) -> tuple[list[Offer], list[Offer]]:
@@ -135,7 +129,7 @@ def _hints(session: Session) -> list[Hint]:
         return _without_program(session)
     if workspace.focus != TREE:  # The pane waits for what it needs.
         return [Hint("tab")]
-    hints = list(dict.fromkeys(hint for hint, applies in _IN_TREE if applies(session, explorer)))
+    hints = list(dict.fromkeys(hint for hint, applies in _in_tree() if applies(session, explorer)))
     if _TO_PANE in hints:
         title = PANES[workspace.pane_names[0]].title
         hints[hints.index(_TO_PANE)] = Hint("tab", f"to {title}")
@@ -149,6 +143,6 @@ def _without_program(session: Session) -> list[Hint]:
         hints.append(Hint("O"))
     if session.slide:
         hints.append(Hint("p", "slides"))
-    elif job and job.is_script:
+    elif job and job.script:
         hints.append(Hint("p"))
     return hints

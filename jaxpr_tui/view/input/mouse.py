@@ -5,12 +5,12 @@ from __future__ import annotations
 from jaxpr_tui.analysis.numbers import Atom, Value
 from jaxpr_tui.render.spans import Click, click_at
 from jaxpr_tui.view.input import keyboard
-from jaxpr_tui.view.layout.screen import Frame
+from jaxpr_tui.view.layout.screen import Picture
 from jaxpr_tui.view.panes import PANES, TREE
 from jaxpr_tui.view.session import Session
 
 
-def scroll(session: Session, frame: Frame, x: int, y: int, by: int) -> None:
+def scroll(session: Session, frame: Picture, x: int, y: int, by: int) -> None:
     name = frame.layout.pane_at(x, y)
     with session.transaction():
         if surface := session.workspace.page or (name and session.workspace.pane(name)):
@@ -19,7 +19,7 @@ def scroll(session: Session, frame: Frame, x: int, y: int, by: int) -> None:
             session.explore(lambda explorer: explorer.tree.scroll(by))
 
 
-def click(session: Session, frame: Frame, x: int, y: int) -> None:
+def click(session: Session, frame: Picture, x: int, y: int) -> None:
     workspace, layout = session.workspace, frame.layout
     target = click_at(frame.lines[y], x) if 0 <= y < len(frame.lines) else None
     if target and target[0] == "key":

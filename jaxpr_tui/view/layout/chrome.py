@@ -5,11 +5,11 @@ from __future__ import annotations
 import time
 
 from jaxpr_tui.analysis.program_names import labels
+from jaxpr_tui.extension.installed import QUESTIONS
 from jaxpr_tui.program.captions import Caption
 from jaxpr_tui.program.errors import describe
 from jaxpr_tui.program.model import Failure
 from jaxpr_tui.program.text import counted
-from jaxpr_tui.program.values import KIND as VALUES
 from jaxpr_tui.protocol.messages import TraceProgress
 from jaxpr_tui.render import runs
 from jaxpr_tui.render.listing import counts, state
@@ -169,11 +169,12 @@ def _progress(session: Session) -> list[str]:
         facts += [f"at {place}"] if place else []
         texts.append(f"Tracing: {', '.join(facts)}")
     page = session.workspace.page
-    if page and page.consults and (status := session.answers.progress(page.consults)):
+    if page and page.consults and (status := session.progress(page.consults)):
         texts.append(status)
-    is_on_page = page and page.needs == VALUES and not session.answers.known(VALUES)
-    if not is_on_page and (status := session.answers.progress(VALUES)):
-        texts.append(status)
+    for kind in (kind for kind, question in QUESTIONS.items() if question.key):
+        is_on_page = page and page.needs == kind and not session.answers.known(kind)
+        if not is_on_page and (status := session.progress(kind)):
+            texts.append(status)
     if oldest := session.tasks.oldest():
         texts.append("{}… {:.0f} s".format(*oldest))
     return texts

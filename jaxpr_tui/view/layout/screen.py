@@ -25,7 +25,7 @@ class Layout(NamedTuple):
         return next((name for name, area in self.areas.items() if area.holds(x, y)), None)
 
 
-class Frame(NamedTuple):
+class Picture(NamedTuple):
     """What the user sees, which is also what a click is looked up in."""
 
     layout: Layout
@@ -37,9 +37,9 @@ class Screen:
         self.highlight, self.shows_keys = highlight, shows_keys
         self._tree_window = TreeWindow()
 
-    def show(self, session: Session, width: int, height: int) -> Frame:
+    def show(self, session: Session, width: int, height: int) -> Picture:
         layout = self.resize(session, width, height)
-        return Frame(layout, self.draw(session, layout))
+        return Picture(layout, self.draw(session, layout))
 
     def resize(self, session: Session, width: int, height: int) -> Layout:
         """Give each part its size. It follows every action, since a notice can take away a line."""
@@ -101,7 +101,7 @@ class Screen:
 
 
 def _waiting(session: Session, kind: str, width: int) -> list[Line]:
-    return paragraphs(filter(None, session.answers.status(kind).split("\n")), width, "warning")
+    return paragraphs(filter(None, session.status(kind).split("\n")), width, "warning")
 
 
 def _layout(session: Session, width: int, height: int) -> Layout:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from jaxpr_tui.analysis.numbers import Row
 from jaxpr_tui.render import group_columns, overlays
-from jaxpr_tui.render.compiler_notes import PEER
+from jaxpr_tui.render.overlays import PEER
 from jaxpr_tui.render.rows import MARKS, MATCH, Rows
 from jaxpr_tui.render.spans import SPACE, Line, Span, fit, width_of
 from jaxpr_tui.view.panes.base import Viewport

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 from jaxpr_tui.program.model import Attachment
-from jaxpr_tui.protocol.messages import Wishes
 from jaxpr_tui.render.spans import SPACE, Click, Line, Span, fit, rule
-from jaxpr_tui.view.surface import Context, Handler, Hint, Surface
+from jaxpr_tui.view.surface import Handler, Hint, Surface, SurfaceContext
 
 
 class Page(Surface):
@@ -21,12 +21,12 @@ class Page(Surface):
     shows_failure = False  # Whether the error of the trace stays on the screen below it.
     outlives_retrace = False
 
-    def wishes(self, earlier: Wishes) -> Wishes:
-        """For the question that it consults, which is put whenever they change."""
-        return earlier
+    def request(self) -> dict[str, Any]:
+        """The fields for the question that it consults, which is put whenever they change."""
+        return {}
 
     def take(self, answer: Attachment) -> None:
-        """The answer to its wishes. It may be handed the same one again."""
+        """The answer to its request. It may be handed the same one again."""
 
     def head(self, width: int, height: int) -> list[Line]:
         return []
@@ -47,10 +47,10 @@ class Page(Surface):
             "N": lambda context: self.move(-context.times),
         }
 
-    def enter(self, context: Context) -> None:
+    def enter(self, context: SurfaceContext) -> None:
         pass
 
-    def click(self, context: Context, line: int, click: Click | None) -> None:
+    def click(self, context: SurfaceContext, line: int, click: Click | None) -> None:
         if self.entry_at(line) == self.cursor:
             self.enter(context)
         else:
@@ -86,7 +86,7 @@ class Menu(Page):
         title: str,
         size: int,
         line: Callable[[int], Line],
-        choose: Callable[[Context, int], object],
+        choose: Callable[[SurfaceContext, int], object],
     ) -> None:
         super().__init__()
         self.title, self._size, self._line, self._choose = title, size, line, choose
@@ -98,7 +98,7 @@ class Menu(Page):
     def entry(self, index: int, width: int) -> list[Line]:
         return [self._line(index)]
 
-    def enter(self, context: Context) -> None:
+    def enter(self, context: SurfaceContext) -> None:
         if self.size:
             self._choose(context, min(self.cursor, self.size - 1))
 

@@ -4,25 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from jaxpr_tui.analysis.flow import Origin
+from jaxpr_tui.analysis.flow import ValueSource
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation, as_value
 from jaxpr_tui.render.notation import Notation
 from jaxpr_tui.render.places import place
 from jaxpr_tui.render.spans import Line, Span
 from jaxpr_tui.view.pages.base import Menu
-from jaxpr_tui.view.surface import Context
+from jaxpr_tui.view.surface import SurfaceContext
 from jaxpr_tui.view.tree.explorer import Explorer
 
 _ROOM = 60
 
 
-def go_to_origin(explorer: Explorer, origin: Origin) -> None:
+def go_to_origin(explorer: Explorer, origin: ValueSource) -> None:
     explorer.go_to(origin.item)
     explorer.select(as_value(origin.atom))
 
 
-def origins(notation: Notation, name: str, found: Sequence[Origin]) -> Menu:
+def origins(notation: Notation, name: str, found: Sequence[ValueSource]) -> Menu:
     flat = notation.flat
 
     def line(index: int) -> Line:
@@ -34,7 +34,7 @@ def origins(notation: Notation, name: str, found: Sequence[Origin]) -> Menu:
         spans += [*notation.item(item, _ROOM), Span(f"  {inside}  {where}", "dim")]
         return [span._replace(click=None) for span in spans]
 
-    def choose(context: Context, index: int) -> None:
+    def choose(context: SurfaceContext, index: int) -> None:
         context.offer(None)  # Going back skips the menu.
         context.jump(lambda explorer: go_to_origin(explorer, found[index]), "Going there")
 
@@ -51,7 +51,7 @@ def call_sites(lens: Lens, equations: Sequence[Equation]) -> Menu:
         number = Span(f"equation {equations[index]}", "heading")
         return [number, Span(f"  in {' › '.join(calls)}"), Span(f"  {where}", "dim")]
 
-    def choose(context: Context, index: int) -> None:
+    def choose(context: SurfaceContext, index: int) -> None:
         context.offer(None)
         context.jump(lambda explorer: explorer.go_to(equations[index]), "Going there")
 

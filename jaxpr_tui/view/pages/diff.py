@@ -11,12 +11,12 @@ from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.matching import filtered
 from jaxpr_tui.program import attachments
 from jaxpr_tui.program.model import Program
-from jaxpr_tui.render import comparison_table, overlays
+from jaxpr_tui.render import comparison_table
 from jaxpr_tui.render.comparison_table import HEADINGS
-from jaxpr_tui.render.diff_table import DiffRow, DiffTable, More, Summary
+from jaxpr_tui.render.diff_table import DiffRow, DiffTable, LineSummary, More
 from jaxpr_tui.render.spans import SPACE, Line, Span, paragraphs
 from jaxpr_tui.view.pages.base import Page
-from jaxpr_tui.view.surface import Context, Handler, Hint
+from jaxpr_tui.view.surface import Handler, Hint, SurfaceContext
 from jaxpr_tui.view.tasks import Work
 from jaxpr_tui.view.tree.explorer import Explorer
 
@@ -56,7 +56,7 @@ class DiffPage(Page):
         def compare() -> DiffTable:
             old = Lens.of(earlier, lens.dce, attachments.records(earlier))
             new = Lens(lens.flat, lens.dead, lens.dce, None, lens.attachments)
-            old, new = (filtered(side, query, overlays.vocabulary(side)) for side in (old, new))
+            old, new = (filtered(side, query) for side in (old, new))
             return DiffTable(name, old, new)
 
         return Work("Comparing", compare, self._show)
@@ -94,11 +94,11 @@ class DiffPage(Page):
                 position = bisect_left(changes, self.cursor)
             self.jump_to(changes[(position + steps) % len(changes)])
 
-    def enter(self, context: Context) -> None:
+    def enter(self, context: SurfaceContext) -> None:
         if self._table is None or not self._rows:
             return
         row = self._rows[self.cursor]
-        if isinstance(row, Summary):
+        if isinstance(row, LineSummary):
             self.jump_to(self._change_rows[self._table.first_changes[row.source]])
         elif isinstance(row, (More, range)):
             self._unfold(row.summaries if isinstance(row, More) else row)

@@ -11,7 +11,7 @@ from jaxpr_tui.render import runs
 from jaxpr_tui.render.spans import Line, Span, paragraphs, spread, wrap
 from jaxpr_tui.view.loaded import LoadedPrograms
 from jaxpr_tui.view.pages.base import Page
-from jaxpr_tui.view.surface import Context, Hint
+from jaxpr_tui.view.surface import Hint, SurfaceContext
 
 
 class Picker(Page):
@@ -95,6 +95,6 @@ class Picker(Page):
             lines += wrap([Span(f"{indent}  {text}", "warning")], width, len(indent) + 2)
         return lines
 
-    def enter(self, context: Context) -> None:
+    def enter(self, context: SurfaceContext) -> None:
         if self.size:
             self._choose(self._order()[min(self.cursor, self.size - 1)])

@@ -13,7 +13,7 @@ from jaxpr_tui.analysis.flat import CHARGES, Charge
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation, Item
 from jaxpr_tui.analysis.reports import REPORTS
-from jaxpr_tui.analysis.reports.table import Row
+from jaxpr_tui.analysis.reports.table import ReportRow
 from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.render import facts
 from jaxpr_tui.render.listing import Matches
@@ -21,7 +21,7 @@ from jaxpr_tui.render.places import place, without_directory
 from jaxpr_tui.render.report_table import ReportTable
 from jaxpr_tui.render.spans import SPACE, Click, Line, Span, paragraphs
 from jaxpr_tui.view.pages.base import Page
-from jaxpr_tui.view.surface import Context, Handler, Hint
+from jaxpr_tui.view.surface import Handler, Hint, SurfaceContext
 from jaxpr_tui.view.tasks import Work
 from jaxpr_tui.view.tree.explorer import Explorer
 
@@ -53,15 +53,15 @@ class _Peaks:
         return self._among(chain(before, self._of_blocks[first:last], after))
 
 
-def go_to_row(context: Context, kind: str, row: Row) -> None:
+def go_to_row(context: SurfaceContext, kind: str, row: ReportRow) -> None:
     if not row.items:
         raise user_error("This row belongs to no equation.")
     _mark(context, f"{kind}: {without_directory(row.source) or row.note}", row.items)
-    if row.trips:
-        context.turn_to(row.items[0], row.trips)
+    if kind in REPORTS and (on_row := REPORTS[kind].on_row):
+        on_row(context, row)
 
 
-def _mark(context: Context, label: str, items: Sequence[Item]) -> None:
+def _mark(context: SurfaceContext, label: str, items: Sequence[Item]) -> None:
     def go(explorer: Explorer) -> None:
         present = (item for item in items if explorer.lens.present[item])
         explorer.go_to(next(present, items[0]))
@@ -121,11 +121,11 @@ class ReportPage(Page):
     def _next_charge(self, steps: int) -> Charge:
         return CHARGES[(CHARGES.index(self.charge) + steps) % len(CHARGES)]
 
-    def _regroup(self, context: Context) -> None:
+    def _regroup(self, context: SurfaceContext) -> None:
         self.charge = self._next_charge(context.times)
         self.move_to(0)
 
-    def click(self, context: Context, line: int, click: Click | None) -> None:
+    def click(self, context: SurfaceContext, line: int, click: Click | None) -> None:
         if click:
             self._time = int(click[1])
         else:
@@ -167,7 +167,7 @@ class ReportPage(Page):
     def _equation(self, lens: Lens) -> Equation:
         return Equation(Item(min(self._time, lens.flat.equation_count - 1)))
 
-    def enter(self, context: Context) -> None:
+    def enter(self, context: SurfaceContext) -> None:
         table = self._table
         if table is None and self.needs:
             context.ask_again(self.needs)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from jaxpr_tui.analysis.reports import REPORTS
-from jaxpr_tui.program.attachments import ATTACHMENTS
+from jaxpr_tui.extension.installed import QUESTIONS
 from jaxpr_tui.render.spans import Line, Span, fit, spread
 from jaxpr_tui.view.pages.base import Page
-from jaxpr_tui.view.surface import Context
+from jaxpr_tui.view.surface import SurfaceContext
 
 _WIDEST = 76
 
@@ -28,7 +28,7 @@ class ReportMenu(Page):
         name = self._kinds[index]
         kind, cost = REPORTS[name], []
         if kind.needs:
-            cost = [Span("runs" if ATTACHMENTS[kind.needs].runs else "compiles", "warning")]
+            cost = [Span("runs" if QUESTIONS[kind.needs].runs else "compiles", "warning")]
         line = spread(
             [Span(f"{name:<12}", "heading"), Span(kind.question)], cost, min(width, _WIDEST)
         )
@@ -45,5 +45,5 @@ class ReportMenu(Page):
             fit([pointer, *line], width, "cursor" if is_cursor else ""),
         ]
 
-    def enter(self, context: Context) -> None:
+    def enter(self, context: SurfaceContext) -> None:
         self._choose(self._kinds[self.cursor])

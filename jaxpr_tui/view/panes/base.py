@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from jaxpr_tui.program.model import Frame
 from jaxpr_tui.render.spans import SPACE, Highlighter, Line, rule
-from jaxpr_tui.view.surface import Context, Surface
+from jaxpr_tui.view.surface import Surface, SurfaceContext
 from jaxpr_tui.view.tree.explorer import Explorer
 
 
@@ -47,7 +47,7 @@ class Pane(Surface):
     def follow(self, explorer: Explorer) -> None:
         """The tree may have changed."""
 
-    def lead(self, context: Context) -> None:
+    def lead(self, context: SurfaceContext) -> None:
         """Its own cursor has moved, and it may move or mark the tree."""
 
     def cancel(self) -> bool:

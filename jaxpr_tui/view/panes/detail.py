@@ -9,7 +9,7 @@ from jaxpr_tui.analysis.numbers import Atom, Item, Value
 from jaxpr_tui.render.detail import Detail, DetailLine, Style
 from jaxpr_tui.render.spans import SPACE, Click, Line, Span, fit
 from jaxpr_tui.view.panes.base import Pane, Viewport
-from jaxpr_tui.view.surface import Context, Hint
+from jaxpr_tui.view.surface import Hint, SurfaceContext
 from jaxpr_tui.view.tree.explorer import Explorer
 
 _TWO_COLUMNS = 76
@@ -42,7 +42,7 @@ class DetailPane(Pane):
     def jump_to(self, index: int) -> None:
         self._entry, self._line, self._move = 0, 0, index
 
-    def click(self, context: Context, line: int, click: Click | None) -> None:
+    def click(self, context: SurfaceContext, line: int, click: Click | None) -> None:
         kind, target = (click[0], int(click[1])) if click else ("", 0)
         if kind == "go":
             context.jump(lambda explorer: explorer.go_to(Item(target)), "Going there")

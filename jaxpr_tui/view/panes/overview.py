@@ -7,14 +7,13 @@ from typing import Any
 
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.program.limits import SMALL_PROGRAM
-from jaxpr_tui.program.values import KIND as VALUES
-from jaxpr_tui.render import facts
+from jaxpr_tui.render import facts, overlays
 from jaxpr_tui.render.report_table import ReportTable
 from jaxpr_tui.render.spans import SPACE, Click, Line, Span, fit
 from jaxpr_tui.view.pages.report import go_to_row
 from jaxpr_tui.view.panes.base import Pane, Viewport
 from jaxpr_tui.view.panes.detail import DetailPane
-from jaxpr_tui.view.surface import Context, Handler, Hint
+from jaxpr_tui.view.surface import Handler, Hint, SurfaceContext
 from jaxpr_tui.view.tasks import Work
 from jaxpr_tui.view.tree.explorer import Explorer
 
@@ -36,7 +35,8 @@ class OverviewPane(Pane):
         is_small = explorer.flat.equation_count <= SMALL_PROGRAM
         has_moved = explorer.tree.cursor or explorer.tree.zooms or explorer.selection
         is_busy = explorer.program.failure or explorer.matches or explorer.lens.is_narrowed
-        has_answers = VALUES in explorer.lens.attachments and explorer.item is not None
+        is_replaced = any(it.replaces_overview for it in overlays.active(explorer.lens))
+        has_answers = is_replaced and explorer.item is not None
         return DetailPane() if is_small or has_moved or is_busy or has_answers else None
 
     def missing(self, explorer: Explorer) -> Work[Any] | None:
@@ -54,11 +54,11 @@ class OverviewPane(Pane):
     def handlers(self) -> dict[str, Handler]:
         return {"enter": self._enter}
 
-    def _enter(self, context: Context) -> None:
+    def _enter(self, context: SurfaceContext) -> None:
         if self._table and self.size:
             go_to_row(context, _KIND, self._table.rows[self.cursor])
 
-    def click(self, context: Context, line: int, click: Click | None) -> None:
+    def click(self, context: SurfaceContext, line: int, click: Click | None) -> None:
         if self.entry_at(line) is not None:
             self.point(line)
             self._enter(context)

@@ -18,7 +18,7 @@ from jaxpr_tui.render.listing import Matches
 from jaxpr_tui.render.places import frame_place
 from jaxpr_tui.render.spans import SPACE, Click, Line, Span, paragraphs, rule
 from jaxpr_tui.view.panes.base import Pane, Viewport
-from jaxpr_tui.view.surface import Context, Handler, Hint
+from jaxpr_tui.view.surface import Handler, Hint, SurfaceContext
 from jaxpr_tui.view.tasks import Work
 from jaxpr_tui.view.tree.explorer import Explorer
 
@@ -85,7 +85,7 @@ class SourcePane(Pane):
             "enter": self._go_to_equations,
         }
 
-    def click(self, context: Context, line: int, click: Click | None) -> None:
+    def click(self, context: SurfaceContext, line: int, click: Click | None) -> None:
         if click and click[0] == "point":
             self._show_level(context.explorer.program, int(click[1]))
         else:
@@ -121,13 +121,13 @@ class SourcePane(Pane):
         self._text = text or ""
         self.jump_to(frame.line - 1)
 
-    def lead(self, context: Context) -> None:
+    def lead(self, context: SurfaceContext) -> None:
         place = self.place if self.size else None
         context.explore(
             lambda it: it.highlight(_line_matches(it.flat, place)), _FINDING, tag="lead"
         )
 
-    def _go_to_equations(self, context: Context) -> None:
+    def _go_to_equations(self, context: SurfaceContext) -> None:
         place = self.place if self.size else None
 
         def go(explorer: Explorer) -> None:

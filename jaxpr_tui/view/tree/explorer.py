@@ -14,6 +14,7 @@ from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.masks import Mask
 from jaxpr_tui.analysis.matching import search, typos
 from jaxpr_tui.analysis.numbers import Equation, Item, Row, Value
+from jaxpr_tui.analysis.query import added_terms
 from jaxpr_tui.program import attachments
 from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.program.model import Attachment, Program
@@ -23,7 +24,7 @@ from jaxpr_tui.render.notation import Notation, layers
 from jaxpr_tui.render.outline import Key, Outline
 from jaxpr_tui.render.selection import USE, Selection
 from jaxpr_tui.view.tree.analysed import Analysed
-from jaxpr_tui.view.tree.history import History, Place
+from jaxpr_tui.view.tree.history import Bookmark, History
 from jaxpr_tui.view.tree.state import Tree, TreeState
 
 
@@ -31,7 +32,7 @@ def find(lens: Lens, text: str) -> Matches | None:
     """None for an empty query."""
     if not (terms := query.parse(text)):
         return None
-    items = search(lens, terms, overlays.vocabulary(lens))
+    items = search(lens, terms)
     return Matches(text.strip(), items, text.strip(), tuple(typos(lens.flat, text)))
 
 
@@ -139,9 +140,9 @@ class Explorer:
             raise user_error("DCE has removed that row. D brings it back.")
         self.tree.reveal(self.outline.row_of(item))
 
-    def _here(self, page: Any) -> Place:
+    def _here(self, page: Any) -> Bookmark:
         state, selected = self.tree.state(), self.selection.value if self.selection else None
-        return Place(state.cursor, state.zooms, selected, self.slice, page)
+        return Bookmark(state.cursor, state.zooms, selected, self.slice, page)
 
     @contextmanager
     def jumping(self, page: Any = None) -> Iterator[None]:
@@ -188,7 +189,7 @@ class Explorer:
         kind = attachment.kind
         self.sources = {**self.sources, kind: attachment}
         self.apply_filters(records={**self.lens.attachments, kind: attachments.unpack(attachment)})
-        if kind in overlays.OVERLAYS and (self.filter or self.matches):  # Its words now count.
+        if kind in added_terms() and (self.filter or self.matches):  # Its words now count.
             self.filter = self.filter and find(self.lens, self.filter.query)
             if self.matches and self.matches.query:
                 self.matches = find(self.lens, self.matches.query)
@@ -360,7 +361,7 @@ class Explorer:
             raise user_error(f"{self.flat.name(value)} is never used.")
         self.tree.reveal(row)
 
-    def origins(self) -> list[flow.Origin]:
+    def origins(self) -> list[flow.ValueSource]:
         found = flow.origins(self.flat, self.select_or_default())
         return [origin for origin in found if self.lens.present[origin.item]]
 

@@ -10,7 +10,7 @@ from jaxpr_tui.render.listing import Matches
 from jaxpr_tui.render.outline import Key
 
 
-class Place(NamedTuple):
+class Bookmark(NamedTuple):
     """Where a user was, and what they had picked there."""
 
     cursor: Key | None
@@ -23,13 +23,13 @@ class Place(NamedTuple):
 class History(NamedTuple):
     """In both, the nearest place is the last."""
 
-    earlier: tuple[Place, ...] = ()
-    later: tuple[Place, ...] = ()
+    earlier: tuple[Bookmark, ...] = ()
+    later: tuple[Bookmark, ...] = ()
 
-    def left(self, place: Place) -> History:
+    def left(self, place: Bookmark) -> History:
         return History((*self.earlier, place), ())
 
-    def travelled(self, forward: bool, here: Place) -> tuple[Place, History]:
+    def travelled(self, forward: bool, here: Bookmark) -> tuple[Bookmark, History]:
         if not (self.later if forward else self.earlier):
             raise user_error(f"There is no {'later' if forward else 'earlier'} place.")
         if forward:

@@ -13,7 +13,7 @@ from jaxpr_tui.view.tree.explorer import Explorer
 _TASK = "step"
 
 
-class Step(NamedTuple):
+class TreeChange(NamedTuple):
     """One change to an explorer."""
 
     act: Callable[[Explorer], Any]
@@ -29,7 +29,7 @@ class _Outcome(NamedTuple):
     refusal: UserError | None
 
 
-class Steps:
+class TreeChanges:
     """A slow step runs in a thread, on a copy of the explorer, which then replaces the original.
 
     A quick step that comes meanwhile acts on the original at once, and again on the copy once
@@ -38,21 +38,21 @@ class Steps:
 
     def __init__(self, tasks: Tasks) -> None:
         self._tasks = tasks
-        self._queue: deque[Step] = deque()
-        self._running: Step | None = None
+        self._queue: deque[TreeChange] = deque()
+        self._running: TreeChange | None = None
 
     @property
     def is_busy(self) -> bool:
         return self._running is not None or bool(self._queue)
 
-    def add(self, step: Step, explorer: Explorer) -> None:
+    def add(self, step: TreeChange, explorer: Explorer) -> None:
         if step.tag:
             self.drop(step.tag)
         if step.label:
             self._queue.append(step)
             return
         if self.is_busy:
-            self._queue.append(Step(step.act))
+            self._queue.append(TreeChange(step.act))
         result = step.act(explorer)
         if step.then:
             step.then(result)
@@ -107,7 +107,7 @@ class Steps:
             self._queue.popleft().act(explorer)
 
 
-def _run(step: Step, copy: Explorer) -> _Outcome:
+def _run(step: TreeChange, copy: Explorer) -> _Outcome:
     result, refusal = None, None
     try:
         result = step.act(copy)

@@ -1,0 +1,37 @@
+"""`-o`: saving a snapshot."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from jaxpr_tui.control.options import Options
+from jaxpr_tui.program import snapshot
+from jaxpr_tui.program.errors import user_error
+from jaxpr_tui.program.model import Program, Recording
+
+
+def check_writable(options: Options) -> None:
+    """Before anything is traced or run."""
+    if options.output is not None:
+        with _explaining(options.output):
+            snapshot.check_writable(options.output)
+
+
+def save(options: Options, recording: Recording, programs: Sequence[Program]) -> None:
+    if options.output is None:
+        return
+    if len(programs) < len(recording.programs):
+        programs = [program._replace(first_trace=None) for program in programs]
+    recording = recording._replace(programs=tuple(programs))
+    with _explaining(options.output):
+        snapshot.write(options.output, recording, has_source=not options.no_source)
+
+
+@contextmanager
+def _explaining(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        message = f"Cannot write {path}: {error.strerror or error}."
+        raise user_error(message, "Any file that was there is unchanged.") from None

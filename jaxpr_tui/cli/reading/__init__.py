@@ -1,0 +1,1 @@
+"""Reading a command line: the parser, and the options that several commands share."""

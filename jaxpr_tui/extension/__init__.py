@@ -1,0 +1,1 @@
+"""How a feature declares what it adds, and where the core looks that up. It imports nothing."""

@@ -1,0 +1,1 @@
+"""Lowering and compiling in the tracing process, and reading what XLA decided."""

@@ -1,0 +1,69 @@
+"""What XLA makes of a program."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+import jax
+
+from jaxpr_tui.features.compiler.child import buffers, communication, meshes
+from jaxpr_tui.features.compiler.record.hlo import NONE, Hlo
+from jaxpr_tui.program.model import Sharding, column
+from jaxpr_tui.program.table import Table
+from jaxpr_tui.protocol.messages import RunOptions
+from jaxpr_tui.tracing.compiling.compilation import Compilation, compilation, remarks
+from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
+from jaxpr_tui.tracing.user_code import collector
+
+
+def answer(
+    kept: KeptTrace, _request: None, _options: RunOptions, report: Callable[[str], None]
+) -> Hlo:
+    return _record(kept, compilation(kept, report))
+
+
+@collector.paused()
+def _record(kept: KeptTrace, found: Compilation) -> Hlo:
+    linked, propagated = found.linked, found.compiled.propagated
+    devices = linked.module.devices
+    mesh = meshes.mesh_of(kept, devices) if devices > 1 else None
+    chosen = communication.chosen_shardings(linked, propagated, mesh) if mesh and propagated else {}
+    shardings: Table[Sharding] = Table()
+    sharded_as = column(shardings[sharding] for sharding in chosen.values())
+    starts, owners = column([0]), column()
+    for row in linked.rows:
+        owners.extend(row.owners)
+        starts.append(len(owners))
+    return Hlo(
+        text=_with_input_names("\n".join(linked.module.lines), found),
+        paths=linked.table.paths,
+        lines=column(row.instruction.line for row in linked.rows),
+        parents=column(row.parent.number if row.parent else NONE for row in linked.rows),
+        kinds=column(row.kind for row in linked.rows),
+        owner_starts=starts,
+        owners=owners,
+        backend=jax.default_backend(),
+        devices=devices,
+        memory=buffers.memory(found),
+        collectives=communication.collectives(linked, mesh, chosen),
+        donations=buffers.donations(found),
+        sharded=column(chosen),
+        sharded_as=sharded_as,
+        shardings=tuple(shardings),
+        remarks=remarks(kept),
+    )
+
+
+def _with_input_names(text: str, found: Compilation) -> str:
+    """The end of each one's path, and its position, in place of the `args` that we lowered."""
+    top = found.linked.program.bodies[-1]
+    paths = [*["const"] * len(top.const_previews), *top.input_names][found.linked.first_argument :]
+
+    def named(match: re.Match[str]) -> str:
+        words = re.findall(r"[A-Za-z0-9_]+", "".join(paths[int(match[1]) :][:1]))[-2:]
+        return (
+            "_".join([*words, match[1]]) if words and words[0][0].isalpha() else f"arg_{match[1]}"
+        )
+
+    return re.sub(r"(?<=[%( ])args_(\d+)_(?=\.)", named, text)

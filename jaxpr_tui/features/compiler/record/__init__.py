@@ -1,0 +1,1 @@
+"""StableHLO and the optimized HLO, as plain data."""

@@ -1,0 +1,101 @@
+"""Measured seconds by source line."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from statistics import median
+
+from jaxpr_tui.analysis.devices import backend_caveat
+from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.reports.table import (
+    Figure,
+    Report,
+    ReportRow,
+    grouped,
+    largest_first,
+    other_lines,
+)
+from jaxpr_tui.features.timing.analysis.timed import TimedKernel, timed
+from jaxpr_tui.program.text import counted, duration_text
+
+_SECOND = 10**9
+
+
+def time(lens: Lens) -> Report:
+    found = timed(lens)
+    record, flat = found.record, lens.flat
+
+    def lines(kernel: TimedKernel) -> tuple[object, ...]:
+        kind = kernel.kernel.is_callback, kernel.kernel.collective
+        return kind, frozenset(map(flat.source, kernel.equations))
+
+    shown = [k for k in found.kernels if not k.equations or any(lens.shown[e] for e in k.equations)]
+    rows = largest_first(_row(lens, group) for group in grouped(shown, lines).values())
+    share = median(
+        part / max(wall, 1)
+        for part, wall in zip(record.covered, record.profiled_walls, strict=True)
+    )
+    inputs = "" if record.call is None else f", with the arguments of call {record.call:,},"
+    inputs = ", with made-up inputs," if record.made_up else inputs
+    where = f"{record.devices} {record.backend} devices" if record.devices > 1 else record.backend
+    sentences = [
+        f"{counted(len(record.walls), 'call')} on {where}{inputs}",
+        f"took {_spread(record.walls)}.",
+        f"Under the profiler a call took {duration_text(round(median(record.profiled_walls)))},",
+        f"and kernels account for {share:.0%} of that.",
+        backend_caveat(record.backend),
+        *record.remarks,
+    ]
+    fields: dict[str, Figure] = {"backend": record.backend, "devices": record.devices}
+    fields |= {"accounted": share, "calls": len(record.walls), **_extremes(record.walls)}
+    fields["inputs_from"] = "made up" if record.made_up else "arguments"
+    return Report(
+        "The median time of a call, and of its kernels by source line",
+        rows,
+        round(median(record.walls)),
+        duration_text,
+        fields=fields,
+        remark=" ".join(filter(None, sentences)),
+        per_unit=_SECOND,
+    )
+
+
+def _spread(times: Sequence[int]) -> str:
+    (low, unit), high = duration_text(min(times)).split(), duration_text(max(times))
+    return f"{low}–{high}" if high.endswith(f" {unit}") else f"{low} {unit}–{high}"
+
+
+def _extremes(times: Sequence[int]) -> dict[str, Figure]:
+    return {"fastest": min(times) / _SECOND, "slowest": max(times) / _SECOND}
+
+
+def _row(lens: Lens, kernels: list[TimedKernel]) -> ReportRow:
+    flat = lens.flat
+    kernels.sort(key=lambda kernel: -kernel.nanoseconds)
+    by_call = list(map(sum, zip(*(each.kernel.nanoseconds for each in kernels), strict=True)))
+    equations = list(dict.fromkeys(equation for each in kernels for equation in each.equations))
+    sources = tuple(filter(None, dict.fromkeys(map(flat.source, equations))))
+    nanoseconds, slowest = round(median(by_call)), kernels[0]
+    what = flat.operation(equations[0]).primitive if equations else slowest.kernel.name
+    if slowest.kernel.collective and equations:
+        relation = "beside" if slowest.kernel.is_borrowed else "for"
+        what = f"{slowest.kernel.collective} {relation} {what}"
+    elif slowest.kernel.is_borrowed and equations:
+        what = f"{slowest.kernel.name.partition('.')[0]} beside {what}"
+    fields: dict[str, Figure] = {"seconds": nanoseconds / _SECOND, **_extremes(by_call)}
+    fields |= {"sources": sources, "callback": slowest.kernel.is_callback}
+    fields["collective"] = slowest.kernel.collective or None
+    borrowed = sum(1 for each in kernels if each.kernel.is_borrowed and each.equations)
+    fields["borrowed"] = borrowed > 0
+    if borrowed and not slowest.kernel.is_borrowed:
+        what += f", with {counted(borrowed, 'unnamed kernel')} beside it"
+    return ReportRow(
+        next(iter(sources), None),
+        equations,
+        len(kernels),
+        nanoseconds,
+        fields,
+        f"{what} ({_spread(by_call)})",
+        next((flat.stacks[each] for each in equations if flat.source(each)), None),
+        advice=other_lines(lens, equations, "Fused with"),
+    )

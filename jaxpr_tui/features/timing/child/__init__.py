@@ -1,0 +1,1 @@
+"""Running the compiled program under JAX's profiler, in the tracing process."""

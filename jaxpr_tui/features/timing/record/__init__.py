@@ -1,0 +1,1 @@
+"""The measured times, as plain data."""

@@ -1,0 +1,1 @@
+"""Shares of the time, beside the rows and in the detail pane."""

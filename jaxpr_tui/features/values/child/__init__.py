@@ -1,0 +1,1 @@
+"""Running the program in the tracing process, with statistics and the blame for each NaN."""

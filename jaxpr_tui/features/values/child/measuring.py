@@ -1,0 +1,80 @@
+"""Summing up an array, in pieces, so that it takes little memory beside the array."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxpr_tui.features.values.record.values import BINS, HISTOGRAM_SAMPLE, Reading
+from jaxpr_tui.program.limits import MAX_PREVIEW_ELEMENTS
+from jaxpr_tui.program.text import number_text
+from jaxpr_tui.tracing.interpreter.numbers import widened
+
+_PIECE = 1 << 18  # It stays in the processor's cache from one statistic to the next.
+
+
+class ArraySummary(NamedTuple):
+    reading: Reading
+    preview: str  # Empty unless the array is tiny.
+
+    @property
+    def is_finite(self) -> bool:
+        return not (self.reading.nans or self.reading.infs)
+
+
+def summarise(numbers: Any) -> ArraySummary:
+    """A complex number counts by its magnitude."""
+    elements = numbers.reshape(-1)
+    low, high, total = math.inf, -math.inf, 0.0
+    nans = infs = zeros = 0
+    with np.errstate(all="ignore"):
+        for start in range(0, elements.size, _PIECE):
+            piece = magnitudes(elements[start : start + _PIECE])
+            zeros += int(np.count_nonzero(piece == 0))
+            least, most = float(piece.min()), float(piece.max())
+            if not (math.isfinite(least) and math.isfinite(most)):
+                nans += int(np.count_nonzero(np.isnan(piece)))
+                infs += int(np.count_nonzero(np.isinf(piece)))
+                piece = piece[np.isfinite(piece)]
+                if not piece.size:
+                    continue
+                least, most = float(piece.min()), float(piece.max())
+            low, high = min(low, least), max(high, most)
+            total += float(np.einsum("i->", piece, dtype=np.float64, casting="unsafe"))
+        finite = elements.size - nans - infs
+        if not finite:
+            low = high = math.nan
+        histogram = _histogram(elements, low, high)
+    mean = min(max(total / finite, low), high) if finite else math.nan
+    reading = Reading(low, high, mean, elements.size, nans, infs, zeros, histogram)
+    return ArraySummary(reading, _preview(numbers) if numbers.size <= MAX_PREVIEW_ELEMENTS else "")
+
+
+def magnitudes(elements: Any) -> Any:
+    """Real numbers stay as they are."""
+    elements = widened(elements)
+    if elements.dtype.kind == "c":
+        return np.where(np.isnan(elements), np.nan, np.abs(elements))
+    return elements
+
+
+def _histogram(elements: Any, low: float, high: float) -> bytes:
+    if not low < high:
+        return b""
+    # An odd step seldom falls into the rhythm of the last axis.
+    sample = magnitudes(elements[:: elements.size // HISTOGRAM_SAMPLE | 1]).astype(np.float64)
+    sample = sample[np.isfinite(sample)]
+    bins = ((sample / 2 - low / 2) / (high / 2 - low / 2) * BINS).astype(np.intp)
+    counts = np.bincount(np.clip(bins, 0, BINS - 1), minlength=BINS)
+    return bytes(np.ceil(8 * counts / max(int(counts.max()), 1)).astype(np.uint8))
+
+
+def _preview(numbers: Any) -> str:
+    def text(part: Any) -> str:
+        if isinstance(part, list):
+            return f"[{' '.join(map(text, part))}]"
+        return number_text(part, digits=3 if numbers.ndim else 5)
+
+    return text(widened(numbers).tolist()) if numbers.size else "[]"

@@ -1,0 +1,1 @@
+"""JAX's objects, read alike in every version. `private_names` lists all that this rests on."""

@@ -1,0 +1,67 @@
+"""What the tracing process keeps of a trace, to answer questions about it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from jaxpr_tui.program.errors import user_error
+from jaxpr_tui.program.model import Program
+from jaxpr_tui.tracing.convert.traced_jaxpr import TracedJaxpr
+from jaxpr_tui.tracing.jax_compat import caches, settings
+from jaxpr_tui.tracing.kept.keeping import KeptBodies, RealCall
+
+_WIDE = {"f64", "i64", "u64", "c128"}
+
+
+class KeptTrace:
+    """`bodies` are the jaxprs behind the bodies of `program`, with the top level last.
+
+    `captured` and `arguments` fill the top level's inputs, and are empty if they are not known.
+    It `is_replaceable` if another process could trace it again.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        traced: TracedJaxpr,
+        bodies: list[Any],
+        may_hold_arrays: bool,
+        is_replaceable: bool = False,
+        will_run: bool = False,
+    ) -> None:
+        self.program = program
+        self.trace = traced.trace._replace(jaxpr=None, captured=())
+        self.captured: tuple[Any, ...] = ()
+        self.arguments: tuple[Any, ...] = ()
+        self.call: RealCall | None = None  # A script's, which takes the place of those two.
+        self.memory: dict[str, Any] = {}  # What one answer leaves for the next, such as a compile.
+        self.is_replaceable = is_replaceable
+        self._bodies: list[Any] | None = None
+        self._loosely_kept: KeptBodies | None = None
+        if program.failure is None and may_hold_arrays:
+            self.captured, self.arguments = traced.trace.captured, traced.arguments
+            self._bodies = bodies
+        elif program.failure is None:
+            self._loosely_kept = KeptBodies(bodies, will_run)
+
+    def hold(self) -> None:
+        """Once a script has ended, there is no harm in keeping its arrays."""
+        if self._loosely_kept:
+            self._bodies, self._loosely_kept = self._loosely_kept.best(), None
+
+    def bodies(self) -> list[Any]:
+        if self._bodies is None:
+            raise user_error("The script has freed this program. --stop-at would keep it.")
+        return self._bodies
+
+    @contextmanager
+    def as_traced(self, overrides: Mapping[str, Any] | None = None) -> Iterator[None]:
+        """JAX's settings as they were during the trace, and no persistent cache, in this thread."""
+        config = {**dict(self.trace.config), **(overrides or {})}
+        # A function can turn 64 bits on for a part of itself, and JAX would narrow that part again.
+        if any(aval.dtype in _WIDE for aval in self.program.avals):
+            config["jax_enable_x64"] = True
+        with settings.restored(config.items()), caches.bypassed():
+            yield

@@ -1,0 +1,1 @@
+"""One adapter for each library other than JAX. None imports its library before the user has."""

@@ -1,0 +1,1 @@
+"""Python itself, looked at without JAX: owners of files, contents of objects, and bytecode."""

@@ -1,0 +1,59 @@
+"""Whose code a file is: the user's, an installed library's, or machinery that is never shown."""
+
+from __future__ import annotations
+
+import os
+import sys
+from functools import cache
+from types import ModuleType
+from typing import Literal
+
+Owner = Literal["user", "library", "jax", "python", "tool"]
+EXPRESSION_FILE = "<command line>"
+
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+_STDLIB = os.path.dirname(os.__file__)
+# The Pallas kernels that come with JAX are code to read, and not machinery.
+_KERNELS = os.path.join("", "jax", "experimental", "pallas", "ops", "")
+_claimed: set[str] = {os.path.join(_PACKAGE, "demos")}
+# The text that Python compiled, which a later edit of the file does not change.
+loaded_text: dict[str, str] = {}
+
+
+def claim(path: str) -> None:
+    """Count a file or directory as the user's even though it is installed."""
+    _claimed.add(path)
+    owner.cache_clear()
+
+
+def _within(path: str, place: str) -> bool:
+    return path == place or path.startswith(place + os.sep)
+
+
+def is_users_line(path: str) -> bool:
+    return path != EXPRESSION_FILE and owner(path) == "user"
+
+
+def is_users_module(module: ModuleType) -> bool:
+    # `getattr` could make a lazy module import something.
+    path = vars(module).get("__file__") or ""
+    return path != "" and owner(path) == "user"
+
+
+@cache
+def owner(path: str) -> Owner:
+    if path.startswith("<"):
+        return "python" if path.startswith(("<frozen", "<@", "<attrs")) else "user"
+    path = os.path.abspath(path)
+    if _KERNELS in path:
+        return "library"
+    for name in ("jax", "jaxlib"):
+        if any(_within(path, place) for place in getattr(sys.modules.get(name), "__path__", ())):
+            return "jax"
+    if any(_within(path, place) for place in _claimed):
+        return "user"
+    if _within(path, _PACKAGE):
+        return "tool"
+    if {"site-packages", "dist-packages"} & set(path.split(os.sep)):
+        return "library"
+    return "python" if _within(path, _STDLIB) else "user"

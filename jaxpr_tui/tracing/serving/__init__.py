@@ -1,0 +1,1 @@
+"""The tracing process itself: its start, its requests, and the threads that answer questions."""

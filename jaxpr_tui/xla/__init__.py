@@ -1,0 +1,1 @@
+"""HLO, buffer assignments and profiles as plain data. None of it needs JAX."""
