@@ -49,8 +49,9 @@ class LiveTrace:
                 traced = trace.trace(target, args, kwargs, recorder)
         if is_afresh:  # The questions come later, when the caller may have refilled a buffer.
             traced = traced._replace(arguments=tuple(map(_as_it_is_now, traced.arguments)))
-        self.program, bodies = convert(traced, recorder)
-        self._kept, self._error = KeptTrace(self.program, traced, bodies, True), traced.error
+        program, bodies = convert(traced, recorder)
+        self._kept, self._error = KeptTrace(program, traced, bodies, True), traced.error
+        self.program = self._kept.program
 
     def raise_its_error(self) -> None:
         if self._error is not None:

@@ -10,7 +10,9 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from jaxpr_tui._api import answers, display
+from jaxpr_tui._api.findings import Findings
 from jaxpr_tui.analysis import doubts
+from jaxpr_tui.analysis.checks import checking
 from jaxpr_tui.analysis.doubts import Doubt
 from jaxpr_tui.analysis.empty_matches import check_meaning, check_names, check_sure
 from jaxpr_tui.analysis.lens import Lens
@@ -28,7 +30,7 @@ from jaxpr_tui.output.streams import has_terminal, write_lines
 from jaxpr_tui.program import attachments, snapshot
 from jaxpr_tui.program.errors import UserError, describe, usage_error, user_error
 from jaxpr_tui.program.lazy import lazy
-from jaxpr_tui.program.model import Program, Recording
+from jaxpr_tui.program.model import Attachment, Program, Recording
 from jaxpr_tui.program.text import escape_controls
 from jaxpr_tui.protocol.answers import Answers, OneProgram
 from jaxpr_tui.protocol.messages import Event, Question, RunOptions
@@ -90,9 +92,25 @@ class Trace:
             check_kind(kind)
             self._answers.prepare_for(REPORTS[kind])
             lens = self._whole(filter(None, [REPORTS[kind].needs]), allow_effects)
+            lens = self._checked(allow_effects) if REPORTS[kind].is_of_checks else lens
             table = ReportTable.build(kind, lens, full_paths=True)
         unsure = self._doubts(lens, needs=REPORTS[kind].needs)
         return answers.ReportAnswer(table, [*unsure, *doubts_of(kind, lens, table.report)])
+
+    def check(self, *, allow_effects: bool = False) -> Findings:
+        """As for the command `check`. It runs the program if that has real arguments."""
+        with _as_python_errors():
+            lens = self._checked(allow_effects)
+            found = checking.checked(lens)
+            if not found.made:
+                raise user_error("Nothing could be checked.", checking.skipped_text(found.skipped))
+        return Findings(lens, found)
+
+    def _checked(self, allows_effects: bool) -> Lens:
+        """With the answers that the checks can get. One that fails only leaves its checks out."""
+        for kind in checking.questions(self._whole()) if self._live else ():
+            self._attach(self._answer(kind, allows_effects))
+        return self._whole()
 
     def _doubts(self, lens: Lens, query: str = "", needs: str = "") -> list[Doubt]:
         found = doubts.of_question(lens, query, needs, self._run.coverage, may_make_up=False)
@@ -153,16 +171,22 @@ class Trace:
                 f"{self._program.name} is of a script that failed.", "\n".join(describe(failure))
             )
         for kind in needs:
-            if allows_effects:
-                self._answers.allow_effects(kind)
-            self._answers.forget_failure(kind)
-            answer = self._answers.fetch(kind, self._exchange)
+            answer = self._answer(kind, allows_effects)
             if answer.error:
                 raise user_error(answer.error)
-            if answer is not attachments.find(self._program, kind):
-                self._program = attachments.attached(self._program, answer)
-                vars(self).pop("_lens", None)
+            self._attach(answer)
         return self._lens
+
+    def _answer(self, kind: str, allows_effects: bool) -> Attachment:
+        if allows_effects:
+            self._answers.allow_effects(kind)
+        self._answers.forget_failure(kind)
+        return self._answers.fetch(kind, self._exchange)
+
+    def _attach(self, answer: Attachment) -> None:
+        if answer is not attachments.find(self._program, answer.kind):
+            self._program = attachments.attached(self._program, answer)
+            vars(self).pop("_lens", None)
 
     def _exchange(self, question: Question) -> list[Event]:
         assert self._live is not None  # Without it there is no job, and so no question.

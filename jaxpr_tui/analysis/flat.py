@@ -12,7 +12,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import accumulate
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 from jaxpr_tui.analysis.chunks import paced
 from jaxpr_tui.analysis.links import Links
@@ -57,6 +57,8 @@ class Flat:
         self._first_outputs = column(site.first_output for site in self.sites)
         self._source_of_stack = cache(self.provenance.source)
         self._links: dict[int, Links] = {}  # By the identity of a `Call`, which sites share.
+        # What all the lenses on it share. Nothing in here may hold it, which would be a cycle.
+        self.memory: dict[object, Any] = {}
 
     def build_indexes(self) -> None:
         """They are built on first use anyway, but a caller may know a moment when nobody waits."""

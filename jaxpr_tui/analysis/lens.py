@@ -17,6 +17,7 @@ from jaxpr_tui.analysis.masks import Mask
 from jaxpr_tui.analysis.numbers import Atom, Equation, Item, Output, Slot, Value
 from jaxpr_tui.program.lazy import lazy
 from jaxpr_tui.program.model import Operation, Program
+from jaxpr_tui.program.redaction import Redaction
 from jaxpr_tui.program.sharing import Sharing
 
 Index = TypeVar("Index")
@@ -25,6 +26,14 @@ Index = TypeVar("Index")
 class Use(NamedTuple):
     item: Item  # An equation or an output.
     position: int  # Among the equation's operands, or the body's outputs.
+
+
+class Original(NamedTuple):
+    """What a lens for a shared file was made from, and what of that may be passed on."""
+
+    lens: Lens
+    redaction: Redaction
+    has_numbers: bool
 
 
 class Lens:
@@ -48,6 +57,7 @@ class Lens:
         self.present: Mask = dead.live if self.dce else b"\1" * flat.item_count
         self.shown = self.present if only is None else self._with_holders(only)
         self._indexes: dict[object, Any] = {}
+        self.original: Original | None = None
 
     @classmethod
     def of(
@@ -96,7 +106,9 @@ class Lens:
         """Without its filter."""
         if not self.is_narrowed:
             return self
-        return Lens(self.flat, self.dead, self.dce, attachments=self.attachments)
+        whole = Lens(self.flat, self.dead, self.dce, attachments=self.attachments)
+        whole.original = self.original
+        return whole
 
     def shareable(self, has_source: bool) -> Lens:
         """For a page or Markdown. It has the same numbers, and finds no file on the disk."""
@@ -106,6 +118,7 @@ class Lens:
         flat = Flat(program._replace(files=files))
         records = {kind: sharing.record(kind, record) for kind, record in self.attachments.items()}
         shared = Lens(flat, DeadCode(flat), self.dce, self.only, records)
+        shared.original = Original(self, sharing.redaction, has_source)
         return shared.charged_by(self.flat.charge)
 
     def with_dce(self, dce: bool) -> Lens:

@@ -27,12 +27,16 @@ def looked_up(table: Sequence[int], keys: Sequence[int]) -> bytearray:
 
 
 def both(left: Mask, right: Mask) -> bytes:
-    return (int.from_bytes(left) & int.from_bytes(right)).to_bytes(len(left))
+    return (_number(left) & _number(right)).to_bytes(len(left), "big")
 
 
 def either(left: Mask, right: Mask) -> bytes:
-    return (int.from_bytes(left) | int.from_bytes(right)).to_bytes(len(left))
+    return (_number(left) | _number(right)).to_bytes(len(left), "big")
 
 
 def inverse(mask: Mask) -> Mask:
     return mask.translate(_FLIP)
+
+
+def _number(mask: Mask) -> int:
+    return int.from_bytes(mask, "big")

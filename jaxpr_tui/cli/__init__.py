@@ -11,7 +11,7 @@ from types import ModuleType
 
 from jaxpr_tui import features
 from jaxpr_tui.cli import starting
-from jaxpr_tui.cli.commands import demo, diff, present, run, target
+from jaxpr_tui.cli.commands import check, demo, diff, present, run, target
 from jaxpr_tui.cli.reading.parser import HelpOrVersion
 from jaxpr_tui.control.options import Options
 from jaxpr_tui.output.streams import complain, write_lines
@@ -19,7 +19,13 @@ from jaxpr_tui.program.errors import UserError, crash_report, suggestion, usage_
 from jaxpr_tui.program.model import Failure
 
 __all__ = ["main"]
-_COMMANDS: dict[str, ModuleType] = {"run": run, "diff": diff, "demo": demo, "present": present}
+_COMMANDS: dict[str, ModuleType] = {
+    "run": run,
+    "check": check,
+    "diff": diff,
+    "demo": demo,
+    "present": present,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

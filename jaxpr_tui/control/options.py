@@ -13,7 +13,7 @@ from jaxpr_tui.view.startup import StartupOptions
 class Options:
     job: Job | None = None
     old_job: Job | None = None
-    name: str | None = None  # Of a demo or a deck.
+    name: str | None = None  # Of a demo, a deck, or a check that is to be explained.
     startup: StartupOptions = field(default_factory=StartupOptions)
     format: str | None = None  # The name of a writer.
     printed_answer: str | None = None  # A kind of question, whose text is the output.
@@ -25,6 +25,7 @@ class Options:
     exit_code: bool = False
     check: bool = False
     bound: Bound | None = None
+    ignored: tuple[str, ...] = ()  # Checks.
 
     @property
     def writes_to_stdout(self) -> bool:

@@ -57,9 +57,13 @@ class QuestionKind(NamedTuple):
     # why a guard cannot go by this answer.
     doubts: Part | None = None
     remarks: Part | None = None  # From a record to what stderr says, where no report does.
-    from_old_program: Part | None = (
-        None  # To an attachment, from a field that is no longer written.
-    )
+    # To an attachment, from a field that is no longer written.
+    from_old_program: Part | None = None
+    # From a record to why a script that is about to make this call must be ended. Empty if not.
+    ends_script: Part | None = None
+    # In the tracing process: from a `KeptTrace` and the `JitCall` of its first call to an object
+    # whose `at_call(number)` gives a new record, or None.
+    call_watcher: Part | None = None
 
 
 class ReportKind(NamedTuple):
@@ -73,6 +77,7 @@ class ReportKind(NamedTuple):
     topic: str = ""  # The wider question that the menu lists it under.
     measure: Measure = "count"  # Of its total.
     before: str = ""
+    is_of_checks: bool = False  # Whether it takes what answers the checks can get.
     asks: Mapping[str, Any] = _NOTHING  # The fields that it sets in the request.
     is_always_whole: bool = False  # Whether its total is the program's, whatever a filter hides.
     relies_on: tuple[str, ...] = ()  # The abilities of the recording that it reads.
@@ -132,6 +137,7 @@ class Option(NamedTuple):
 class Feature(NamedTuple):
     questions: Mapping[str, QuestionKind]
     reports: Mapping[str, ReportKind] = _NOTHING
+    checks: Mapping[str, Part] = _NOTHING  # Each is a `Check`.
     panes: Mapping[str, PaneKind] = _NOTHING
     keys: Mapping[str, tuple[Key, ...]] = _NOTHING  # By their heading in the help.
     hints: tuple[FooterHint, ...] = ()

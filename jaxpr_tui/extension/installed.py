@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from jaxpr_tui.extension.declarations import Feature, Option, QuestionKind
+from jaxpr_tui.extension.parts import Part
 
 Entry = TypeVar("Entry")
 FEATURES: dict[str, Feature] = {}  # By the name of each one's package.
@@ -57,3 +58,4 @@ class Extended(Mapping[str, Entry]):
 
 
 QUESTIONS: Mapping[str, QuestionKind] = Extended({}, lambda feature: feature.questions)
+CHECKS: Mapping[str, Part] = Extended({}, lambda feature: feature.checks)

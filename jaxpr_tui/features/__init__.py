@@ -2,7 +2,7 @@
 
 from jaxpr_tui.extension import installed
 
-NAMES = ["values", "compiler", "timing"]
+NAMES = ["checks", "values", "compiler", "timing"]
 
 
 def install() -> None:

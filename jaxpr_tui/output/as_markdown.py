@@ -8,10 +8,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from jaxpr_tui.analysis.checks.records import source_of
 from jaxpr_tui.analysis.comparison import Comparison
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation
-from jaxpr_tui.analysis.reports.table import Fact
+from jaxpr_tui.analysis.reports.table import Fact, ReportRow
 from jaxpr_tui.program.text import counted, escape_controls
 from jaxpr_tui.render import comparison_table, found
 from jaxpr_tui.render.comparison_table import Cells
@@ -23,11 +24,11 @@ _MOST_ROWS, _MOST_NOTES = 15, 5
 _LONGEST_CODE = 100
 
 
-def _code(text: str) -> str:
+def _code(text: str, longest: int = _LONGEST_CODE) -> str:
     if not (text := escape_controls(text).strip()):
         return ""
-    if len(text) > _LONGEST_CODE:
-        text = f"{text[: _LONGEST_CODE - 1]}…"
+    if len(text) > longest:
+        text = f"{text[: longest - 1]}…"
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
@@ -90,10 +91,20 @@ def _report_rows(table: ReportTable) -> Iterator[str]:
     for row in table.rows[:_MOST_ROWS]:
         figure, count, source = table.cells(row)
         what = _code(row.note) + (f" {_code(row.advice)}" if row.advice and not row.label else "")
+        if "remedy" in row.fields:
+            what = _finding(table, row)
         rows.append([_words(figure), count, _code(source), what, _code(table.code(row).text)])
     is_finding = any(row.label for row in table.rows)
     headings = ["Finding" if is_finding else "Amount:", "Count:", "Source", "What", "Code"]
     return _table(headings, rows, len(table.rows))
+
+
+def _finding(table: ReportTable, row: ReportRow) -> str:
+    """Whole, since its end may hold the figures."""
+    program, parts = table.lens.flat.program, [_code(row.note, longest=len(row.note))]
+    for frame, words in row.related:
+        parts.append(f"{_code(source_of(program, frame) or '')}: {_words(words)}.")
+    return " ".join([*parts, _words(row.advice)])
 
 
 def _facts(facts: Sequence[Fact]) -> Iterator[str]:

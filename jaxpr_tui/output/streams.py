@@ -24,6 +24,13 @@ def has_terminal() -> bool:
     return all(stream is not None and not stream.closed and stream.isatty() for stream in streams)
 
 
+def output_width() -> int | None:
+    """For prose on stdout. None unless that is a terminal."""
+    if sys.stdout is None or sys.stdout.closed or not sys.stdout.isatty():
+        return None
+    return max(40, min(os.get_terminal_size(sys.stdout.fileno()).columns or 80, 100))
+
+
 def abandon(stream: object) -> None:
     """Python would otherwise try to flush it at exit, and fail with a code of its own."""
     if isinstance(stream, io.TextIOWrapper):

@@ -10,12 +10,13 @@ from jaxpr_tui.analysis.flat import Charge
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.matching import matched
 from jaxpr_tui.output import as_json, as_markdown, as_text, page, sections
-from jaxpr_tui.output.sections import Section
+from jaxpr_tui.output.sections import Paragraph, Section
 from jaxpr_tui.output.streams import write, write_lines
 from jaxpr_tui.program.model import Program
 from jaxpr_tui.render.diff_table import DiffTable
 from jaxpr_tui.render.listing import Listing
 from jaxpr_tui.render.report_table import ReportTable
+from jaxpr_tui.render.spans import Span
 
 _OVERVIEW = "overview"
 
@@ -60,6 +61,11 @@ class Writer:
 
     def report(self, shown: Shown, table: ReportTable) -> None:
         write_lines(as_text.section(sections.report(table)))
+
+    def reports(self, tables: Sequence[tuple[Shown, ReportTable]]) -> None:
+        """Of several programs, the most telling first."""
+        for shown, table in tables:
+            self.report(shown, table)
 
     def diff(self, new: Shown, tables: Sequence[DiffTable]) -> None:
         """`new` is the new side of the first table."""
@@ -130,6 +136,16 @@ class PageWriter(Writer):
 
     def report(self, shown: Shown, table: ReportTable) -> None:
         self._write(shown, sections.report(table), table.lens)
+
+    def reports(self, tables: Sequence[tuple[Shown, ReportTable]]) -> None:
+        """The tree is of the first, so the rows of the others lead nowhere."""
+        (shown, first), *others = tables
+        section = sections.report(first)
+        entries = list(section.entries)
+        for other, table in others:
+            entries.append(Paragraph([[], [Span(f"{other.name} · {table.title}", "heading")]]))
+            entries += [entry._replace(item=None) for entry in sections.report(table).entries]
+        self._write(shown, section._replace(entries=entries), first.lens)
 
     def diff(self, new: Shown, tables: Sequence[DiffTable]) -> None:
         self._write(new, sections.diff(tables[0]), tables[0].diff.new)

@@ -17,6 +17,11 @@ class UserError(Exception):
         super().__init__("\n".join(describe(failure)))
         self.failure = failure
 
+    def about(self, failure: Failure) -> UserError:
+        """The same error, now that more is known of it."""
+        UserError.__init__(self, failure)
+        return self
+
 
 class NeedsConsent(UserError):
     """A run would have effects, and the user has not allowed that."""

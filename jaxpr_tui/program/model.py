@@ -356,6 +356,15 @@ class Suspect(NamedTuple):
     remark: str
 
 
+class Rounding(NamedTuple):
+    """A Python float that became 0 or 1 on its way into the jaxpr."""
+
+    frame: int
+    written: str
+    dtype: str
+    result: int
+
+
 class Lowering(NamedTuple):
     """StableHLO as release 0.1 saved it, with the body and equation of each line (-1 for none)."""
 
@@ -435,6 +444,9 @@ class Program(NamedTuple):
     shareable_retrace: str | None = None  # `retrace` without the values of static arguments.
     private: tuple[str, ...] = ()  # Strings in its names that came from outside its code.
     failed_abilities: tuple[str, ...] = ()  # What does not work with the JAX that traced it.
+    roundings: tuple[Rounding, ...] = ()
+    has_bare_types: bool = False  # Whether it was traced without the data of some input.
+    trace_number: int = 1  # Among a script's traces of its function.
 
 
 class Coverage(NamedTuple):

@@ -74,6 +74,21 @@ class PathTable:
                 pending += [self.child(holder, call, position) for position in holders]
 
 
+def address_of(paths: Paths, path: int) -> Address:
+    address: Address = ()
+    while path != TOP:
+        address, path = (paths.calls[path], paths.positions[path], *address), paths.parents[path]
+    return address
+
+
+def calls_at(program: Program, address: Address) -> tuple[Call, ...]:
+    """The bodies that the equation at this address holds."""
+    calls: tuple[Call, ...] = (Call("", len(program.bodies) - 1, "call"),)
+    for call, position in zip(address[::2], address[1::2], strict=True):
+        calls = program.operations[program.bodies[calls[call].body].operations[position]].calls
+    return calls
+
+
 def check_range(numbers: Sequence[int], lowest: int, end: int) -> None:
     if numbers and not lowest <= min(numbers) <= max(numbers) < end:
         raise Malformed("dangling reference in an attachment")

@@ -1,4 +1,4 @@
-"""What the name of one of JAX's primitives or dtypes says about its cost."""
+"""What the name of one of JAX's primitives or dtypes says about it."""
 
 from __future__ import annotations
 
@@ -14,6 +14,16 @@ _DECOMPOSITIONS = {
     *("cholesky", "cholesky_update", "eig", "eigh", "hessenberg", "lu", "schur", "svd"),
     *("qr", "geqrf", "geqp3", "householder_product", "ormqr", "tridiagonal", "fft"),
     *("triangular_solve", "tridiagonal_solve", "spsolve"),
+}
+ELEMENTWISE = {
+    *("add", "add_any", "sub", "mul", "div", "rem"),
+    *("neg", "abs", "sign", "floor", "ceil", "round", "max", "min", "clamp", "select_n"),
+    *("pow", "integer_pow", "square", "sqrt", "rsqrt", "cbrt", "exp", "exp2", "expm1"),
+    *("log", "log2", "log1p", "logistic", "sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
+    *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "erfc", "erf_inv", "nextafter"),
+    *("lgamma", "digamma", "polygamma", "igamma", "igammac", "zeta", "bessel_i0e", "bessel_i1e"),
+    *("regularized_incomplete_beta", "real", "imag", "complex", "conj", "convert_element_type"),
+    *("reduce_precision", "copy", "stop_gradient", "name", "sharding_constraint", "reshard"),
 }
 _PRODUCT = re.compile(r".*(_dot|dot_general|matmul|matvec|matmat|_spm[vm]|symmetric_product).*")
 

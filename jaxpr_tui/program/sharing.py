@@ -91,7 +91,7 @@ class Sharing:
         # A string that the traced code spells out is a part of the program.
         spelt = "\n".join([self._code, *(frame.function for frame in program.frames)])
         self._private = [string for string in program.private if string not in spelt]
-        self._redaction = Redaction(self._private, self._names)
+        self.redaction = Redaction(self._private, self._names)
 
     def _excerpt(self, number: int) -> SourceFile:
         file = self._program.files[number]
@@ -102,7 +102,7 @@ class Sharing:
         return file._replace(text=text, is_excerpt=True)
 
     def program(self) -> Program:
-        program, name, text = self._program, self._redaction.name, self._redaction.text
+        program, name, text = self._program, self.redaction.name, self.redaction.text
         files = self._files
         if not self._has_source:
             files = tuple(file._replace(text=None, is_excerpt=False) for file in files)
@@ -115,6 +115,10 @@ class Sharing:
             operations=tuple(map(self._operation, program.operations)),
             literals=tuple(map(self._literal, program.literals)),
             files=files,
+            roundings=tuple(
+                it if self._has_source else it._replace(written=WITHHELD)
+                for it in program.roundings
+            ),
             scopes=tuple(
                 it._replace(text=name(it.text), names=tuple(map(name, it.names)))
                 for it in program.scopes
@@ -136,7 +140,7 @@ class Sharing:
     def _usage(self) -> Any:
         if (usage := self._program.usage) is None:
             return None
-        name = self._redaction.name
+        name = self.redaction.name
         compiles = (it._replace(reason=it.reason and name(it.reason)) for it in usage.compiles)
         return usage._replace(compiles=tuple(compiles))
 
@@ -159,11 +163,11 @@ class Sharing:
         return shlex.join(kept if self._has_source else [it.partition("(")[0] for it in kept[:1]])
 
     def _expression(self, word: str) -> str:
-        return self._redaction.text(_STRING.sub("…", word))
+        return self.redaction.text(_STRING.sub("…", word))
 
     def _body(self, body: Body) -> Body:
         if self._private:
-            name = self._redaction.name
+            name = self.redaction.name
             body = body._replace(
                 input_names=tuple(map(name, body.input_names)),
                 output_names=tuple(map(name, body.output_names)),
@@ -186,7 +190,7 @@ class Sharing:
         for before, after in zip(operation.params, params, strict=True):
             if before.text != after.text and before.text[:20] in summary:
                 summary = summary[: summary.index(before.text[:20])] + after.text
-        name = self._redaction.name
+        name = self.redaction.name
         return operation._replace(
             summary=name(summary),
             params=params,
@@ -208,13 +212,13 @@ class Sharing:
 
     def _param(self, param: Param, longest: int = MAX_PARAM_TEXT) -> Param:
         foreign = self._foreign(param)
-        text = self._redaction.text(without_strings(param.text, foreign))
+        text = self.redaction.text(without_strings(param.text, foreign))
         if foreign and len(param.text) >= longest:  # The cut may have left half of a string.
             text = WITHHELD
         return param._replace(
-            name=self._redaction.name(param.name),
+            name=self.redaction.name(param.name),
             text=text,
-            note=self._redaction.text(param.note),
+            note=self.redaction.text(param.note),
             digest=param.digest if text == param.text else param_digest(param),
             strings=(),
         )

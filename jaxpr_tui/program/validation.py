@@ -17,6 +17,7 @@ def validate(program: Program) -> None:
     _within((literal.aval for literal in program.literals), len(program.avals), "aval")
     _within((frame.file for frame in program.frames), len(program.files), "file")
     _within((n for frame in program.frames for n in frame[2:]), 1 << 31, "source position")
+    _within((rounding.frame for rounding in program.roundings), len(program.frames), "frame")
     _within((f for stack in program.stacks for f in stack.frames), len(program.frames), "frame")
     for aval in program.avals:
         sizes = (aval.nbytes, *(aval.shape or ()))

@@ -108,8 +108,11 @@ class Answers:
         return None if self.is_stale(kind) else self.known(kind)
 
     def is_stale(self, kind: str) -> bool:
-        received = self._received.get(self._key(kind))
-        return received is not None and received.terms != self._terms(kind)
+        if received := self._received.get(self._key(kind)):
+            return received.terms != self._terms(kind)
+        # What a script's process has answered unasked is for the usual request.
+        is_live = self._subject.job is not None and self._subject.job.script is not None
+        return is_live and self._key(kind) in self._changed and not self._subject.why_gone
 
     # Requests
 
@@ -143,6 +146,9 @@ class Answers:
         terms = self._terms(kind)
         options = terms.options._replace(allows_effects=True)
         self._changed[self._key(kind)] = terms._replace(options=options)
+
+    def allows_effects(self, kind: str) -> bool:
+        return self._terms(kind).options.allows_effects
 
     def forget_failure(self, kind: str) -> None:
         """So that it is asked again."""

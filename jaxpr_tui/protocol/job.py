@@ -35,6 +35,8 @@ class Script(NamedTuple):
     reads_stdin: bool = False  # Whether no UI needs it.
     will_run: bool = False  # Whether its arguments are to be kept however large they are.
     seeks_nan: bool = False  # Whether to keep those of the first call that gives a NaN.
+    asks: tuple[str, ...] = ()  # The kinds of question to answer at its calls.
+    allows_effects: bool = False  # For those.
 
     @property
     def stops_at_a_call(self) -> bool:

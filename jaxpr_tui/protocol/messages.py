@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from typing import IO, Any, NamedTuple, get_args
 
-from jaxpr_tui.program import codec
+from jaxpr_tui.program import attachments, codec
 from jaxpr_tui.program.model import Attachment, Coverage, Failure, Program, Recording, Usage
 from jaxpr_tui.protocol.job import Job
 
@@ -110,10 +110,17 @@ class Answer(NamedTuple):
     attachment: Attachment
 
 
+class Answered(NamedTuple):
+    """Unasked, at one of a script's calls. It takes the place of an earlier answer of its kind."""
+
+    program: int
+    attachment: Attachment
+
+
 Request = Job | Prepare | Question | Cancel
 Event = (
     Stage | TraceProgress | Output | Caught | StoppedAt | Skipped | Notice | Uses | Finished
-) | (Used | Covered | AnswerProgress | Answer)
+) | (Used | Covered | AnswerProgress | Answer | Answered)
 
 _KINDS = (*get_args(Request), *get_args(Event))
 _HEADER = struct.Struct("<BQQ")
@@ -127,6 +134,9 @@ def with_event(recording: Recording, event: Event) -> Recording:
         return _amended(recording, event.program, call=event.call, returned_nan=event.returned_nan)
     if isinstance(event, Used):
         return _amended(recording, event.program, usage=event.usage)
+    if isinstance(event, Answered):
+        program = attachments.attached(recording.programs[event.program], event.attachment)
+        return _amended(recording, event.program, attachments=program.attachments)
     if isinstance(event, Skipped):
         return recording._replace(hidden=event.hidden, omitted=event.omitted)
     if isinstance(event, Notice):

@@ -40,6 +40,7 @@ _MARKS = [
     (Span("φ(a, b)", "dim"), "A loop carry: a on the first trip, b on the later ones"),
     (Span("•", "match"), "A match. A folded row counts its marks, and the scrollbar shows them"),
     (Span("dead", "warning"), "Nothing needs it, so dead code elimination (DCE) removes it"),
+    (Span("▲ broadcast", "error"), "A check has found something here. R lists the findings"),
     (Span("✗", "error"), "It has a part in the error that ended the trace"),
 ]
 _LAST_MARKS = [

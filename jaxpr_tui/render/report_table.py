@@ -10,7 +10,7 @@ from jaxpr_tui.analysis.reports import REPORTS, caveat_of, extent, sums_devices
 from jaxpr_tui.analysis.reports.table import Report, ReportRow
 from jaxpr_tui.program.text import counted
 from jaxpr_tui.render.notation import path_end
-from jaxpr_tui.render.places import code_of, without_directory
+from jaxpr_tui.render.places import code_of, frame_place, without_directory
 from jaxpr_tui.render.spans import Line, Span, cells, cut, joined, width_of, wrap
 
 _BAR, _INDENT = 8, 5
@@ -91,7 +91,8 @@ class ReportTable:
                 *([Span(" " * indent), *line] for line in notes),
             ]
         label, count, source = self.cells(row)
-        role = "alarm" if row.fields.get("reaches_output") else "warning"
+        is_harmful = row.fields.get("reaches_output") or row.fields.get("kind") == "wrong"
+        role = "alarm" if is_harmful else "warning"
         spans = [Span(label, role), Span(count, "dim"), Span(source, "heading"), Span(row.note)]
         indent = _INDENT if width >= _NARROW else 2
         margin, code = Span(" " * indent), self.code(row)
@@ -99,6 +100,11 @@ class ReportTable:
         lines = list(wrap(joined(([span] for span in spans if span.text), _GAP), width, indent))
         lines += wrap([margin, note], width, indent) if note else ()
         lines += [[margin, code._replace(role="dim" if note else "")]] if code.text else []
+        for frame, words in row.related:
+            place = f"{frame_place(self.lens.flat.program, frame)}: "
+            lines += wrap([margin, Span(place, "heading"), Span(words)], width, indent)
+            if other := code_of(self.lens.flat, None, frame):
+                lines.append([margin, Span(other, "dim" if note else "")])
         advice = wrap([Span(row.advice, "dim")], width - indent) if row.advice else ()
         return lines + [[margin, *line] for line in advice]
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 
+from jaxpr_tui.analysis.checks.checking import already_checked
+from jaxpr_tui.analysis.checks.records import Finding
 from jaxpr_tui.analysis.numbers import Equation, Item, Row, Value
 from jaxpr_tui.program.model import Program
 from jaxpr_tui.program.text import counted
@@ -39,6 +41,8 @@ class Rows:
         self._marks = listing.selection.marks if listing.selection else b""
         self._matched = listing.matched_rows
         self._overlays = [overlay for overlay in overlays.active(listing.lens) if overlay.note]
+        found = already_checked(listing.lens)
+        self._findings = found.marks if found else {}
         self._digits = len(str(max(self._flat.equation_count - 1, 0)))
         zoom_depth = 0 if listing.zoom is None else self._outline.depth(listing.zoom) + 1
         self._hidden_depth = max(zoom_depth, least_depth)
@@ -139,7 +143,7 @@ class Rows:
     def _note(self, row: Row, is_closed: bool, is_brief: bool) -> Line:
         fold, equation, parts = self._outline.folds.get(row), self._equation(row), []
         if fold and is_closed:
-            parts.append(self._hidden_marks(row, fold))
+            parts += [self._hidden_marks(row, fold), self._hidden_finding(fold)]
         if fold and fold.kind != "group" and (is_closed or fold.kind != "holder"):
             parts.append([Span(self._contents(fold, is_brief or fold.kind == "holder"), "dim")])
         elif fold and equation is not None and not self._summary_names(equation, fold):
@@ -157,10 +161,17 @@ class Rows:
         flat, value = self._flat, self._flat.value_at(item)
         if item in flat.suspects:
             return [Span(f"✗ {flat.suspects[item]}", "error")]
+        if finding := self._findings.get(item):
+            return [_finding_mark(finding)]
         if not self._lens.dead.live[item]:
             return [Span("dead", "warning")]
         words = self._binder_words(value) if value is not None and value in flat.top.binders else []
         return [Span(" · ".join(words), "warning")] if words else []
+
+    def _hidden_finding(self, fold: Fold) -> Line:
+        """The marks are in the order of their findings, last first, so that a wrong one wins."""
+        inside = (self._findings[it] for it in reversed(self._findings) if it in fold.contents)
+        return [_finding_mark(finding) for finding in islice(inside, 1)]
 
     def _binder_words(self, value: Value) -> list[str]:
         flat, inputs = self._flat, self._flat.top.inputs
@@ -188,6 +199,10 @@ class Rows:
         counts = [(self._marks.count(mark, row + 1, fold.end), s) for mark, s in MARKS.items()]
         counts.append((self._matched.count(1, row + 1, fold.end), MATCH))
         return joined(([s._replace(text=f"{s.text}{n:,}")] for n, s in counts if n), SPACE)
+
+
+def _finding_mark(finding: Finding) -> Span:
+    return Span(f"▲ {finding.check}", "error" if finding.kind == "wrong" else "warning")
 
 
 def _within(note: Line, room: int) -> Line:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from jaxpr_tui.analysis.checks import checking
 from jaxpr_tui.analysis.program_names import choose_program, find_program, stopped_program
 from jaxpr_tui.analysis.reports import REPORTS, nan_report
 from jaxpr_tui.extension.installed import QUESTIONS
@@ -62,7 +63,7 @@ class Session:
     def _start_over(self) -> None:
         self.workspace = Workspace()
         self._pending_keys: list[str] = []  # Those of --keys that are yet to be pressed.
-        self._has_opened = False
+        self._has_opened = self._asks_all_checks = False
         self._begin_showing(())
         if script := self.loaded.job and self.loaded.job.script:
             is_aimed = script.stop_at and not script.stops_at_a_call
@@ -183,6 +184,7 @@ class Session:
             if not self._has_opened:
                 self._open()
             self._arrival.advance(self._after_retrace, self.show_picker)
+            self._ask_for_checks()
             self.effects += self._supplies.provide(
                 self.workspace,
                 self.loaded.explorer,
@@ -192,6 +194,25 @@ class Session:
             self._steps.advance(lambda: self.loaded.explorer)
             with self._refusable():
                 has_finished = self.tasks.finish_one() or self._resume()
+
+    def _ask_for_checks(self) -> None:
+        """A run that the user has asked for brings the other runs, with the same consent."""
+        explorer, program, job = self.loaded.explorer, self.loaded.program, self.loaded.job
+        runs = [kind for kind in self.shown_answers.asked if QUESTIONS[kind].runs]
+        if explorer is None or program is None or not (runs or self._asks_all_checks):
+            return
+        kinds = [it.kind for it in program.attachments if it.kind in checking.needed_kinds()]
+        if job and not job.snapshot and not self.loaded.loading:
+            may_make_up = self.startup.run.seed is not None
+            kinds += checking.runs(program, may_make_up)
+            kinds += checking.compiles(explorer.lens) if self._asks_all_checks else []
+            self._asks_all_checks = False
+        elif job and job.snapshot:
+            self._asks_all_checks = False
+        self.shown_answers.add_for_checks(kinds)
+        for kind in kinds if any(map(self.answers.allows_effects, runs)) else ():
+            if not self.answers.allows_effects(kind):
+                self.answers.allow_effects(kind)
 
     def _resume(self) -> bool:
         """Do what has waited for an answer. Says whether there was anything."""
@@ -212,6 +233,7 @@ class Session:
         self.tasks.give_up()
         self.effects += self.answers.cancel()
         self.shown_answers.start_over()
+        self._asks_all_checks = False
         self._supplies.close_unready(self.workspace, self.loaded.explorer)
         self.workspace.say("Cancelled.")
 
@@ -248,7 +270,7 @@ class Session:
         """No page or prompt may go on speaking of the old program."""
         page = self.workspace.page
         self.answers.forget()
-        self._begin_showing(self.shown_answers.kinds)
+        self._begin_showing(self.shown_answers.asked)
         self.workspace.open_prompt(None)
         self.workspace.open_page(page if page and page.outlives_retrace else None)
         if isinstance(page, ReportPage):
@@ -323,6 +345,7 @@ class Session:
             self._explain_nan()
         if startup.report:
             self.show_report(startup.report)
+            self._asks_all_checks = REPORTS[startup.report].is_of_checks
         self._pending_keys = list(startup.keys)
 
     def _explain_nan(self) -> None:

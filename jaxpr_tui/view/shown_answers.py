@@ -15,10 +15,19 @@ class ShownAnswers:
     def __init__(self, answers: Answers) -> None:
         self._answers = answers
         self._wanted: dict[str, Then | None] = {}  # By the kind of question.
+        self._for_checks: list[str] = []  # Nobody is told if one of these cannot be had.
 
     @property
     def kinds(self) -> list[str]:
+        return list(dict.fromkeys([*self._wanted, *self._for_checks]))
+
+    @property
+    def asked(self) -> list[str]:
+        """By the user."""
         return list(self._wanted)
+
+    def add_for_checks(self, kinds: Iterable[str]) -> None:
+        self._for_checks = list(dict.fromkeys([*self._for_checks, *kinds]))
 
     def want(self, kind: str, then: Then | None = None) -> None:
         """`then` is called once the tree shows the answer to the request as it is now."""
@@ -31,9 +40,10 @@ class ShownAnswers:
 
     def drop(self, kind: str) -> None:
         self._wanted.pop(kind, None)
+        self._for_checks = [other for other in self._for_checks if other != kind]
 
     def start_over(self, kinds: Iterable[str] = ()) -> None:
-        self._wanted = dict.fromkeys(kinds)
+        self._wanted, self._for_checks = dict.fromkeys(kinds), []
 
     def due(self, explorer: Explorer) -> Then | None:
         """Something whose answer the tree now shows. It raises if an answer cannot be had."""

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import weakref
+from functools import partial
 from operator import methodcaller
 
+from jaxpr_tui.analysis.checks import checking
+from jaxpr_tui.extension.installed import CHECKS
 from jaxpr_tui.protocol.answers import Answers
 from jaxpr_tui.protocol.messages import Question
 from jaxpr_tui.view.pages.base import Page
 from jaxpr_tui.view.panes import PANES
 from jaxpr_tui.view.surface import Surface
-from jaxpr_tui.view.tasks import Tasks
+from jaxpr_tui.view.tasks import Tasks, Work
 from jaxpr_tui.view.tree.explorer import Explorer
 from jaxpr_tui.view.tree.steps import TreeChange, TreeChanges
 from jaxpr_tui.view.workspace import Workspace
+
+_CHECKING = "checking"
 
 
 class SurfaceNeeds:
@@ -31,6 +36,7 @@ class SurfaceNeeds:
             self._explorer = weakref.ref(explorer) if explorer else None
             workspace.forget_panes()
             self._keep_only([])
+            self._tasks.drop(_CHECKING)
         if explorer is None:
             return []
         kinds = list(dict.fromkeys([*_needs(workspace), *shown]))
@@ -50,9 +56,18 @@ class SurfaceNeeds:
             is_free = not (surface in self._tasks or self._steps.is_busy)
             if is_free and (work := surface.missing(explorer)):
                 self._tasks.start(surface, work)
+        if not any(surface in self._tasks for surface in surfaces):  # That may be the same work.
+            self._check(explorer)
         for pane in filter(None, map(workspace.pane, workspace.pane_names)):
             pane.follow(explorer)
         return list(filter(None, map(self._answers.ask, kinds))) if may_ask else []
+
+    def _check(self, explorer: Explorer) -> None:
+        """For the marks in the tree, which show once the findings are known."""
+        is_due = CHECKS and not (_CHECKING in self._tasks or self._steps.is_busy)
+        if is_due and checking.already_checked(explorer.lens) is None:
+            work = Work("", partial(checking.checked, explorer.lens), lambda _: None, is_quiet=True)
+            self._tasks.start(_CHECKING, work)
 
     def _consult(self, page: Page) -> None:
         kind, answers = page.consults, self._answers

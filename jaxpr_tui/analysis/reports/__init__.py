@@ -11,6 +11,7 @@ from jaxpr_tui.analysis.reports import (
     casts,
     consts,
     counts,
+    findings,
     flops,
     gradients,
     memory,
@@ -28,6 +29,12 @@ def _under(topic: str, **kinds: ReportKind) -> dict[str, ReportKind]:
 
 
 _OF_THE_JAXPR = {
+    **_under(
+        "What is wrong?",
+        findings=ReportKind(
+            findings.findings, "What do the checks find?", caveat="", is_of_checks=True
+        ),
+    ),
     **_under(
         "Where does the memory go?",
         memory=ReportKind(

@@ -8,6 +8,7 @@ from itertools import compress
 from typing import NamedTuple
 
 from jaxpr_tui.analysis import masks
+from jaxpr_tui.analysis.checks import walking
 from jaxpr_tui.analysis.chunks import paced
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.lens import Lens
@@ -132,9 +133,17 @@ def _of_conversion(flat: Flat, equation: Equation) -> _Cast | None:
         return _Cast(source, target, "true division")
     is_narrowing = "f" in source and (after.nbytes or 0) < (before.nbytes or 0)
     culprit = None if before.weak or is_narrowing else _culprit(flat, results[0])
-    if culprit is None:
+    if culprit is None or any(_is_made_inside(flat, equation, it) for it in (operands[0], culprit)):
         return _Cast(source, target, "weak type adapts" if before.weak else "inside JAX")
     return _promotion(flat, equation, source, culprit)
+
+
+def _is_made_inside(flat: Flat, conversion: Equation, atom: Atom) -> bool:
+    """Whether the same call of one of JAX's functions has computed it, and was not given it."""
+    call = walking.call_of(flat, conversion)
+    sources = walking.sources_of(flat, atom, {*_RESHAPES, "convert_element_type"})
+    makers = [it for source in sources if (it := walking.maker_of(flat, source)) is not None]
+    return call != conversion and any(walking.call_of(flat, it) == call for it in makers)
 
 
 def _gives_dtype_of_call(flat: Flat, conversion: Equation) -> bool:

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from jaxpr_tui.analysis.checks import checking
+from jaxpr_tui.analysis.checks.records import Finding
 from jaxpr_tui.analysis.chunks import paced
 from jaxpr_tui.analysis.devices import devices
 from jaxpr_tui.analysis.doubts import Doubt
@@ -14,10 +16,10 @@ from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation, Value
 from jaxpr_tui.analysis.parameters import argument_of, elements, parameters
 from jaxpr_tui.analysis.repeats import stem
-from jaxpr_tui.analysis.reports import flops, memory
-from jaxpr_tui.analysis.reports.findings import findings
+from jaxpr_tui.analysis.reports import findings, flops, memory
 from jaxpr_tui.analysis.reports.gradients import is_recorded
-from jaxpr_tui.analysis.reports.table import Fact, Figure, Report, grouped, total
+from jaxpr_tui.analysis.reports.table import Fact, Figure, Report, ReportRow, grouped, total
+from jaxpr_tui.extension.installed import CHECKS
 from jaxpr_tui.program.text import amount_text, counted, flops_text, size_text
 
 _PASSES = ("forward", "backward", "rest")
@@ -49,16 +51,26 @@ def overview(lens: Lens) -> Report:
     if devices(lens).number != 1:
         fields |= {"devices": devices(lens).number, "peak_per_device": peak.per_device}
     fields |= {"inputs": inputs, "passes": shares}
-    rows = list(findings(lens))
+    found = checking.checked(lens)
+    rows, none = [_row(flat, finding) for finding in found.findings], findings.none_text(found)
+    fields["skipped"] = [skipped._asdict() for skipped in found.skipped]
     return Report(
         "The program as a whole, and what looks wrong in it",
         rows,
         len(rows),
-        lambda number: counted(number, "finding") if number else "no findings",
+        lambda number: counted(number, "finding") if number else none,
         fields=fields,
         facts=facts,
+        remark=checking.skipped_text(found.skipped),
         doubts=[] if is_recorded(flat) else [_NO_GRADIENTS],
     )
+
+
+def _row(flat: Flat, finding: Finding) -> ReportRow:
+    row = findings.row_of(flat.program, finding)
+    title = CHECKS[finding.check].load().title or finding.check.replace("-", " ")
+    row.fields |= {"finding": title, "why": finding.message}
+    return row
 
 
 def _peak_facts(lens: Lens, peak: Report) -> list[Fact]:

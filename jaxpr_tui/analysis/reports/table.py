@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from jaxpr_tui.analysis.checks.records import Related
 from jaxpr_tui.analysis.doubts import Doubt
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation, Item, Value
@@ -36,6 +37,7 @@ class ReportRow:
     label: str = ""  # For a finding, which has this in place of a figure and a bar.
     advice: str = ""
     frame: Frame | None = None  # The line to show, if it is not that of `stack`.
+    related: Sequence[Related] = ()
     is_inherited: bool = False  # Whether its values only have the shape of an operand.
 
 

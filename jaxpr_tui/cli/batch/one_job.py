@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import closing
 
+from jaxpr_tui.analysis.checks import checking
 from jaxpr_tui.analysis.doubts import Doubt
+from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.matching import matched
 from jaxpr_tui.analysis.program_names import choose_program, find_program, labels, stopped_program
 from jaxpr_tui.analysis.reports import REPORTS, nan_report
@@ -116,6 +118,10 @@ def _answered(options: Options, source: Source, index: int, failures: list[Failu
         if kind not in for_reports and (remarks := QUESTIONS[kind].remarks):
             for sentence in remarks(attachments.unpack(answer)):
                 remark(f"jaxpr-tui: {sentence}")
+    is_snapshot = options.job is not None and options.job.snapshot is not None
+    if any(report.is_of_checks for report in reports) and not is_snapshot:
+        for kind in checking.questions(Lens.of(program), options.startup.run.seed is not None):
+            program = attachments.attached(program, source.answer(index, kind))
     return program
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import signal
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 
 from jaxpr_tui.analysis import doubts
@@ -19,6 +20,7 @@ from jaxpr_tui.program import attachments
 from jaxpr_tui.program.model import Failure, Recording
 from jaxpr_tui.program.sharing import shareable
 from jaxpr_tui.program.text import counted
+from jaxpr_tui.protocol.messages import Event
 
 
 def run(options: Options) -> int:
@@ -26,7 +28,7 @@ def run(options: Options) -> int:
     saving.check_writable(options)
     with closing(source_of(options.job, options.startup)) as source:
         source.start()
-        if caught := _follow_script(source):
+        if caught := follow(source):
             if options.output is not None and source.recording.programs:
                 _save_interrupted(options, source)
             return 128 + caught
@@ -39,7 +41,7 @@ def run(options: Options) -> int:
     return code
 
 
-def _follow_script(source: Source) -> int | None:
+def follow(source: Source, on_event: Callable[[Event], None] = lambda _: None) -> int | None:
     """Wait for its end, and pass on the signals that we get. Returns the first of those."""
     caught: list[int] = []
 
@@ -54,7 +56,7 @@ def _follow_script(source: Source) -> int | None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) is not signal.SIG_IGN:
                 stack.callback(signal.signal, number, signal.signal(number, pass_on))
-        source.finish()
+        source.finish(on_event)
     return caught[0] if caught else None
 
 

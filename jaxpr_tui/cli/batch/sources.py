@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 
 from jaxpr_tui.analysis import query
@@ -47,11 +47,10 @@ class Source:
     def start(self) -> None:
         self.loader.load(self._job)
 
-    def finish(self) -> None:
-        for event in self.loader.events(wait=True):
-            if isinstance(event, Output):
-                relay(event.text)
+    def finish(self, on_event: Callable[[Event], None] = lambda _: None) -> None:
+        for event in self._events():
             self.recording = with_event(self.recording, event)
+            on_event(event)
 
     def tell(self) -> None:
         """Wait for it, and say on stderr all there is to say. It raises if there is no program."""
@@ -88,12 +87,13 @@ class Source:
 
     def _exchange(self, question: Question) -> Iterator[Event]:
         self.loader.ask(question)
+        return self._events()
+
+    def _events(self) -> Iterator[Event]:
         with status_line() as show:
             for event in self.loader.events(wait=True):
-                if isinstance(event, AnswerProgress):
-                    show(event.text)
-                elif isinstance(event, Output):
-                    show("")
+                show(event.text if isinstance(event, AnswerProgress) else "")
+                if isinstance(event, Output):
                     relay(event.text)
                 yield event
 
@@ -117,7 +117,7 @@ class PlayedSource(Source):
     def start(self) -> None:
         self._controller.start()
 
-    def finish(self) -> None:
+    def finish(self, on_event: Callable[[Event], None] = lambda _: None) -> None:
         self._controller.finish()
         loaded, page = self._controller.session.loaded, self._controller.session.workspace.page
         self.recording = loaded.recording._replace(failure=loaded.failure)

@@ -8,12 +8,11 @@ from jaxpr_tui.cli import starting
 from jaxpr_tui.cli.reading import groups, tracing_options
 from jaxpr_tui.cli.reading.parser import Parser
 from jaxpr_tui.control.options import Options
-from jaxpr_tui.program.errors import usage_error
-from jaxpr_tui.protocol.job import Job, Target
 
 USAGE = """\
 jaxpr-tui TARGET [ARG ...]      explore a function, or a saved .jaxprz file
        jaxpr-tui run SCRIPT|-m MODULE  catch the programs that a script traces
+       jaxpr-tui check TARGET|SCRIPT   find what is wrong, also with no error
        jaxpr-tui diff OLD NEW [ARG ...]
        jaxpr-tui demo [NAME]
        jaxpr-tui present DECK.md"""
@@ -48,14 +47,8 @@ def read(words: Sequence[str], directory: str | None) -> Options:
     given = parser.read(words)
     parser.require(given.words, least=1)
     word, *arguments = given.words
-    job = tracing_options.target_job(word, arguments, given, directory)
-    saved = tracing_options.snapshot_job(word, directory)
-    if saved and job != Job(Target(word), directory=directory):
-        raise usage_error(
-            f"{word} is a snapshot, which is traced already.",
-            "Leave out the ARGs and the options for tracing.",
-        )
-    return tracing_options.options_of(given, words, saved or job)
+    job = tracing_options.target_or_snapshot(word, arguments, given, directory)
+    return tracing_options.options_of(given, words, job)
 
 
 def main(options: Options) -> int:

@@ -46,6 +46,18 @@ def snapshot_job(word: str, directory: str | None) -> Job | None:
     return Job(Snapshot(path)) if snapshot.looks_like_one(path) else None
 
 
+def target_or_snapshot(
+    word: str, arguments: Sequence[str], given: Namespace, directory: str | None
+) -> Job:
+    job, saved = target_job(word, arguments, given, directory), snapshot_job(word, directory)
+    if saved and job != Job(Target(word), directory=directory):
+        raise usage_error(
+            f"{word} is a snapshot, which is traced already.",
+            "Leave out the ARGs and the options for tracing.",
+        )
+    return saved or job
+
+
 def options_of(
     given: Namespace, own_words: Sequence[str], job: Job, old_job: Job | None = None
 ) -> Options:
@@ -79,7 +91,7 @@ def options_of(
     if options.bound:
         _check_bound(options, options.bound)
     _check_filter(options.startup, job)
-    _check_output(options)
+    check_output(options)
     return options
 
 
@@ -124,7 +136,7 @@ def _check_filter(startup: StartupOptions, job: Job) -> None:
     query.check_measures(query.parse(startup.filter), answered)
 
 
-def _check_output(options: Options) -> None:
+def check_output(options: Options) -> None:
     is_to_share = options.format in ("html", "markdown")
     if options.no_source and not (options.output or is_to_share):
         raise usage_error(

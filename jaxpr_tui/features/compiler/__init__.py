@@ -67,6 +67,10 @@ FEATURE = Feature(
         "donation": _report("donation", "Which donated inputs are reused?", "Will it fit?"),
         "collectives": _report("collectives", "What moves between devices?", "Why is it slow?"),
     },
+    checks={
+        "unused-donation": part("rules.unused_donation:CHECK"),
+        "copy-in-loop": part("rules.copy_in_loop:CHECK"),
+    },
     panes=_PANES,
     hints=(FooterHint("X", before="f"),),
     marks=(LegendMark("≡", "keyword", _FUSED),),

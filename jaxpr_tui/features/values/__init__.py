@@ -65,7 +65,7 @@ _KEYS = (
     Key("v", "values", "Run the program and show its values, or hide them",
         part("view.actions:toggle"), "program"),
     Key("V", "array", "Look inside the selected array", part("view.actions:look_inside"), "tree"),
-    Key("!", "to the NaN", "Go to where a NaN or an infinity came from",
+    Key("!", "to the NaN", "Go to where a NaN or an infinity came from, or to a finding",
         part("view.actions:go_to_origin"), "tree"),
     Key("}", "next trip", "Show the next trip of this loop; 7} shows trip 7",
         part("view.actions:next_iteration"), "tree"),
@@ -74,6 +74,7 @@ _KEYS = (
 )
 _HINTS = (
     FooterHint("!", "tab", answer="values", applies=part("view.actions:has_harmful_nan")),
+    FooterHint("!", "tab", "to a finding", applies=part("view.actions:has_only_findings")),
     FooterHint("{ }", "n", "trip", answer="values", needs_process=True,
                applies=part("view.actions:is_in_loop")),
     FooterHint("V", "n", answer="values", needs_process=True),
@@ -90,6 +91,7 @@ _MARKS = (
 FEATURE = Feature(
     questions={"values": _VALUES, "array": _ARRAY},
     reports={"nans": _NANS},
+    checks={"nan": part("rules.nan:CHECK")},
     keys={"Values": _KEYS},
     hints=_HINTS,
     marks=_MARKS,

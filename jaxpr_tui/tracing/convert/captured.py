@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import warnings
 from collections import deque
 from collections.abc import Iterator
 from types import FunctionType, MethodType
 from typing import Any
 
 import jax
+import numpy as np
 
 from jaxpr_tui.tracing.jax_compat import arrays
 from jaxpr_tui.tracing.python import objects
@@ -18,9 +20,40 @@ _MOST_OBJECTS = 50_000
 _LONGEST_CONTAINER = 1000  # A longer one is taken for a data set.
 
 
-def captured_paths(function: Any) -> dict[int, str]:
-    """By the id of each array. The path with the fewest steps from the function wins."""
-    paths: dict[int, str] = {}
+def is_made_from(const: Any, array: Any) -> bool:
+    """JAX narrows a NumPy array of 64 bits, and captures the copy."""
+    const = arrays.original(const)
+    if const is array:
+        return True
+    if (
+        not (type(array) is np.ndarray and is_a(const, np.ndarray))
+        or array.dtype.kind not in "iufc"
+    ):
+        return False
+    if const.shape != array.shape or const.dtype == array.dtype:
+        return False
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return arrays.raw_bytes(array.astype(const.dtype)) == arrays.raw_bytes(const)
+
+
+class CapturedArrays:
+    def __init__(self, function: Any) -> None:
+        found = [(path, value) for path, value in reachable(function) if arrays.is_array(value)]
+        self._paths = {id(value): path for path, value in found}
+        self._wide = [
+            pair for pair in found if type(pair[1]) is np.ndarray and pair[1].itemsize >= 8
+        ]
+
+    def path_of(self, const: Any) -> str:
+        """Empty if it is not known."""
+        if path := self._paths.get(id(arrays.original(const))):
+            return path
+        return next((path for path, array in self._wide if is_made_from(const, array)), "")
+
+
+def reachable(function: Any) -> Iterator[tuple[str, Any]]:
+    """Each object once, under the path with the fewest steps from the function."""
     seen: dict[int, Any] = {}
     pending = deque([("self", function)])
     while pending and len(seen) < _MOST_OBJECTS:
@@ -28,14 +61,13 @@ def captured_paths(function: Any) -> dict[int, str]:
         if id(value) in seen or is_a(value, *objects.ATOMS):
             continue
         seen[id(value)] = value
+        yield path, value
         if arrays.is_array(value):
-            paths[id(value)] = path
             continue
         try:
             pending += list(_parts(path, value))
         except Exception:  # Flattening runs the user's code, and a path is only a help.
             continue
-    return paths
 
 
 def _parts(path: str, value: Any) -> Iterator[tuple[str, Any]]:

@@ -70,6 +70,7 @@ def convert(traced: TracedJaxpr, recorder: Recorder) -> tuple[Program, list[Any]
         *pruner.notices,
     ]
     sources = converter.sources
+    roundings = sources.roundings(list(recorder.roundings.found.values()))
     program = Program(
         name=traced.trace.name,
         jax_version=jax.__version__,
@@ -95,6 +96,7 @@ def convert(traced: TracedJaxpr, recorder: Recorder) -> tuple[Program, list[Any]
         python_names=tuple(converter.python_side.names),
         turn_parents=converter.python_side.turn_parents,
         turn_lines=converter.python_side.turn_lines,
+        roundings=roundings,
     )
     notices += _unknowns(program)
     private = _private(program, traced.nearby)

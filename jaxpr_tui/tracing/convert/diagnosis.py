@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from jax.extend import core
 
 from jaxpr_tui.program.model import FailureFrame
+from jaxpr_tui.tracing.convert import became_traced
 from jaxpr_tui.tracing.convert.fingerprints import fingerprint
 from jaxpr_tui.tracing.jax_compat import errors, jaxprs, tracebacks
 from jaxpr_tui.tracing.jax_compat.avals import aval_text, describe_aval
@@ -34,6 +35,7 @@ class Diagnosis(NamedTuple):
 
     clues: tuple[Clue, ...] = ()  # The most telling first.
     frames: tuple[FailureFrame, ...] = ()  # To follow those of the traceback.
+    hint: str = ""
 
 
 def diagnose(error: BaseException, frames: Sequence[FrameType]) -> tuple[Any, Diagnosis]:
@@ -48,7 +50,8 @@ def diagnose(error: BaseException, frames: Sequence[FrameType]) -> tuple[Any, Di
         return jaxpr, _of_rule(jaxpr, bad)
     if errors.is_leak(error) and (tracer := refusals.leaked_tracer_in(frames)) is not None:
         return jaxpr, _maker_of(jaxpr, tracer, "leaked tracer")
-    return jaxpr, Diagnosis() if jaxpr is None else leaks(jaxpr)
+    found = Diagnosis() if jaxpr is None else leaks(jaxpr)
+    return jaxpr, found._replace(hint=became_traced.hint(error, frames))
 
 
 def leaks(jaxpr: Any, captured: Sequence[Any] = ()) -> Diagnosis:

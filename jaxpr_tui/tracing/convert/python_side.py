@@ -8,7 +8,7 @@ from typing import Any
 
 from jaxpr_tui.program.model import Body, Column, column
 from jaxpr_tui.program.table import Table
-from jaxpr_tui.tracing.convert.captured import captured_paths
+from jaxpr_tui.tracing.convert.captured import CapturedArrays
 from jaxpr_tui.tracing.jax_compat import arrays
 from jaxpr_tui.tracing.recording.tracers import Recorder
 from jaxpr_tui.tracing.recording.user_frames import CallOrIteration
@@ -20,7 +20,7 @@ class PythonSide:
         self.turn_parents, self.turn_lines = column([0]), column([0])
         self._recorder, self._function = recorder, function
         self._turn_numbers = {id(None): 0}
-        self._paths: dict[int, str] | None = None
+        self._captured: CapturedArrays | None = None
 
     def described(
         self, body: Body, tracebacks: Sequence[Any], variables: Sequence[Any], consts: Sequence[Any]
@@ -61,7 +61,6 @@ class PythonSide:
     def _const_names(self, consts: Sequence[Any]) -> tuple[str, ...]:
         if not any(map(arrays.is_array, consts)):
             return ()
-        if self._paths is None:
-            self._paths = captured_paths(self._function)
-        names = tuple(self._paths.get(id(arrays.original(const)), "") for const in consts)
+        self._captured = self._captured or CapturedArrays(self._function)
+        names = tuple(map(self._captured.path_of, consts))
         return names if any(names) else ()

@@ -6,17 +6,19 @@ import ast
 import linecache
 import os
 import re
+from collections.abc import Iterable
 from functools import cache
 from types import CodeType
 from typing import Any
 
 from jaxpr_tui.program.limits import MAX_SOURCE_BYTES
-from jaxpr_tui.program.model import Frame, Scope, SourceFile, Stack
+from jaxpr_tui.program.model import Frame, Rounding, Scope, SourceFile, Stack
 from jaxpr_tui.program.source_text import digest, lines_of, read_source
 from jaxpr_tui.program.table import Table
 from jaxpr_tui.tracing.jax_compat import jaxprs, tracebacks
 from jaxpr_tui.tracing.libraries import ipython
 from jaxpr_tui.tracing.python import code_owners
+from jaxpr_tui.tracing.recording.roundings import Rounded
 from jaxpr_tui.tracing.recording.rules import RuleLines
 
 _DTYPE_KEYWORDS = ("dtype", "preferred_element_type")
@@ -95,6 +97,14 @@ class Sources:
         if frame not in self.frames:
             self._frame_list.append(frame)
         return self.frames[frame]
+
+    def roundings(self, found: Iterable[Rounded]) -> tuple[Rounding, ...]:
+        """Those of the functions that have a part in this program."""
+        codes, kept = {number for number, _ in self._frame_numbers}, []
+        for code, offset, written, dtype, result in found:
+            if id(code) in codes and (frame := self._frame(code, offset)) is not None:
+                kept.append(Rounding(frame, repr(written), dtype, result))
+        return tuple(kept)
 
     def _scope(self, name_stack: Any) -> int:
         return self.scopes[Scope(str(name_stack), *jaxprs.scope_parts(name_stack))]

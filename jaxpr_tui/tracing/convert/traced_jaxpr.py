@@ -45,7 +45,8 @@ class TracedJaxpr(NamedTuple):
 
     def failure(self) -> Failure | None:
         if self.error is not None:
-            return failure_of(self.error, "Tracing", self.cause.frames)
+            failure = failure_of(self.error, "Tracing", self.cause.frames)
+            return failure._replace(hint=f"{self.cause.hint}\n{failure.hint}".strip())
         return Failure(_LEAKED, LEAK_HINT, self.cause.frames) if self.cause.clues else None
 
     def _by_input(self, items: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -19,7 +19,7 @@ from jaxpr_tui.tracing.jax_compat.avals import aval_text, is_key
 from jaxpr_tui.tracing.kept.copies import HostCopy
 from jaxpr_tui.tracing.kept.keeping import FreedArray
 from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
-from jaxpr_tui.tracing.kept.recipes import Recipe
+from jaxpr_tui.tracing.kept.recipes import Recipe, is_bare_type
 from jaxpr_tui.tracing.user_code.failures import brief
 
 
@@ -36,7 +36,10 @@ class Inputs:
         self._first_input = len(kept.program.bodies[-1].const_previews)
         self._given = _given(kept, may_make_up=options.seed is not None)
         self.call = kept.call if kept.call and not kept.call.why_lost else None
-        self._computed_once: dict[int, list[Any]] = {}  # By recipes that have effects.
+        # By recipes that have effects.
+        self._computed_once: dict[int, list[Any]] = kept.memory.setdefault(
+            f"arguments of seed {self._seed}", {}
+        )
         columns = (_last(side, len(self._avals)) for side in (trace.in_shardings, trace.placements))
         self._places = [
             _concrete(asked or found or _sharding_of(aval))
@@ -166,10 +169,7 @@ def _last(items: tuple[Any, ...], count: int) -> list[Any]:
 
 
 def _is_made_up(given: Any) -> bool:
-    if isinstance(given, Recipe):
-        return bool(given.types)
-    is_type = isinstance(given, (jax.ShapeDtypeStruct, jax.core.AbstractValue))
-    return given is None or is_type or _was_deleted(given)
+    return is_bare_type(given) or _was_deleted(given)
 
 
 def _sharding_of(aval: Any) -> Any:

@@ -151,7 +151,7 @@ class Interpreter:
                 with evaluation.under_its_mesh(equation):
                     made = self._apply(step, operands, [(visit, result) for result in results])
             except UserError as error:
-                raise type(error)(self._located(error.failure, body, index)) from None
+                raise error.about(self._located(error.failure, body, index)) from None
             bind(results, made, index)
         for observer in self.observers:
             observer.left(visit, enclosing.is_shown)

@@ -31,6 +31,9 @@ class LoopBound:
             self._cut = loop, iterations
         return self._cut is None
 
+    def give_up(self, loop: Any, iterations: int) -> None:
+        self._cut = self._cut or (loop, iterations)
+
     def predicate(self, loop: Any) -> Callable[[Any, Any], Any]:
         """For a compiled loop: from its own predicate and its count, whether it goes on."""
 

@@ -21,6 +21,7 @@ from jaxpr_tui.tracing.interpreter.compiled_iterations import (
     LoopParts,
     LoopState,
 )
+from jaxpr_tui.tracing.interpreter.endless import EndlessLoop, Repetition
 from jaxpr_tui.tracing.interpreter.observers import LiveValue, LoopObserver
 from jaxpr_tui.tracing.interpreter.steps import Arrived, BodyRunner, Step, StepFailed
 from jaxpr_tui.tracing.jax_compat import calls, evaluation, jaxprs
@@ -69,6 +70,7 @@ class _LoopRun:
         self._ys = list(map(evaluation.zeros, self._stacked_avals))
         self.iteration = 0
         self._iterations_a_call = 1
+        self._repetition = Repetition(self.equation) if self.length is None else None
         self.observers = list(filter(None, (it.follow(self) for it in runner.observers)))
 
     @property
@@ -86,7 +88,7 @@ class _LoopRun:
             if self.length is None and runnable.loop_bound:
                 runnable.loop_bound.allows(self.equation, self.iteration)
                 runnable.check()
-            is_shown = is_short or must_step or self.iteration in wanted
+            before, is_shown = self.iteration, is_short or must_step or self.iteration in wanted
             is_shown = is_shown or any(observer.wants_step() for observer in self.observers)
             if is_shown or has_effects:
                 if not self._step_through(is_shown):
@@ -101,12 +103,24 @@ class _LoopRun:
                     break
             if wanted and self.iteration >= wanted.stop:
                 break
+            if self.iteration > before:
+                self._refuse_if_endless()
         if wanted:
             raise Arrived
         stacked = list(map(self._runner.value, self._ys, self._stacked_avals))
         for observer in self.observers:
             observer.ended(stacked)
         return [*self.carry, *stacked]
+
+    def _refuse_if_endless(self) -> None:
+        carry = [value.array for value in self.carry]
+        if self._repetition is None or not self._repetition.has_come_before(carry):
+            return
+        runnable = self._step.enclosing.space.runnable
+        if runnable.loop_bound:  # It says that the inputs are made up.
+            runnable.loop_bound.give_up(self.equation, self.iteration)
+            runnable.check()
+        raise EndlessLoop(self.equation, self.iteration)
 
     def _is_short(self, spent: int) -> bool:
         if any(observer.wants_compiled() for observer in self.observers):
@@ -209,13 +223,21 @@ class _LoopRun:
             self._step.enclosing.space,
             tuple(filter(None, (it.test for it in self.observers))),
         )
-        make = partial(compiled_iterations.compiled, self._parts, space.runnable, tests)
-        function = space.once((id(self.equation), tests), make)
+        parts = self._parts._replace(body=self._to_compile(len(self._step.calls) - 1))
+        parts = parts._replace(predicate=parts.predicate and self._to_compile(0))
+        make = partial(compiled_iterations.compiled, parts, space.runnable, tests)
+        function = space.once((id(self.equation), id(parts.body), id(parts.predicate), tests), make)
         groups = self._predicate_consts, self._consts, self._xs
         fixed = Invariants(*([value.array for value in group] for group in groups))
         limits = np.int32(self.iteration), np.int32(stop)
         state, goes_on = self._step.run(function, fixed, list(carry), ys, test_inputs, *limits)
         return state, bool(goes_on)
+
+    def _to_compile(self, call: int) -> Any:
+        jaxpr = self._runner.bodies[self._step.calls[call].body]
+        for observer in self._runner.observers:
+            jaxpr = observer.to_compile(self._step.address, call, jaxpr)
+        return jaxpr
 
     def rehearse(
         self, observer: LoopObserver, carry: Sequence[Any], test_input: Any, stop: int

@@ -160,3 +160,10 @@ class Observer:
 
     def follow(self, loop: RunningLoop) -> LoopObserver | None:
         return None
+
+    def to_compile(self, holder: Address, call: int, jaxpr: Any) -> Any:
+        """A body of a loop is about to run compiled. It may give a copy that tests itself.
+
+        That must be the same object each time, or it would be compiled again.
+        """
+        return jaxpr

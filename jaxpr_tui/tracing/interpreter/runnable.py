@@ -6,6 +6,7 @@ from typing import Any
 from jaxpr_tui.program.errors import NeedsConsent, user_error
 from jaxpr_tui.program.model import Failure
 from jaxpr_tui.tracing.convert.sources import line_of
+from jaxpr_tui.tracing.interpreter import endless
 from jaxpr_tui.tracing.interpreter.effects import Effects
 from jaxpr_tui.tracing.interpreter.loop_bound import LoopBound
 from jaxpr_tui.tracing.jax_compat import evaluation, jaxprs, rewriting
@@ -22,11 +23,17 @@ class Runnable:
     """
 
     def __init__(
-        self, jaxpr: Any, allows_effects: bool, tape: Tape | None = None, is_bounded: bool = False
+        self,
+        jaxpr: Any,
+        allows_effects: bool,
+        tape: Tape | None = None,
+        is_bounded: bool = False,
+        watches_loops: bool = False,
     ) -> None:
         self._effects = Effects(jaxpr)
         self.unset = self._effects.unset
         self.loop_bound = LoopBound() if is_bounded else None
+        self._loop_watch = endless.CompiledWatch() if watches_loops and not is_bounded else None
         needed = self._effects.needed
         self._replays: dict[int, Replay] = {}
         if tape is not None:
@@ -64,6 +71,8 @@ class Runnable:
         """After anything has run: raise if its results cannot be trusted."""
         if self.loop_bound:
             self.loop_bound.check()
+        if self._loop_watch:
+            self._loop_watch.check()
         for number, replay in self._replays.items():
             if replay.has_run_out:
                 raise user_error(
@@ -105,6 +114,10 @@ class Runnable:
             copy = equation.replace(params=params, effects=_remaining(equation, originals, copies))
         if self.loop_bound and equation.primitive.name == "while":
             return rewriting.counting_while(copy, self.loop_bound.predicate(equation))
+        watch = self._loop_watch if equation.primitive.name == "while" else None
+        if watch and (positions := watch.watched_carries(equation)):
+            goes_on = watch.predicate(equation)
+            return rewriting.comparing_while(copy, positions, endless.stands_still, goes_on)
         return [copy]
 
     def is_left_out(self, equation: Any) -> bool:

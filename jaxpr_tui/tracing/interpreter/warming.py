@@ -13,6 +13,7 @@ import jax
 from jaxpr_tui.program.model import Program
 from jaxpr_tui.tracing.interpreter.spaces import Space
 from jaxpr_tui.tracing.jax_compat import jaxprs
+from jaxpr_tui.tracing.python import own_work
 
 _MOST_THREADS = 7
 
@@ -28,6 +29,7 @@ def compiling_ahead(
     pending = _distinct_equations(program, bodies)
 
     def work() -> None:
+        own_work.claim_thread()
         with settings(), suppress(IndexError):
             while equation := pending.pop():
                 with suppress(Exception):  # The run will come to it, and say what is wrong.

@@ -33,7 +33,15 @@ def runnable_for(
     jaxpr: Any, inputs: Inputs, options: RunOptions, may_bound: bool = True
 ) -> Runnable:
     tape = inputs.call.tape if inputs.call else None
-    return Runnable(jaxpr, options.allows_effects, tape, may_bound and inputs.made_up > 0)
+    is_bounded = may_bound and inputs.made_up > 0
+    return Runnable(jaxpr, options.allows_effects, tape, is_bounded, watches_loops=may_bound)
+
+
+def between_runs(kept: KeptTrace, inputs: Inputs, options: RunOptions) -> BetweenRuns:
+    """An effect happens once, whichever questions have the program stepped through."""
+    space = Space(runnable_for(kept.bodies()[-1], inputs, options))
+    effects = kept.memory.setdefault(f"effects of seed {options.seed or 0}", {})
+    return BetweenRuns(space, effect_results=effects)
 
 
 @contextmanager
@@ -93,12 +101,13 @@ def observe(
     observers: Sequence[Observer],
     report: Callable[[str], None],
     inputs: Inputs | None = None,
+    shared: BetweenRuns | None = None,
 ) -> list[LiveValue]:
     """Step through a program once, and give its outputs. It raises `NeedsConsent` for an effect."""
     fitting.check_runnable(kept)
     inputs = inputs or Inputs(kept, options)
-    runnable = runnable_for(kept.bodies()[-1], inputs, options)
-    shared = BetweenRuns(Space(runnable))
+    shared = shared or between_runs(kept, inputs, options)
+    runnable = shared.space.runnable
     try:
         with running(kept, inputs, runnable, report) as arrays:
             return Interpreter(kept.program, kept.bodies(), shared, observers, report).run(arrays)

@@ -50,18 +50,51 @@ def _variable(aval: Any) -> Any:
     return make("", aval) if takes_suffix else make(aval)
 
 
+def in_place_of(equation: Any, function: Function) -> Any:
+    """It has the same operands and results."""
+    return _equation(equation, function, list(equation.invars), list(equation.outvars))
+
+
 def counting_while(equation: Any, goes_on: Callable[[Any, Any], Any]) -> list[Any]:
     """A `while` that also carries a count of its iterations, after the equation that starts that.
 
     Its predicate is `goes_on` of its own predicate and the count.
     """
+    return _carrying(equation, np.int32, lambda count: count + np.int32(1), [], goes_on)
+
+
+def comparing_while(
+    equation: Any,
+    positions: Sequence[int],
+    compare: Callable[..., Any],
+    goes_on: Callable[[Any, Any], Any],
+) -> list[Any]:
+    """Likewise with what `compare` makes of the predicate's rank and some carries, old and new."""
+    body = jaxprs.opened(equation.params["body_jaxpr"])
+    old = body.invars[len(body.invars) - len(body.outvars) :]
+    atoms = [side[position] for side in (old, body.outvars) for position in positions]
+
+    def update(before: Any, *carries: Any) -> Any:
+        return compare(jnp.ndim(before), *carries)
+
+    return _carrying(equation, np.bool_, update, atoms, goes_on)
+
+
+def _carrying(
+    equation: Any,
+    dtype: Any,
+    update: Callable[..., Any],
+    atoms: list[Any],
+    goes_on: Callable[[Any, Any], Any],
+) -> list[Any]:
+    """One more carry, with the predicate's shape. `update` gets it, and `atoms` of the body."""
     predicate, body = equation.params["cond_jaxpr"], equation.params["body_jaxpr"]
     (holds,) = jaxprs.opened(predicate).outvars
-    counter = holds.aval.update(dtype=np.dtype(np.int32), weak_type=False)
-    start, tested, before, after, end = (_variable(counter) for _ in range(5))
+    extra = holds.aval.update(dtype=np.dtype(dtype), weak_type=False)
+    start, tested, before, after, end = (_variable(extra) for _ in range(5))
     verdict = _variable(holds.aval)
     test = _equation(equation, lambda *given: [goes_on(*given)], [holds, tested], [verdict])
-    step = _equation(equation, lambda count: [count + np.int32(1)], [before], [after])
+    step = _equation(equation, lambda *given: [update(*given)], [before, *atoms], [after])
     params = {
         **equation.params,
         "cond_jaxpr": _extended(predicate, tested, test, [verdict]),
@@ -70,7 +103,7 @@ def counting_while(equation: Any, goes_on: Callable[[Any, Any], Any]) -> list[An
     loop = equation.replace(
         params=params, invars=[*equation.invars, start], outvars=[*equation.outvars, end]
     )
-    return [_equation(equation, _zeros([counter]), [], [start]), loop]
+    return [_equation(equation, _zeros([extra]), [], [start]), loop]
 
 
 def _extended(jaxpr: Any, binder: Any, equation: Any, outputs: list[Any]) -> Any:

@@ -22,7 +22,7 @@ ADVICE = "Use a JAX that docs/limits.md lists as tested, or a newer jaxpr-tui."
 RECORDING = "recording"  # The subject that stands for all of these:
 ABILITIES = (
     *("lines", "scopes", "names", "tracers", "gradients", "dead code", "failed traces"),
-    *("effects", "the programs of a script", "the calls of a script"),
+    *("roundings", "effects", "the programs of a script", "the calls of a script"),
 )
 # A version alone would not tell a JAX that has been patched. `python -m scripts.jax_fingerprint`
 # prints the entry for the JAX that is installed.

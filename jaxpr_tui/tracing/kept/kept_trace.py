@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from jaxpr_tui.program.errors import user_error
-from jaxpr_tui.program.model import Program
+from jaxpr_tui.program.model import Attachment, Program
 from jaxpr_tui.tracing.convert.traced_jaxpr import TracedJaxpr
 from jaxpr_tui.tracing.jax_compat import caches, settings
 from jaxpr_tui.tracing.kept.keeping import KeptBodies, RealCall
+from jaxpr_tui.tracing.kept.recipes import is_bare_type
 
 _WIDE = {"f64", "i64", "u64", "c128"}
 
@@ -31,12 +32,15 @@ class KeptTrace:
         is_replaceable: bool = False,
         will_run: bool = False,
     ) -> None:
-        self.program = program
+        has_data = may_hold_arrays and len(traced.arguments) == len(program.bodies[-1].input_names)
+        is_bare = not has_data or any(map(is_bare_type, traced.arguments))
+        self.program = program._replace(has_bare_types=is_bare)
         self.trace = traced.trace._replace(jaxpr=None, captured=())
         self.captured: tuple[Any, ...] = ()
         self.arguments: tuple[Any, ...] = ()
         self.call: RealCall | None = None  # A script's, which takes the place of those two.
         self.memory: dict[str, Any] = {}  # What one answer leaves for the next, such as a compile.
+        self.answers: dict[str, Attachment] = {}  # Those that were given at a script's calls.
         self.is_replaceable = is_replaceable
         self._bodies: list[Any] | None = None
         self._loosely_kept: KeptBodies | None = None
@@ -50,6 +54,17 @@ class KeptTrace:
         """Once a script has ended, there is no harm in keeping its arrays."""
         if self._loosely_kept:
             self._bodies, self._loosely_kept = self._loosely_kept.best(), None
+
+    @contextmanager
+    def lent(self) -> Iterator[None]:
+        """While a script goes on. Nothing of an answer stays, since it may hold an argument."""
+        before = self._bodies
+        self._bodies = self._loosely_kept.best() if self._loosely_kept else before
+        try:
+            yield
+        finally:
+            self._bodies = before
+            self.memory.clear()
 
     def bodies(self) -> list[Any]:
         if self._bodies is None:

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import jax
+
+from jaxpr_tui.tracing.jax_compat import evaluation
+
 
 class Recipe(NamedTuple):
     """An argument that is output `position` of `jaxpr`."""
@@ -12,6 +16,15 @@ class Recipe(NamedTuple):
     types: list[Any]  # The inputs of the jaxpr: the types that the expression names.
     position: int
     mesh: Any = None  # The one that was set, which JAX keeps for each thread.
+
+
+def is_bare_type(argument: Any) -> bool:
+    """Whether its data would have to be made up, at least in part."""
+    if isinstance(argument, Recipe):
+        return bool(argument.types)
+    if isinstance(argument, jax.core.Tracer):
+        return evaluation.concrete(argument) is None
+    return argument is None or isinstance(argument, (jax.ShapeDtypeStruct, jax.core.AbstractValue))
 
 
 class Recipes:

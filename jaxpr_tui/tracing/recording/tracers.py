@@ -11,6 +11,7 @@ from types import FrameType
 from typing import Any
 
 import jax
+import numpy as np
 from jax.extend import core, source_info_util
 
 from jaxpr_tui.program.model import Layer
@@ -18,6 +19,7 @@ from jaxpr_tui.tracing.jax_compat import hooks, jaxprs, private_names, public_na
 from jaxpr_tui.tracing.jax_compat.avals import aval_text
 from jaxpr_tui.tracing.jax_compat.open_traces import StagingTraces
 from jaxpr_tui.tracing.recording.replays import Replays
+from jaxpr_tui.tracing.recording.roundings import Roundings
 from jaxpr_tui.tracing.recording.rules import RuleLines
 from jaxpr_tui.tracing.recording.tangents import Tangents
 from jaxpr_tui.tracing.recording.user_frames import UserFrames
@@ -38,6 +40,7 @@ _TRANSFORMS = {
     private_names.REMAT_TRACER: "remat",
 }
 _NUMBERS = {float, int, bool}
+_SCALARS = {float, np.float32, np.float64}
 _CAPACITY = 200_000
 _NO_BIRTHPLACE = "the line that made a leaked tracer is not shown"
 
@@ -59,6 +62,7 @@ class Recorder:
         self.staging_traces = StagingTraces()
         self.frames, self.tangents = UserFrames(variable_of), Tangents(variable_of)
         self.replays = Replays(self.frames, self.tangents, variable_of)
+        self.roundings = Roundings()
         self.fault = ""
         self._staged: dict[Any, str] = {}  # Each variable seen, with what staged it.
         self._around: dict[Any, tuple[tuple[_Raw, ...], str]] = {}
@@ -125,6 +129,10 @@ class Recorder:
                         results = outcome if is_many else (outcome,)
                         if self._note((*operands, *results)):
                             self.tangents.note_bind(public_names.current_trace(), operands, results)
+                        if results and (
+                            len(operands) == 1 or not _SCALARS.isdisjoint(map(type, operands))
+                        ):
+                            self.roundings.note(operands, results[0])
                         if is_replay:
                             self.replays.note(sys._getframe(1), results)
                         elif (

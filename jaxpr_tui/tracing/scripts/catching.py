@@ -20,7 +20,7 @@ from jaxpr_tui.tracing.convert.sources import has_user_frame
 from jaxpr_tui.tracing.convert.traced_jaxpr import TracedJaxpr, of_error, of_jit, strings_near
 from jaxpr_tui.tracing.jax_compat import jaxprs, open_traces, private_names, tracebacks
 from jaxpr_tui.tracing.libraries import adapters
-from jaxpr_tui.tracing.python import code_owners
+from jaxpr_tui.tracing.python import code_owners, own_work
 from jaxpr_tui.tracing.python.progress import TraceSampler
 from jaxpr_tui.tracing.recording import jit_callers, partial, refusals
 from jaxpr_tui.tracing.recording.jits import JitCall, Statics
@@ -115,7 +115,7 @@ class Catcher:
 
     def _should_observe(self) -> bool:
         """Only an outermost trace is a program."""
-        if self._is_stopped or self._watch.hooks is not None:
+        if self._is_stopped or self._watch.hooks is not None or own_work.is_ours():
             return False
         if os.getpid() != self._process:  # A script's forked workers inherit the hooks.
             self._listener.on_jax()
@@ -224,7 +224,7 @@ class Catcher:
             fields: dict[str, Any] = {"call_site": call_site, "remark": _remark()}
             fields["test"] = _running_test()
             if function:
-                fields["first_trace"] = function.first
+                fields["first_trace"], fields["trace_number"] = function.first, function.traces + 1
             function = function or _Function(self.listed, _reference(call.function))
             fields["retrace"], fields["shareable_retrace"] = self._reasons(
                 function, call, is_jax_own

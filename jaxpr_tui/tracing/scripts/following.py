@@ -33,6 +33,12 @@ After = Callable[[Sequence[Any], Sequence[Any]], None]  # It gets the arguments 
 class Keeper(Protocol):
     def keep_call(self, index: int, call: RealCall) -> None: ...
 
+    def examine(self, index: int, call: RealCall | None = None) -> None:
+        """Answer the script's questions for this call, or else for the one that has been kept."""
+
+    def watch_call(self, index: int, number: int, describe: Callable[[], JitCall]) -> bool:
+        """Says whether the next call must be seen too."""
+
     def stop_at_call(self, traced: TracedJaxpr, index: int | None, call: RealCall) -> NoReturn:
         """`index` is that of its program, if that has been listed."""
 
@@ -49,6 +55,7 @@ class _Pending(NamedTuple):
     number: int
     saved: dict[int, Any]  # By binder, what the call will use up or write.
     tape: Tape | None
+    to_examine: int | None = None  # Its program, if a run of that needs the tape.
 
 
 class Follower:
@@ -88,6 +95,9 @@ class Follower:
             number, is_first = self._calls[function], index not in self._called
             self._called.update([] if index is None else [index])
         is_wanted = script.stop_at is None or function == script.stop_at
+        sees_next = is_wanted and script.call is not None
+        if index is not None and script.asks:
+            sees_next |= self._keeper.watch_call(index, number, describe)
         if is_wanted and number == script.call:
             call = RealCall(number, self._given(trace, [*trace.captured, *trace.leaves]))
             self._keeper.stop_at_call(of_jit(describe(), trace), index, call)
@@ -97,14 +107,18 @@ class Follower:
         is_checked = has_wanted and self.seeks_nan and index not in self._with_nan
         is_kept = is_first and index is not None
         if not (is_checked or is_kept):
-            return Plan(sees_next=is_wanted and script.call is not None)
-        tape = self.taping.start(jaxpr)
+            return Plan(sees_next=sees_next)
+        tape, to_examine = self.taping.start(jaxpr), index if is_kept and script.asks else None
+        if to_examine is not None and tape is None:  # Before the call, which may never return.
+            given = self._given(trace, [*trace.captured, *trace.leaves])
+            self._keeper.examine(to_examine, RealCall(number, given))
+            to_examine = None
         if is_kept and index is not None:
             self._keep_first(index, trace, number, tape)
         saved = self._saved(trace, may_use_device=not is_first) if is_checked else {}
-        pending = _Pending(trace._replace(leaves=(), captured=()), number, saved, tape)
+        pending = _Pending(trace._replace(leaves=(), captured=()), number, saved, tape, to_examine)
         after = partial(self._after, pending, is_checked)
-        return Plan(after, is_checked or (is_wanted and script.call is not None))
+        return Plan(after, is_checked or sees_next)
 
     def _function(self, trace: JitTrace, call: JitCall) -> object:
         """Calls are counted over all the traces of a function."""
@@ -155,6 +169,8 @@ class Follower:
         if pending.tape is not None:
             jax.block_until_ready(list(map(evaluation.whole_batch, results)))
             self.taping.stop(pending.tape)
+        if pending.to_examine is not None:
+            self._keeper.examine(pending.to_examine)
         if not is_checked:
             return
         values = [*jaxprs.consts_of(trace.jaxpr), *arguments]
@@ -178,6 +194,7 @@ class Follower:
         self._with_nan.add(index)
         with self._catcher.looking_away():
             self._keeper.keep_call(index, call._replace(given=tuple(copies.shelved(call.given))))
+        self._keeper.examine(index)
 
     def unchecked(self) -> list[str]:
         """Why a NaN may have come that no checked call returned."""

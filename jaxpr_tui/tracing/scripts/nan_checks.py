@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxpr_tui.tracing.jax_compat import arrays, evaluation, open_traces
+from jaxpr_tui.tracing.python import own_work
 from jaxpr_tui.tracing.scripts.catching import Catcher, caller_of
 
 _PIECE = 1 << 20
@@ -64,7 +65,7 @@ class NanChecks:
 
         The script goes on, since a `where` may yet drop this NaN.
         """
-        is_over = self._is_stopped or os.getpid() != self._process
+        is_over = self._is_stopped or os.getpid() != self._process or own_work.is_ours()
         if is_over or self._busy.is_checking or len(self.places) >= _MOST_PLACES:
             return
         if self.holds_nan(results) and not open_traces.is_staging():

@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 from jaxpr_tui.program.errors import UserError, crash_report
 from jaxpr_tui.program.model import Coverage, Failure
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from jaxpr_tui.tracing.convert.traced_jaxpr import TracedJaxpr
     from jaxpr_tui.tracing.kept.keeping import RealCall
     from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
+    from jaxpr_tui.tracing.recording.jits import JitCall
     from jaxpr_tui.tracing.scripts.catching import Catcher
     from jaxpr_tui.tracing.scripts.following import Follower
     from jaxpr_tui.tracing.scripts.metering import Meter
@@ -44,15 +45,28 @@ if TYPE_CHECKING:
 _MOST_NOTICES = 20
 
 
+class CallExaminer(Protocol):
+    def examine(self, index: int, kept: KeptTrace) -> str: ...
+
+    def at_call(
+        self, index: int, kept: KeptTrace, number: int, describe: Callable[[], JitCall]
+    ) -> bool: ...
+
+
 class ScriptRun:
     """`stop` takes over the thread that reaches the function of --stop-at, and never returns."""
 
     def __init__(
-        self, job: Job, outbox: Outbox, stop: Callable[[Failure | None], NoReturn]
+        self,
+        job: Job,
+        outbox: Outbox,
+        stop: Callable[[Failure | None], NoReturn],
+        examiner: CallExaminer | None = None,
     ) -> None:
         assert job.script is not None
         script, self._title = job.script, job.title
         self.kept: list[KeptTrace] = []
+        self._examiner, self._examining = examiner, threading.Lock()
         self._script, self._outbox, self._stop = script, outbox, stop
         self._wanted, _, occurrence = (script.stop_at or "").partition("#")
         self._occurrence = int(occurrence or 1)
@@ -142,6 +156,7 @@ class ScriptRun:
         last = self._last_failure
         if last and _is_same_fault(last, failure):
             failure = failure_of(error, "The script", last.frames)
+            failure = failure._replace(hint=last.hint or failure.hint)
         return failure
 
     def _stop_reporting(self) -> None:
@@ -195,6 +210,31 @@ class ScriptRun:
     def keep_call(self, index: int, call: RealCall) -> None:
         self.kept[index].call = call
 
+    def examine(self, index: int, call: RealCall | None = None) -> None:
+        if reason := self._examined(index, call):
+            self.on_notice(f"The script has been ended. {reason}")
+            self._end(None)
+
+    def _examined(self, index: int, call: RealCall | None) -> str:
+        if self._examiner is None:
+            return ""
+        with self._examining:
+            kept = self.kept[index]
+            before, kept.call = kept.call, call or kept.call
+            reason = ""
+            try:
+                reason = self._examiner.examine(index, kept)
+            finally:
+                if not reason:  # The script goes on, and we hold no argument past its call.
+                    kept.call = before
+        return reason
+
+    def watch_call(self, index: int, number: int, describe: Callable[[], JitCall]) -> bool:
+        if self._examiner is None:
+            return False
+        with self._examining:
+            return self._examiner.at_call(index, self.kept[index], number, describe)
+
     def stop_at_call(self, traced: TracedJaxpr, index: int | None, call: RealCall) -> NoReturn:
         try:
             if index is None:
@@ -204,6 +244,7 @@ class ScriptRun:
             self._end(_unopened(traced, fault))
         self.keep_call(index, call)
         self._outbox.send(StoppedAt(index, call.number, call.gave_nan))
+        self._examined(index, None)
         for text in self._follower.checks.reasons() if self._follower and call.gave_nan else ():
             self.on_notice(f"Before this call: {text}")
         self._end(None)
@@ -255,7 +296,7 @@ class ScriptRun:
         kept = KeptTrace(
             program, traced, bodies, may_hold_arrays=is_last, will_run=self._script.will_run
         )
-        event = Caught(program._replace(title=self._title, **fields))
+        event = Caught(kept.program._replace(title=self._title, **fields))
         self.kept.append(kept)
         try:
             self._outbox.send(event)

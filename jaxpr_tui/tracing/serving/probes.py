@@ -88,6 +88,11 @@ def _failed_traces() -> bool:
     return program.failure is not None and len(program.bodies[-1].operations) == 1
 
 
+def _roundings() -> bool:
+    program = _kept(lambda x: x + 1e-8 + jnp.asarray(0.9999, x.dtype), np.float16(1)).program
+    return [(it.written, it.result) for it in program.roundings] == [("1e-08", 0), ("0.9999", 1)]
+
+
 def _effects() -> bool:
     def function(x: Any) -> Any:
         jax.debug.print("{}", x)
@@ -124,7 +129,7 @@ def _calls_of_a_script() -> bool:
 
 _PROBES = (
     *(_lines, _scopes, _names, _tracers, _gradients, _dead_code, _failed_traces),
-    *(_effects, _programs_of_a_script, _calls_of_a_script),
+    *(_roundings, _effects, _programs_of_a_script, _calls_of_a_script),
 )
 
 

@@ -12,6 +12,7 @@ from jaxpr_tui.program.cancelling import Cancellable, Cancelled
 from jaxpr_tui.program.errors import NeedsConsent, UserError, crash_report, describe, user_error
 from jaxpr_tui.program.model import Attachment
 from jaxpr_tui.protocol.messages import Answer, AnswerProgress, Event, Question
+from jaxpr_tui.tracing.python import own_work
 
 if TYPE_CHECKING:
     from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
@@ -44,6 +45,7 @@ class Questions:
     def _run(
         self, question: Question, work: Cancellable[Attachment], before: threading.Thread | None
     ) -> None:
+        own_work.claim_thread()
         if before:
             before.join()
         try:
@@ -70,7 +72,9 @@ class Questions:
             raise user_error(
                 f"With this JAX, the {kind.title} cannot be trusted: {reason}.", self_checks.ADVICE
             )
-        request = kind.request and codec.decode(kind.request.load(), question.request.encode(), b"")
+        request = kind.request and kind.request()
+        if kind.request and question.request:
+            request = codec.decode(kind.request.load(), question.request.encode(), b"")
 
         def report(text: str) -> None:
             cancelling.check()

@@ -16,6 +16,7 @@ from jaxpr_tui.tracing.jax_compat import hooks, self_checks
 from jaxpr_tui.tracing.python import used_files
 from jaxpr_tui.tracing.python.progress import TraceSampler
 from jaxpr_tui.tracing.scripts.running import ScriptRun
+from jaxpr_tui.tracing.serving.examining import Examiner
 from jaxpr_tui.tracing.serving.questions import Questions
 from jaxpr_tui.tracing.user_code import collector, importing
 from jaxpr_tui.tracing.user_code.failures import running_user_code
@@ -88,10 +89,11 @@ class Server:
 
         program, bodies = convert(traced, recorder)
         self._traced.pop(job, None)
-        self._traced[job] = [KeptTrace(program, traced, bodies, True, is_replaceable=True)]
+        kept = KeptTrace(program, traced, bodies, True, is_replaceable=True)
+        self._traced[job] = [kept]
         if len(self._traced) > _KEPT_JOBS:
             del self._traced[next(iter(self._traced))]
-        return program._replace(title=job.title)
+        return kept.program._replace(title=job.title)
 
     @collector.tuned_for_tracing()
     def _trace(self, job: Job, quiet: bool = False) -> Failure | None:
@@ -131,7 +133,8 @@ class Server:
             finally:
                 os._exit(0)
 
-        run = ScriptRun(job, self._outbox, stop)
+        examiner = Examiner(job, self.send) if job.script and job.script.asks else None
+        run = ScriptRun(job, self._outbox, stop, examiner)
         self._traced[job] = run.kept
         return run.run()
 

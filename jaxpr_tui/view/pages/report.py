@@ -9,11 +9,13 @@ from itertools import chain
 from typing import Any
 
 from jaxpr_tui.analysis import masks
+from jaxpr_tui.analysis.checks import checking
 from jaxpr_tui.analysis.flat import CHARGES, Charge
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation, Item
 from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.analysis.reports.table import ReportRow
+from jaxpr_tui.extension.installed import QUESTIONS
 from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.render import facts
 from jaxpr_tui.render.listing import Matches
@@ -109,7 +111,25 @@ class ReportPage(Page):
     def hints(self) -> list[Hint]:
         plot = [Hint("h l", "along the plot")] if self._timeline else []
         by = Hint("m", f"by {self._next_charge(1)}")
+        if REPORTS[self.kind].is_of_checks:
+            return [
+                Hint("enter", "to the equations"),
+                *self._to_run(),
+                Hint("escape", "back"),
+                Hint("R"),
+            ]
         return [Hint("enter", "to the equations"), *plot, Hint("escape", "back"), by, Hint("R")]
+
+    def _to_run(self) -> list[Hint]:
+        if self._table is None:
+            return []
+        lens = self._table.lens
+        lacking = set(checking.runs(lens.flat.program, may_make_up=False)) - set(lens.attachments)
+        return [
+            Hint(QUESTIONS[kind].key, "run the other checks")
+            for kind in lacking
+            if QUESTIONS[kind].key
+        ]
 
     def handlers(self) -> dict[str, Handler]:
         return super().handlers() | {

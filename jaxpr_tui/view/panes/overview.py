@@ -1,10 +1,11 @@
-"""What the detail pane shows of a large program until the user moves."""
+"""What the detail pane shows until the user moves, of a program that is large or has findings."""
 
 from __future__ import annotations
 
 from functools import partial
 from typing import Any
 
+from jaxpr_tui.analysis.checks.checking import already_checked
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.program.limits import SMALL_PROGRAM
 from jaxpr_tui.render import facts, overlays
@@ -32,12 +33,9 @@ class OverviewPane(Pane):
         return len(self._table.rows) if self._table else 0
 
     def successor(self, explorer: Explorer) -> Pane | None:
-        is_small = explorer.flat.equation_count <= SMALL_PROGRAM
-        has_moved = explorer.tree.cursor or explorer.tree.zooms or explorer.selection
-        is_busy = explorer.program.failure or explorer.matches or explorer.lens.is_narrowed
-        is_replaced = any(it.replaces_overview for it in overlays.active(explorer.lens))
-        has_answers = is_replaced and explorer.item is not None
-        return DetailPane() if is_small or has_moved or is_busy or has_answers else None
+        if _has_left_the_start(explorer):
+            return DetailPane()
+        return None if _is_worth_showing(explorer) else _DetailAtTheStart()
 
     def missing(self, explorer: Explorer) -> Work[Any] | None:
         if self._table and self._table.lens is explorer.lens:
@@ -82,6 +80,29 @@ class OverviewPane(Pane):
 
     def draw(self, explorer: Explorer, viewport: Viewport) -> list[Line]:
         return self.stacked(self._head, partial(self._entry, viewport), viewport.height)
+
+
+class _DetailAtTheStart(DetailPane):
+    """It gives way to the overview if a finding comes before the user has moved."""
+
+    def successor(self, explorer: Explorer) -> Pane | None:
+        if _has_left_the_start(explorer):
+            return DetailPane()
+        return OverviewPane() if _is_worth_showing(explorer) else None
+
+
+def _has_left_the_start(explorer: Explorer) -> bool:
+    has_moved = explorer.tree.cursor or explorer.tree.zooms or explorer.selection
+    is_busy = explorer.program.failure or explorer.matches or explorer.lens.is_narrowed
+    return bool(has_moved or is_busy)
+
+
+def _is_worth_showing(explorer: Explorer) -> bool:
+    if (found := already_checked(explorer.lens)) and found.findings:
+        return True
+    is_replaced = any(it.replaces_overview for it in overlays.active(explorer.lens))
+    has_answers = is_replaced and explorer.item is not None
+    return explorer.flat.equation_count > SMALL_PROGRAM and not has_answers
 
 
 def _build(lens: Lens) -> ReportTable:

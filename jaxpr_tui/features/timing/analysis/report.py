@@ -16,9 +16,10 @@ from jaxpr_tui.analysis.reports.table import (
     other_lines,
 )
 from jaxpr_tui.features.timing.analysis.timed import TimedKernel, timed
-from jaxpr_tui.program.text import counted, duration_text
+from jaxpr_tui.program.text import counted, duration_text, size_text
 
 _SECOND = 10**9
+_LARGE_COPY = 64 << 10  # Bytes.
 
 
 def time(lens: Lens) -> Report:
@@ -89,6 +90,8 @@ def _row(lens: Lens, kernels: list[TimedKernel]) -> ReportRow:
     fields["borrowed"] = borrowed > 0
     if borrowed and not slowest.kernel.is_borrowed:
         what += f", with {counted(borrowed, 'unnamed kernel')} beside it"
+    if slowest.kernel.copied >= _LARGE_COPY:
+        what += f", which copies {size_text(slowest.kernel.copied)} in each iteration"
     return ReportRow(
         next(iter(sources), None),
         equations,

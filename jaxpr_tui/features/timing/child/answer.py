@@ -27,7 +27,7 @@ from jaxpr_tui.tracing.jax_compat import evaluation, jaxprs
 from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
 from jaxpr_tui.tracing.user_code.failures import explained
 from jaxpr_tui.xla import linking, profile
-from jaxpr_tui.xla.hlo_text import COLLECTIVE
+from jaxpr_tui.xla.hlo_text import COLLECTIVE, size_of
 from jaxpr_tui.xla.linking import LinkedModule
 
 _WITHOUT_EFFECTS = "without effects"
@@ -166,7 +166,7 @@ def _kernels(
 
 def _kernel(linked: LinkedModule, name: str, nanoseconds: list[int]) -> Kernel:
     row = linked.by_name[name]
-    paths = list(linked.owners_or_near(row))
+    paths, copied = list(linked.owners_or_near(row)), 0
     if row.kind == linking.CONTROL:
         inside, known = [], {row}
         for other in linked.rows[row.number + 1 :]:
@@ -174,9 +174,14 @@ def _kernel(linked: LinkedModule, name: str, nanoseconds: list[int]) -> Kernel:
                 break
             known.add(other)
             inside += other.owners
+            is_in_loop = other.parent is not None and other.parent.instruction.opcode == "while"
+            if is_in_loop and other.instruction.opcode == "copy":
+                copied += size_of(other.instruction.shape)
         paths = list(dict.fromkeys([*row.owners, *inside] or paths))
     is_callback = "callback" in (row.instruction.attribute(r'custom_call_target="([^"]*)"') or "")
     is_borrowed = not row.owners and row.kind != linking.CONTROL
     moves = COLLECTIVE.match(row.instruction.opcode)
     collective = moves[1] if moves else ""
-    return Kernel(name, tuple(paths), tuple(nanoseconds), is_callback, is_borrowed, collective)
+    return Kernel(
+        name, tuple(paths), tuple(nanoseconds), is_callback, is_borrowed, collective, copied
+    )

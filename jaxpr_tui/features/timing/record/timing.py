@@ -19,6 +19,7 @@ class Kernel(NamedTuple):
     is_callback: bool = False
     is_borrowed: bool = False  # Whether it names no equation, and has that of a neighbour.
     collective: str = ""  # Its kind, if it is one.
+    copied: int = 0  # For a loop that is one kernel, the bytes that each iteration copies.
 
 
 class Timing(NamedTuple):

@@ -143,6 +143,9 @@ class Computed:
         output = next(literals, next(iter(flat.top.outputs), None))
         return None if output is None else flat.item_of_output(output)
 
+    def equation_at(self, path: int) -> Equation | None:
+        return None if path == NONE else self._equations[path]
+
     def origins_on_shown_trips(self, item: Item) -> list[int]:
         numbers = self._origins_at.get(item, ())
         trips = self.shown_trips(item) if numbers else ()

@@ -7,20 +7,12 @@ from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation, Item
 from jaxpr_tui.analysis.reports.consts import first_reader
 from jaxpr_tui.analysis.reports.table import Figure, Report, ReportRow, grouped
-from jaxpr_tui.features.values.analysis import json_fields
+from jaxpr_tui.features.values.analysis import json_fields, remedies
 from jaxpr_tui.features.values.analysis.computed import Computed, computed
 from jaxpr_tui.features.values.record.values import Origin, Values
 from jaxpr_tui.program.text import counted
 
 NAMES = {"nan": "NaN", "inf": "inf"}
-_MASK_THE_INPUT = (
-    "A where masks a result, but its gradient still passes through this line, and 0 × NaN is NaN. "
-    "Mask the input too, as in f(where(ok, x, 1))."
-)
-_INFINITE_SLOPE = (
-    "A zero met an infinite slope, such as that of sqrt, log or a norm at 0. "
-    "Add a small epsilon there, or mask the input too, as in f(where(ok, x, 1))."
-)
 _PRESUMED = "Later trips ran compiled, and are presumed to have passed it on."
 
 _NOT_REPRODUCED = "The script's call gave a NaN, and this run of it does not."
@@ -47,6 +39,7 @@ def nans(lens: Lens) -> Report:
     elif _is_not_reproduced(lens, found.record):
         merged.insert(0, _unreproduced_row())
     total = sum(row.count for row in merged if row.fields["reaches_output"])
+    merged += _overflow_rows(lens, found)
     record = found.record
     doubts = [
         Doubt(f"An output of type {it} cannot be looked into.", "Return its arrays.", True)
@@ -63,6 +56,21 @@ def nans(lens: Lens) -> Report:
         doubts=doubts,
         fields=json_fields.of_program(lens),
     )
+
+
+def _overflow_rows(lens: Lens, found: Computed) -> list[ReportRow]:
+    """For the integers that wrapped on the way to an origin that reaches an output."""
+    flat, rows = lens.flat, dict[str | None, ReportRow]()
+    for origin in found.record.origins:
+        equation = found.equation_at(origin.wrapped_at)
+        if origin.reaches_output and equation is not None and lens.shown[equation]:
+            fields = _bare_fields(origin.wrap) | {"kind": "overflow"}
+            fields["primitive"] = flat.operation(equation).primitive
+            source, stack = flat.source(equation), flat.stacks[equation]
+            row = ReportRow(source, [equation], 1, None, fields, origin.wrap, stack, "overflow")
+            row.advice = "The row above was made of this integer. Compute it in a float."
+            rows.setdefault(source, row)
+    return list(rows.values())
 
 
 def _has_nan(record: Values) -> bool:
@@ -201,12 +209,4 @@ def _trips_text(trips: tuple[int, ...]) -> str:
 
 def advice(lens: Lens, origin: Origin) -> str:
     doubt = _PRESUMED if origin.is_presumed and origin.reaches_output else ""
-    return " ".join(filter(None, [_remedy(lens, origin), doubt]))
-
-
-def _remedy(lens: Lens, origin: Origin) -> str:
-    if origin.kind != "nan" or not origin.reaches_output:
-        return ""
-    if not _is_backward(lens, origin):
-        return _MASK_THE_INPUT if origin.is_unmasked else ""
-    return _INFINITE_SLOPE if "0" in origin.why.split() else ""
+    return " ".join(filter(None, [remedies.remedy(lens, origin), doubt]))

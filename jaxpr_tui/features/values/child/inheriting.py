@@ -9,7 +9,6 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxpr_tui.features.values.child import reasons
 from jaxpr_tui.features.values.child.ledger import KINDS, Kind, Ledger
 from jaxpr_tui.features.values.child.marks import (
     Piece,
@@ -19,7 +18,7 @@ from jaxpr_tui.features.values.child.marks import (
     piece_of,
     pieces,
 )
-from jaxpr_tui.program.primitives import is_decomposition
+from jaxpr_tui.program.primitives import ELEMENTWISE, is_decomposition
 from jaxpr_tui.tracing.interpreter.numbers import as_numbers, is_inexact, widened
 from jaxpr_tui.tracing.interpreter.observers import Application, Function, LiveValue
 
@@ -40,7 +39,7 @@ def inherited(step: Application, results: Sequence[Any], ledger: Ledger) -> list
     marks = sorted({mark for operand in step.operands for mark in distinct(marks_of(operand))})
     if not marks:
         return [lambda _: np.int32(0)] * len(results)
-    if name in reasons.ELEMENTWISE:
+    if name in ELEMENTWISE:
         return [partial(_by_element, step, operand_numbers(step), results[0], ledger)]
     is_move = name in _MOVES and not step.equation.params.get("update_jaxpr")
     has_one_of_each = len(marks) == len(set(map(ledger.kind, marks)))

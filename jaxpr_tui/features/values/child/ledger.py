@@ -39,6 +39,8 @@ class OriginFacts:
     is_constant: bool = False
     line: str = ""  # As in " at model.py:12", for one that an equation in a loop made.
     causes: set[int] = field(default_factory=set)
+    wrapped_at: Position | None = None  # Where an integer wrapped that has taken part in it.
+    wrap: str = ""
 
 
 class Ledger:
@@ -65,6 +67,12 @@ class Ledger:
                 self._repeats |= 1 << number
             self._of_equation[equation] = self._of_equation.get(equation, 0) | 1 << number
         return self._numbers[kind, position]
+
+    def note_wrapped(self, position: Position, wrapped_at: Position, why: str) -> None:
+        """For the origins at this position, if there are any."""
+        for kind in KINDS:
+            if (number := self._numbers.get((kind, position))) is not None:
+                self.facts[number].wrapped_at, self.facts[number].wrap = wrapped_at, why
 
     def mark(self, origins: OriginSet) -> int:
         """Of one equation's origins only the first is kept, or a loop's sets would never end."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxpr_tui.program.primitives import ELEMENTWISE
 from jaxpr_tui.program.text import counted, number_text
 from jaxpr_tui.tracing.interpreter.numbers import is_inexact, widened
 from jaxpr_tui.tracing.jax_compat import jaxprs
@@ -16,16 +17,6 @@ from jaxpr_tui.tracing.jax_compat.avals import describe_aval
 Element = tuple[int, ...]
 
 _SIGNS = {"add": "+", "add_any": "+", "sub": "−", "mul": "×", "div": "/", "rem": "mod"}
-ELEMENTWISE = {
-    *_SIGNS,
-    *("neg", "abs", "sign", "floor", "ceil", "round", "max", "min", "clamp", "select_n"),
-    *("pow", "integer_pow", "square", "sqrt", "rsqrt", "cbrt", "exp", "exp2", "expm1"),
-    *("log", "log2", "log1p", "logistic", "sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
-    *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "erfc", "erf_inv", "nextafter"),
-    *("lgamma", "digamma", "polygamma", "igamma", "igammac", "zeta", "bessel_i0e", "bessel_i1e"),
-    *("regularized_incomplete_beta", "real", "imag", "complex", "conj", "convert_element_type"),
-    *("reduce_precision", "copy", "stop_gradient", "name", "sharding_constraint", "reshard"),
-}
 _POLES = {"log", "log2", "log1p", "rsqrt", "atanh", "erf_inv", "lgamma", "digamma", "polygamma"}
 _SUMS = {"reduce_sum", "cumsum", "reduce_window_sum", "scatter-add", "psum", "psum_invariant"}
 _PRODUCTS = {"reduce_prod", "cumprod", "scatter-mul"}

@@ -11,6 +11,7 @@ from jaxpr_tui.features.values.child.ledger import members
 from jaxpr_tui.features.values.child.marks import distinct, marks_of
 from jaxpr_tui.features.values.child.measuring import summarise
 from jaxpr_tui.features.values.child.statistics import Statistics
+from jaxpr_tui.features.values.child.wrapped_integers import WrappedIntegers
 from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.program.paths import Address
 from jaxpr_tui.protocol.messages import RunOptions
@@ -18,13 +19,12 @@ from jaxpr_tui.tracing.interpreter import fitting
 from jaxpr_tui.tracing.interpreter.inputs import Inputs
 from jaxpr_tui.tracing.interpreter.interpreter import Interpreter
 from jaxpr_tui.tracing.interpreter.observers import LiveValue, Visit
-from jaxpr_tui.tracing.interpreter.spaces import Space
-from jaxpr_tui.tracing.interpreter.steps import Arrived, BetweenRuns, Goal, StepFailed
+from jaxpr_tui.tracing.interpreter.steps import Arrived, Goal, StepFailed
 from jaxpr_tui.tracing.interpreter.warming import compiling_ahead
 from jaxpr_tui.tracing.interpreter.whole_runs import (
+    between_runs,
     compiled_outputs,
     explained,
-    runnable_for,
     running,
     running_settings,
 )
@@ -41,10 +41,10 @@ class ValuesRun:
         fitting.check_runnable(kept)
         self.seed, self.inputs = options.seed, Inputs(kept, options)
         program, bodies, settings = kept.program, kept.bodies(), partial(running_settings, kept)
-        self.runnable = runnable_for(bodies[-1], self.inputs, options)
+        self._shared = between_runs(kept, self.inputs, options)
+        self.runnable = self._shared.space.runnable
         self.statistics, self.blame = Statistics(), Blame()
         self.compiled_nans: tuple[int, ...] | None = None
-        self._shared = BetweenRuns(Space(self.runnable))
         self._looked_into: tuple[tuple[Visit, int], Any] | None = None
         fitting.check_memory(program, self.inputs)  # XLA can crash in compiling for a huge array.
         with compiling_ahead(program, bodies, self._shared.space, settings):
@@ -65,7 +65,7 @@ class ValuesRun:
         return run
 
     def _step(self, kept: KeptTrace, report: Tell, goal: Goal | None = None) -> list[LiveValue]:
-        observers = self.statistics, self.blame
+        observers = self.statistics, self.blame, WrappedIntegers(self.blame.ledger)
         interpreter = Interpreter(
             kept.program, kept.bodies(), self._shared, observers, report, goal
         )

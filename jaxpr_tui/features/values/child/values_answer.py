@@ -92,6 +92,7 @@ class _RecordBuilder:
             loops=tuple(self._loops),
             backend=jax.default_backend(),
             seed=run.seed or 0,
+            was_seeded=run.seed is not None,
             made_up=run.inputs.made_up,
             compiled_nans=run.compiled_nans,
             remarks=run.runnable.remarks(),
@@ -141,6 +142,8 @@ class _RecordBuilder:
                 is_constant=facts.is_constant,
                 is_unmasked=bool(ledger.unmasked >> number & 1),
                 is_presumed=bool(ledger.presumed >> number & 1),
+                wrapped_at=self._table.of(facts.wrapped_at.address) if facts.wrapped_at else NONE,
+                wrap=facts.wrap,
             )
             for number, facts in enumerate(ledger.facts)
         )

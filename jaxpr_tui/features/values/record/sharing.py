@@ -21,13 +21,13 @@ def _counts_alone(record: Values) -> Values:
     bare = (
         it._replace(low=math.nan, high=math.nan, mean=math.nan, histogram=b"") for it in readings
     )
-    packed = column()
+    packed, why = column(), f"its operands are {WITHHELD}"
     packed.frombytes(b"".join(READING.pack(*reading) for reading in bare))
     return record._replace(
         packed=packed,
         preview_starts=column([0]) * len(record.preview_starts),
         previews="",
-        origins=tuple(it._replace(why=f"its operands are {WITHHELD}") for it in record.origins),
+        origins=tuple(it._replace(why=why, wrap=it.wrap and why) for it in record.origins),
         loops=tuple(loop._replace(sizes=()) for loop in record.loops),
         has_numbers=False,
     )

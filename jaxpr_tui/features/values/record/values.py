@@ -62,6 +62,8 @@ class Origin(NamedTuple):
     is_constant: bool = False  # Whether the program spells it out, and does not compute it.
     is_unmasked: bool = False  # Whether the backward pass multiplied it by a zero that masks it.
     is_presumed: bool = False  # Whether its blame was kept over trips that ran compiled.
+    wrapped_at: int = NONE  # The path of an equation whose integer wrapped, and took part in it.
+    wrap: str = ""  # What happened there.
 
 
 class Loop(NamedTuple):
@@ -100,6 +102,7 @@ class Values(NamedTuple):
     unread: tuple[str, ...] = ()  # The types of the outputs that could not be looked into.
     call: int | None = None  # The script's call whose arguments it ran on.
     call_gave_nan: bool = False  # Whether that call did, when the script made it.
+    was_seeded: bool = False  # Whether the user has asked for the made-up inputs.
     has_numbers: bool = True  # False in a file that is to hold no element: only counts are left.
 
     def reading(self, number: int) -> Reading:
@@ -129,6 +132,7 @@ def validate(record: Values, program: Program) -> None:
         (record.blamed, NONE, origins),
         (record.flags, 0, 8),
         ([*record.holders, *(origin.path for origin in record.origins)], paths.TOP, path_count),
+        ([origin.wrapped_at for origin in record.origins], NONE, path_count),
         ([loop.path for loop in record.loops], 0, path_count),
         ([cause for origin in record.origins for cause in origin.causes], 0, origins),
         (record.compiled_nans or (), 0, len(top.outputs) + binders),

@@ -12,6 +12,7 @@ from jaxpr_tui.features.values.view.array_page import ArrayPage
 from jaxpr_tui.program import attachments
 from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.program.text import counted
+from jaxpr_tui.view import next_finding
 from jaxpr_tui.view.session import Session
 from jaxpr_tui.view.shown_answers import Then
 from jaxpr_tui.view.tree.explorer import Explorer
@@ -43,6 +44,11 @@ def has_harmful_nan(explorer: Explorer) -> bool:
     return 1 in computed(explorer.lens).harmful
 
 
+def has_only_findings(explorer: Explorer) -> bool:
+    has_nan = VALUES in explorer.lens.attachments and has_harmful_nan(explorer)
+    return not has_nan and any(finding.kind == "wrong" for finding in next_finding.known(explorer))
+
+
 def is_in_loop(explorer: Explorer) -> bool:
     if explorer.item is None:
         return False
@@ -51,7 +57,13 @@ def is_in_loop(explorer: Explorer) -> bool:
 
 
 def go_to_origin(session: Session) -> None:
-    _with_values(session, partial(origins.go_to_next, session))
+    explorer, failed = session.explorer, session.answers.current(VALUES)
+    cannot_run = failed is not None and failed.error and not failed.needs_consent
+    is_unrun = VALUES not in explorer.lens.attachments
+    if is_unrun and (has_only_findings(explorer) or (cannot_run and next_finding.known(explorer))):
+        next_finding.go(session)
+    else:
+        _with_values(session, partial(origins.go_to_next, session))
 
 
 def next_iteration(session: Session) -> None:

@@ -9,6 +9,7 @@ from jaxpr_tui.features.values.analysis.computed import computed
 from jaxpr_tui.features.values.record.values import KIND as VALUES
 from jaxpr_tui.features.values.view import iterations
 from jaxpr_tui.program.errors import user_error
+from jaxpr_tui.view import next_finding
 from jaxpr_tui.view.session import Session
 from jaxpr_tui.view.tree.explorer import Explorer
 
@@ -78,4 +79,7 @@ def _explain_absence(session: Session) -> None:
         session.answers.change_request(VALUES, checks_compiled=True)
         session.shown_answers.want(VALUES, partial(go_to_next, session))
         return
-    session.workspace.say(nans.without_origin(lens))
+    if found.record.compiled_nans or lens.flat.program.returned_nan:
+        session.workspace.say(nans.without_origin(lens))
+    else:
+        next_finding.go(session, otherwise=nans.without_origin(lens))

@@ -1,0 +1,1 @@
+"""What the checks share: following values, reading source, and watching a run."""

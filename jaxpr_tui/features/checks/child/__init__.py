@@ -1,0 +1,1 @@
+"""Running a program for the checks, and watching the names that a script rebinds."""

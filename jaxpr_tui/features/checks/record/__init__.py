@@ -1,0 +1,1 @@
+"""What a run and a watched script have shown, as plain data."""

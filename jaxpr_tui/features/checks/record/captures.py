@@ -1,0 +1,34 @@
+"""The attachment that holds the names which a script has rebound since a program read them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from jaxpr_tui.program import paths
+from jaxpr_tui.program.model import Frame, Program
+from jaxpr_tui.program.redaction import Redaction
+
+KIND = "captures"
+
+
+class StaleName(NamedTuple):
+    name: str  # As the code spells it, such as `config.rate`.
+    read_at: Frame
+    call: int  # The first that came after it was rebound.
+    change: str = ""  # For a number, its old and its new value.
+
+
+class Captures(NamedTuple):
+    stale: tuple[StaleName, ...] = ()
+
+
+def validate(record: Captures, program: Program) -> None:
+    paths.check_range([it.read_at.file for it in record.stale], 0, len(program.files))
+
+
+def shareable(record: Captures, _redaction: Redaction, has_source: bool) -> Captures:
+    """A value may have come from the script's arguments, and a key of a dict is source."""
+    names = (
+        it if has_source else it._replace(name=it.name.partition("[")[0]) for it in record.stale
+    )
+    return Captures(tuple(it._replace(change="") for it in names))

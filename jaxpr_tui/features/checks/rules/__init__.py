@@ -1,0 +1,1 @@
+"""One file for each check. The manual and `--explain` are made from them."""

@@ -1,0 +1,142 @@
+"""One key that is drawn from or split twice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from jaxpr_tui.analysis.checks import walking
+from jaxpr_tui.analysis.checks.records import Check, Finding, Related, frame_of, related_to
+from jaxpr_tui.analysis.flat import Flat
+from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.numbers import Equation, as_value
+from jaxpr_tui.analysis.slices import Dependencies
+from jaxpr_tui.features.checks.analysis import keys
+from jaxpr_tui.features.checks.analysis.keys import KeyUse
+from jaxpr_tui.program.model import Frame
+
+_MOST_PAIRS = 30  # Of lines, for each of which the whole program may be searched.
+# Diffrax derives the same path from one key at every step, as it must.
+_REDRAWS_ON_PURPOSE = "_brownian"
+
+
+def find(lens: Lens) -> Iterator[Finding]:
+    flat, seen = lens.flat, set[object]()
+    dependencies: Dependencies | None = None
+    for earlier, later in keys.repeated_uses(lens):
+        lines = frozenset(_users_frames(flat, it.equation) for it in (earlier, later))
+        if lines in seen or len(seen) >= _MOST_PAIRS or _redraws_on_purpose(flat, later.equation):
+            continue
+        if (loop := keys.loop_between(earlier, later)) is not None:
+            if walking.is_users(flat, loop):
+                seen.add(lines)
+                yield _in_a_loop(flat, earlier.equation, later.equation, loop)
+        elif _is_users_doing(flat, earlier.equation, later.equation):
+            seen.add(lines)
+            dependencies = dependencies or Dependencies(flat)
+            if not _only_one_is_chosen(dependencies, earlier.equation, later.equation):
+                yield _used_twice(flat, earlier, later)
+    for equation, loop in keys.hoisted_uses(lens):
+        if walking.is_users(flat, loop) and not _redraws_on_purpose(flat, equation):
+            yield _in_a_loop(flat, equation, equation, loop)
+
+
+def _verb(flat: Flat, equation: Equation) -> str:
+    is_split = walking.primitive(flat, equation) == "random_split"
+    return (
+        "split" if is_split and "split" in walking.function_called(flat, equation) else "drawn from"
+    )
+
+
+def _in_a_loop(flat: Flat, earlier: Equation, later: Equation, loop: Equation) -> Finding:
+    call = flat.bodies_of[loop][-1].call
+    trips = call and call.trips
+    each = f"each of the {trips:,} iterations" if trips else "every iteration"
+    message = f"The same key is {_verb(flat, later)} in {each}, so all get the same numbers."
+    related = related_to(flat, loop, "the loop does not change the key")
+    if earlier != later:
+        message = f"This key was {_verb(flat, earlier)} in the iteration before."
+        related = related_to(flat, earlier, "it was used here")
+    remedy = "Scan over jax.random.split(key, n), or carry the key and split it in the body."
+    return Finding(frame_of(flat, later), message, [later], related, remedy)
+
+
+def _used_twice(flat: Flat, earlier: KeyUse, later: KeyUse) -> Finding:
+    first, second = _verb(flat, earlier.equation), _verb(flat, later.equation)
+    again = f"{second} again" if first == second else second
+    message = f"This key was {first} before and is {again}, so the results are not independent."
+    own, other = (_users_frames(flat, it.equation) for it in (later, earlier))
+    frame, before = frame_of(flat, later.equation), frame_of(flat, earlier.equation)
+    related = [Related(before, "it was first used here")] if before else []
+    callers = [(ours, theirs) for ours, theirs in zip(own, other, strict=False) if ours != theirs]
+    if callers and own[0] == other[0]:  # One function draws, and two lines call it.
+        frame, before = callers[0]
+        related = [Related(before, "it was first used here"), Related(own[0], "both draw here")]
+    return Finding(frame, message, [later.equation, earlier.equation], related)
+
+
+def _users_frames(flat: Flat, equation: Equation) -> tuple[Frame, ...]:
+    return tuple(filter(flat.provenance.is_users, flat.provenance.frames(flat.stacks[equation])))
+
+
+def _is_users_doing(flat: Flat, earlier: Equation, later: Equation) -> bool:
+    """Not within one call of a library's, nor a function that is run beside its own gradient."""
+
+    def call(equation: Equation) -> tuple[object, ...]:
+        holders = (site.holder for site in flat.enclosing(flat.site_of(equation)))
+        turns = (walking.turn_of(flat, it) for it in (equation, *holders))
+        return _users_frames(flat, equation), tuple(filter(None, turns))
+
+    scopes = [flat.provenance.scopes[flat.scopes[it]] for it in (earlier, later)]
+    is_one_line = _users_frames(flat, earlier)[:1] == _users_frames(flat, later)[:1]
+    is_beside_gradient = is_one_line and scopes[0].is_forward != scopes[1].is_forward
+    return call(earlier) != call(later) and not is_beside_gradient
+
+
+def _redraws_on_purpose(flat: Flat, equation: Equation) -> bool:
+    files = (flat.program.files[it.file] for it in flat.provenance.frames(flat.stacks[equation]))
+    return any(file.library and _REDRAWS_ON_PURPOSE in file.path for file in files)
+
+
+def _only_one_is_chosen(dependencies: Dependencies, *uses: Equation) -> bool:
+    """Whether they meet only as the two sides of a `where`, as a step and a reset do."""
+    flat = dependencies.flat
+    reached = [dependencies.reached_from([use]) for use in uses]
+    has_met = False
+    for equation in flat.all_equations[min(uses) :]:
+        if not (reached[0][equation] and reached[1][equation]) or equation in flat.bodies_of:
+            continue
+        values = map(as_value, flat.operands_of(equation))
+        items = [None if value is None else flat.item_of_value(value) for value in values]
+        sides = [tuple(it is not None and bool(side[it]) for side in reached) for it in items]
+        if (True, False) in sides and (False, True) in sides and not flat.is_backward(equation):
+            is_choice = walking.primitive(flat, equation) == "select_n" and not all(sides[0])
+            if not is_choice or not {(True, False), (False, True)} <= set(sides[1:]):
+                return False
+            has_met = True
+    return has_met
+
+
+CHECK = Check(
+    "wrong",
+    "One key is drawn from or split twice, or in every iteration of a loop.",
+    "A key always gives the same bits, so two results that should be independent are not. "
+    "Typed keys and PRNGKey are followed alike, through calls, slices and carries. Two branches of "
+    "a cond or a where are one use, and so are the two passes of a remat. fold_in with other data "
+    "and jax.random.clone make a new key.",
+    "Split the key first, and give each use its own part.",
+    wrong="""
+    def f(key):
+        signal = jax.random.normal(key, (5,))
+        noise = jax.random.normal(key, (5,))
+        return signal + noise
+    f_args = (jax.random.key(0),)
+    """,
+    right="""
+    def f(key):
+        first, second = jax.random.split(key)
+        return jax.random.normal(first, (5,)) + jax.random.normal(second, (5,))
+    f_args = (jax.random.key(0),)
+    """,
+    find=find,
+    relies_on=("names", "scopes", "dead code"),
+)

@@ -1,0 +1,53 @@
+"""A name that a script rebinds after a jit has captured its value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from jaxpr_tui.analysis.checks.records import Check, Finding, Related, calling_frame, frame_of
+from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.features.checks.analysis.reading_source import lacks_source
+from jaxpr_tui.features.checks.record import captures
+
+
+def find(lens: Lens) -> Iterator[Finding]:
+    flat = lens.flat
+    caller = calling_frame(flat.program)
+    for name, frame, call, change in lens.attachments[captures.KIND].stale:
+        values = f" ({change})" if change else ""
+        message = (
+            f"{name} was rebound before call {call:,}{values}, and the program still has the value "
+            "that it was traced with."
+        )
+        lines = ((it, frame_of(flat, it)) for it in flat.all_equations)
+        items = [
+            it for it, own in lines if own and (own.file, own.line) == (frame.file, frame.line)
+        ]
+        related = [Related(caller, "it was traced for this call")] if caller else []
+        yield Finding(frame, message, items[:1], related)
+
+
+CHECK = Check(
+    "wrong",
+    "A script rebinds a name whose old value a jit has captured, and calls that jit again.",
+    "A global, a closed-over variable or a field of self is read once, when "
+    "the function is traced. "
+    "This follows numbers, arrays, and lists, dicts and dataclasses of arrays. An equal value is "
+    "no change. An array of NumPy's that is written in place is not noticed.",
+    "Pass it as an argument.",
+    wrong="""
+    step = jax.jit(lambda w: w * rate)
+    for rate in (0.1, 0.01):
+        step(1.0)
+    """,
+    right="""
+    step = jax.jit(lambda w, rate: w * rate)
+    for rate in (0.1, 0.01):
+        step(1.0, rate)
+    """,
+    find=find,
+    needs=captures.KIND,
+    applies=lambda lens: lens.flat.program.call_site,
+    unsure=lambda lens: "The source is not at hand." if lacks_source(lens.flat.program) else "",
+    relies_on=("the calls of a script",),
+)

@@ -1,0 +1,1 @@
+"""The checks that read what XLA has made, one in each file."""

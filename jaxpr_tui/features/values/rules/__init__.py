@@ -1,0 +1,1 @@
+"""The checks that read the values of a run, one in each file."""

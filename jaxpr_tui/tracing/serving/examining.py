@@ -1,0 +1,78 @@
+"""Answering questions about a script's programs at their calls, while the script waits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from jaxpr_tui.extension.installed import QUESTIONS
+from jaxpr_tui.program import attachments
+from jaxpr_tui.protocol.job import Job
+from jaxpr_tui.protocol.messages import (
+    Answer,
+    Answered,
+    AnswerProgress,
+    Event,
+    Question,
+    RunOptions,
+)
+from jaxpr_tui.tracing.serving.questions import Questions
+
+if TYPE_CHECKING:
+    from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
+    from jaxpr_tui.tracing.recording.jits import JitCall
+
+_UNASKED = -1  # In place of a question's id.
+
+
+class Examiner:
+    def __init__(self, job: Job, send: Callable[[Event], None]) -> None:
+        assert job.script is not None
+        self._job, self._send = job, send
+        self._options = RunOptions(allows_effects=job.script.allows_effects)
+        self._runs = [kind for kind in job.script.asks if QUESTIONS[kind].runs]
+        self._watched = [kind for kind in job.script.asks if QUESTIONS[kind].call_watcher]
+        self._watchers: dict[int, dict[str, Any]] = {}
+
+    def examine(self, index: int, kept: KeptTrace) -> str:
+        """On the call that it has kept. Gives the reason to end the script, if there is one."""
+        with kept.lent():
+            for kind in self._runs:
+                self._ask(index, kept, kind)
+                ends_script, answer = QUESTIONS[kind].ends_script, kept.answers[kind]
+                if ends_script is None or answer.error:
+                    continue
+                if reason := ends_script(attachments.unpack(answer)):
+                    return str(reason)
+        return ""
+
+    def _ask(self, index: int, kept: KeptTrace, kind: str) -> None:
+        def receive(event: Event) -> None:
+            if isinstance(event, Answer):
+                kept.answers[kind] = event.attachment
+            elif isinstance(event, AnswerProgress):
+                self._send(event._replace(text=f"Checking {kept.program.name}. {event.text}"))
+
+        questions = Questions(receive)
+        questions.start(Question(_UNASKED, kind, self._job, index, "", self._options), kept)
+        try:
+            questions.wait()
+        except BaseException:  # An interrupt, which is the script's to handle.
+            questions.cancel(_UNASKED)
+            raise
+        self._send(Answered(index, kept.answers[kind]))
+
+    def at_call(
+        self, index: int, kept: KeptTrace, number: int, describe: Callable[[], JitCall]
+    ) -> bool:
+        """Before every call. Says whether the next must be seen too."""
+        if index not in self._watchers:
+            makers = {kind: QUESTIONS[kind].call_watcher for kind in self._watched}
+            with kept.lent():
+                made = {kind: make(kept, describe()) for kind, make in makers.items() if make}
+            self._watchers[index] = made
+        for kind, watcher in self._watchers[index].items():
+            if (record := watcher.at_call(number)) is not None:
+                kept.answers[kind] = attachments.pack(kind, record)
+                self._send(Answered(index, kept.answers[kind]))
+        return bool(self._watchers[index])
