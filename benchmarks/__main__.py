@@ -152,6 +152,20 @@ def nans(_directory):
     row("A run with 3,000 origins", many, "300 origins", few, 12)
 
 
+def checks(_directory):
+    found = runs.once("structure", "tests.programs.models:gpt(96)")
+    row("`gpt(96)`: the checks of structure", found["ours"], "its `str`", found["str"], 1 / 2)
+    small = "tests.programs.models:gpt(12, 96, 512, 32)"
+    ours, peer = median_pair(
+        lambda: runs.once("checked", small)["seconds"],
+        lambda: runs.once("values", small)["seconds"],
+    )
+    row("All checks of a GPT of width 96", ours, "its values", peer, 1.5)
+    watched = runs.training_step(*measures.COMMAND, "check")
+    plain = runs.training_step(sys.executable, "-u")
+    row("`train.py`: a later step under `check`", watched, "under `python`", plain, 1.25)
+
+
 def compiling(_directory):
     linen = runs.once("compiled", "tests.programs.models:flax_linen()")
     what = f"`flax_linen()`: reading {linen['instructions']:,} instructions"
@@ -192,6 +206,7 @@ PARTS = {
         scaling,
         running,
         nans,
+        checks,
         compiling,
         page,
     )

@@ -42,6 +42,48 @@ def stepped(function, args):
     }
 
 
+def checked(function, args):
+    """All checks on real arguments, or the values alone. Both include the trace."""
+    import jaxpr_tui
+
+    args, start = real(args), time.perf_counter()
+    assert jaxpr_tui.trace(function, *args).check().skipped == []
+    return {"seconds": time.perf_counter() - start}
+
+
+def values(function, args):
+    import jaxpr_tui
+
+    args, start = real(args), time.perf_counter()
+    jaxpr_tui.trace(function, *args).find("nan")
+    return {"seconds": time.perf_counter() - start}
+
+
+def real(args):
+    from jaxpr_tui.tracing.interpreter.inputs import made_up
+
+    def filled(leaf):
+        is_type = isinstance(leaf, jax.ShapeDtypeStruct)
+        return made_up(jax.core.ShapedArray(leaf.shape, leaf.dtype), [0]) if is_type else leaf
+
+    return jax.tree.map(filled, args)
+
+
+def structure(function, args):
+    from jaxpr_tui.analysis.checks import checking
+    from jaxpr_tui.analysis.lens import Lens
+    from tests.helpers import kept
+
+    trace = kept(function, *args)
+    lens = Lens.of(trace.program)
+    lens.flat.build_indexes()  # The tree has needed them already.
+    start = time.perf_counter()
+    checking.checked(lens)
+    ours, start = time.perf_counter() - start, time.perf_counter()
+    str(trace.bodies()[-1])
+    return {"ours": ours, "str": time.perf_counter() - start}
+
+
 def compiled(function, args):
     from jaxpr_tui.analysis.lens import Lens
     from jaxpr_tui.analysis.reports import REPORTS
@@ -67,6 +109,5 @@ def compiled(function, args):
 if __name__ == "__main__":
     module, _, expression = sys.argv[2].partition(":")
     case = eval(expression, vars(importlib.import_module(module)))
-    print(
-        json.dumps({"jitted": jitted, "stepped": stepped, "compiled": compiled}[sys.argv[1]](*case))
-    )
+    how = {it.__name__: it for it in (jitted, stepped, checked, values, structure, compiled)}
+    print(json.dumps(how[sys.argv[1]](*case)))

@@ -63,6 +63,9 @@ def needs(*names):
     return pytest.mark.skipif(not set(names) <= set(features.NAMES), reason="needs a feature")
 
 
+needs_all = needs("checks", "values", "compiler", "timing")
+
+
 def needs_nnx():
     """Flax reads private names of JAX, so that a new JAX can break it until its next release."""
     return pytest.importorskip("flax.nnx", exc_type=ImportError)
@@ -191,7 +194,7 @@ def cli(*words, cwd=ROOT, code=0, limit=None, **options):
         timeout=300,
         **options,
     )
-    assert done.returncode == code, done.stderr
+    assert code in (done.returncode, None), done.stderr
     assert "internal error" not in done.stderr
     assert "Traceback" not in done.stderr
     return done

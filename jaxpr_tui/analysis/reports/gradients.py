@@ -20,12 +20,14 @@ _NOT_RECORDED = "It has a backward pass, but which inputs that belongs to was no
 
 def is_recorded(flat: Flat) -> bool:
     """A snapshot may be older than this record, and a jaxpr may come from elsewhere or a cache."""
-    return bool(differentiated(flat)) or not any(it.backward for it in flat.program.scopes)
+    return bool(differentiated(flat, also_in_bodies=True)) or not any(
+        it.backward for it in flat.program.scopes
+    )
 
 
 def gradients(lens: Lens) -> Report:
     flat = lens.flat
-    asked = differentiated(flat)
+    asked = differentiated(flat, also_in_bodies=True)
     zero = {site.first_value + local for site in flat.sites for local in site.body.without_gradient}
     starts = {given: values[0] for given, values in asked.items() if zero.issuperset(values)}
     walk = _Walk(flat, list(starts.values()))

@@ -114,7 +114,7 @@ def _text(name: str, transform: str, caller: FrameType | None) -> str:
         )
         if made and re.search(rf"\b{made[1]}\(", code):
             lines.append(
-                (f"That was set up at {short_path(path)}:{earlier}: look at its static arguments.")
+                f"That was set up at {short_path(path)}:{earlier}: look at its static arguments."
             )
             break
     return " ".join(lines)

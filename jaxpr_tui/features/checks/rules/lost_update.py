@@ -23,6 +23,7 @@ from jaxpr_tui.program.text import number_text
 _NAME = "lost-update"
 _MOST = 2 / 3  # Of the elements of all the updates on one line.
 _WIDE = 24  # Bits. A wide update that is lost belongs to an iteration that has converged.
+_EPSILON = 1e-4  # A smaller constant guards against zero, and is meant to be lost elsewhere.
 _MASK = -1e4  # At or below it, a number is there to swallow.
 _PASSING = {"convert_element_type", "select_n", "sharding_constraint", "reshard", "copy"}
 
@@ -64,7 +65,8 @@ def rule(lens: Lens) -> Iterator[Watch]:
             bits = None if state is None else significant_bits(flat.aval(state).dtype)
             if state is None or bits is None or not lens.dead.live[equation]:
                 continue
-            if bits >= _WIDE and walking.number_of(flat, operands[1 - large]) is None:
+            step = walking.number_of(flat, operands[1 - large])
+            if bits >= _WIDE if step is None else abs(step) < _EPSILON:
                 continue
             if _becomes(flat, equation, state) and _elements_in_all(flat, equation):
                 describe = partial(_example, large, str(flat.aval(state).dtype))
