@@ -27,7 +27,7 @@ from jaxpr_tui.protocol.job import Script
 from jaxpr_tui.protocol.messages import Answered, Caught, Event
 from jaxpr_tui.render import finding_text
 
-_MOST_SLOW = 3  # Lines of one check in one program. JSON has them all.
+_MOST_SLOW = 3  # Lines of one check. JSON has them all.
 
 
 def explain(name: str) -> int:
@@ -46,7 +46,7 @@ class _Checking:
         assert options.job is not None
         self._options, self._job, self._source = options, options.job, source
         self._results: dict[int, tuple[Program, Checked]] = {}  # By position.
-        # A function that is traced again has the same findings again.
+        # By the check and the line, which may be a part of several programs.
         self._findings: dict[tuple[str, str, str | None], tuple[int, Finding]] = {}
 
     def run(self) -> int:
@@ -111,14 +111,18 @@ class _Checking:
         found = checking.checked(lens)
         self._results[index] = program, found
         for finding in found.findings:
-            key = program.name, finding.check, source_of(program, finding.frame)
-            is_new, self._findings[key] = key not in self._findings, (index, finding)
+            # One without equations is about its function, and not about its line.
+            whose = "" if finding.items else program.name
+            key = finding.check, whose, source_of(program, finding.frame)
+            is_new = key not in self._findings
+            if is_new or self._results[self._findings[key][0]][0].name == program.name:
+                self._findings[key] = index, finding
             if is_new and not self._options.format and not self._is_one_too_many(key, finding):
                 write_lines(finding_text.lines(program, finding, output_width()))
         return lens
 
     def _is_one_too_many(self, key: tuple[str, str, str | None], finding: Finding) -> bool:
-        alike = [other for other in self._findings if other[:2] == key[:2]]
+        alike = [other for other in self._findings if other[0] == finding.check]
         return finding.kind == "slow" and alike.index(key) >= _MOST_SLOW
 
     def _skipped(self, is_cut_short: bool) -> list[Skipped]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from jaxpr_tui.analysis.checks.checking import already_checked
 from jaxpr_tui.analysis.numbers import Row
 from jaxpr_tui.render import group_columns, overlays
 from jaxpr_tui.render.overlays import PEER
@@ -30,7 +31,7 @@ class TreeWindow:
             return
         # A body that is nested deeper than the screen is wide loses its outer guides.
         least_depth = max(0, explorer.outline.depth(tree.row) - width // 8)
-        basis = listing, least_depth, width
+        basis = listing, least_depth, width, already_checked(explorer.lens) is None
         known = self._written if basis == self._basis else {}
         rows, written = Rows(listing, least_depth), {}
         for row in (tree.visible[index] for index in tree.window):

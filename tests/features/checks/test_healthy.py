@@ -1,11 +1,14 @@
 """No check cries wolf."""
 
+import jax
 import jax.numpy as jnp
 import pytest
 
 import jaxpr_tui
-from tests.helpers import needs_nnx, recent_jax
-from tests.programs import healthy, models
+from jaxpr_tui.analysis.checks.checking import checked
+from jaxpr_tui.analysis.lens import Lens
+from tests.helpers import JAX, needs_nnx, recent_jax, traced
+from tests.programs import healthy, models, zoo
 
 
 @recent_jax
@@ -19,11 +22,18 @@ def test_a_program_of_each_library(program):
         assert (list(findings), findings.skipped) == ([], []), str(findings)
 
 
-def wrong_in(case):
-    function, args = case()
-    return [str(it) for it in jaxpr_tui.trace(function, *args).check() if it.kind == "wrong"]
+def wrong_in(function, *args):
+    return [it for it in jaxpr_tui.trace(function, *args).check() if it.kind == "wrong"]
 
 
-def test_the_models_and_the_zoo():
-    cases = [models.flax_linen, models.equinox_rnn, lambda: models.gpt(2, 24, 64, 8)]
-    assert [found for case in cases for found in wrong_in(case)] == []
+@pytest.mark.skipif(JAX < (0, 12), reason="an older JAX lacks a part of the zoo")
+def test_the_structure_of_the_zoo():
+    for name, case in zoo.CASES.items():
+        function, args = case()
+        found = checked(Lens.of(traced(function, *args))).findings
+        assert [it for it in found if it.kind == "wrong"] == [], name
+
+
+def test_a_gpt_on_real_inputs():
+    function, args = models.gpt(1, 24, 64, 8)
+    assert wrong_in(function, *jax.tree.map(lambda it: jnp.ones(it.shape, it.dtype), args)) == []

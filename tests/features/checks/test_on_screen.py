@@ -23,7 +23,7 @@ def test_a_small_program_shows_the_findings_of_its_structure_and_marks_their_row
     text = " ".join(driver.press("R enter").text.split())
     assert "findings · 1 finding" in text
     assert "Not checked: lossy-cast, index-range" in text
-    assert "random_bits" in driver.press("enter").row
+    assert "jit[_normal]" in driver.press("enter").row
 
 
 def test_it_says_no_findings_only_once_all_checks_are_made():
@@ -39,7 +39,7 @@ def test_v_brings_the_rest_and_the_mark_key_goes_from_one_to_the_next():
         assert "index-range" not in driver.text
         assert "overview · 2 findings" in driver.press("v").text
         rows = [driver.press("!").row for _ in range(3)]
-        assert [row.split(" = ")[1][:6] for row in rows] == ["random", "gather", "random"]
+        assert [row.split(" = ")[1][:6] for row in rows] == ["jit[_n", "gather", "jit[_n"]
 
 
 @needs("values")

@@ -57,7 +57,7 @@ def _in_a_loop(flat: Flat, earlier: Equation, later: Equation, loop: Equation) -
         message = f"This key was {_verb(flat, earlier)} in the iteration before."
         related = related_to(flat, earlier, "it was used here")
     remedy = "Scan over jax.random.split(key, n), or carry the key and split it in the body."
-    return Finding(frame_of(flat, later), message, [later], related, remedy)
+    return Finding(frame_of(flat, later), message, [walking.call_of(flat, later)], related, remedy)
 
 
 def _used_twice(flat: Flat, earlier: KeyUse, later: KeyUse) -> Finding:
@@ -71,7 +71,8 @@ def _used_twice(flat: Flat, earlier: KeyUse, later: KeyUse) -> Finding:
     if callers and own[0] == other[0]:  # One function draws, and two lines call it.
         frame, before = callers[0]
         related = [Related(before, "it was first used here"), Related(own[0], "both draw here")]
-    return Finding(frame, message, [later.equation, earlier.equation], related)
+    calls = [walking.call_of(flat, it.equation) for it in (later, earlier)]
+    return Finding(frame, message, calls, related)
 
 
 def _users_frames(flat: Flat, equation: Equation) -> tuple[Frame, ...]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from jaxpr_tui.analysis.checks import walking
@@ -11,6 +12,7 @@ from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation
 from jaxpr_tui.analysis.reports import casts
 from jaxpr_tui.program.number_types import significant_bits
+from jaxpr_tui.program.source_text import traced_line
 
 
 def find(lens: Lens) -> Iterator[Finding]:
@@ -39,7 +41,14 @@ def _stays_wide(lens: Lens, equation: Equation, narrow: str) -> bool:
 
 def _is_cast_back(flat: Flat, equation: Equation, narrow: str) -> bool:
     """On its own line, or by the next thing that is done with that line's result."""
-    line = flat.source(equation)
+    line, frame = flat.source(equation), frame_of(flat, equation)
+    code = frame and traced_line(flat.program.files[frame.file], frame.end_line)
+    if (
+        frame
+        and code
+        and re.match(rb"\)*\.astype\(", code.encode(errors="replace")[frame.end_column :])
+    ):
+        return True  # To the wide dtype there is no equation, and that is as plainly meant.
     values, ends = walking.walked_on(
         flat, flat.results_of(equation)[0], lambda it, _: flat.source(it) == line
     )
