@@ -4,6 +4,7 @@ import inspect
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import textwrap
@@ -77,7 +78,8 @@ def f32(*shape):
 
 def traced(function, *args, lowered=False, **kwargs):
     trace = kept(function, *args, **kwargs)
-    return answered(trace, "stablehlo") if lowered else trace.program
+    can_lower = "compiler" in features.NAMES
+    return answered(trace, "stablehlo") if lowered and can_lower else trace.program
 
 
 def kept(function, *args, **kwargs):
@@ -194,10 +196,19 @@ def cli(*words, cwd=ROOT, code=0, limit=None, **options):
         timeout=300,
         **options,
     )
-    assert code in (done.returncode, None), done.stderr
+    assert code in (done.returncode, None), f"{words} gave {done.returncode}\n{done.stderr}"
     assert "internal error" not in done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def started(directory, *words):
+    # A test run in the background would pass on that it ignores interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    (directory / "tmp").mkdir()
+    environment = os.environ | {"TMPDIR": str(directory / "tmp")}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([*COMMAND, *words], cwd=directory, env=environment, **pipes)
 
 
 def python(*words, cwd=ROOT, devices=1):

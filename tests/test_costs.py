@@ -23,6 +23,7 @@ from tests.helpers import (
     cli_json,
     equations,
     f32,
+    needs,
     recent_jax,
     report,
     stablehlo_of,
@@ -200,6 +201,7 @@ def test_params_keep_their_names_in_any_order():
     assert (first["params"]["scale"], second["params"]["scale"]) == ("2", "3")
 
 
+@needs("compiler")
 def test_a_function_named_loc():
     assert "call @loc(%arg0)" in stablehlo_of(traced(*case("named_loc"), lowered=True)).text
 

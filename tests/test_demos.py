@@ -8,7 +8,7 @@ from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.cli.talks import read_slide
 from jaxpr_tui.control import demos
-from tests.helpers import JAX, Driver, as_data, cli, primitives
+from tests.helpers import JAX, Driver, as_data, cli, needs_all, primitives
 
 GRAD_TRACER = "LinearizeTracer" if JAX >= (0, 10) else "JVPTracer"
 
@@ -111,6 +111,7 @@ def test_the_list_is_text_when_piped(tmp_path):
         "avals",
         "tracers",
         "nan",
+        "silent",
         "fusion",
         "transformer",
     ]
@@ -150,7 +151,7 @@ CLAIMS = {
         [
             ("", "b:~f32[]"),
             ("", "e:bf16[3] = mul"),
-            ("R j j enter", "promoted by non-weak scalar c"),
+            ("R 3j enter", "promoted by non-weak scalar c"),
         ],
     ],
     "tracers": [
@@ -170,9 +171,10 @@ CLAIMS = {
         [("", "A harmless NaN: 0 × −inf"), ("", "0.69315"), ("V l", "[1] = NaN")],
         [("", "NaN: 0 × −inf, in the backward pass"), ("!", "inf: log of 0")],
     ],
+    "silent": [[("", "key-reuse"), ("", "broadcast"), ("j enter", "= sub")]],
     "fusion": [
         [("", "≡2"), ("", "reduce_sum 4"), ("", "1 kernel"), ("tab j", "%value")],
-        [("", "buffers · 72.0 MiB"), ("", "temporaries 0 B"), ("R enter", "peak 32.0 GiB")],
+        [("", "buffers · 72.0 MiB"), ("", "temporaries 0 B"), ("R j enter", "peak 32.0 GiB")],
     ],
     "transformer": [
         [
@@ -195,6 +197,7 @@ def test_the_claims_cover_the_tour():
 
 
 @pytest.mark.parametrize("name", CLAIMS)
+@needs_all
 def test_captions_are_true(name):
     if JAX < (0, 12) and name != "tracers":
         pytest.skip("the captions are written for the newest JAX")

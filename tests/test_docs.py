@@ -19,7 +19,7 @@ from jaxpr_tui.cli.reading.parser import HelpOrVersion
 from jaxpr_tui.program import limits
 from jaxpr_tui.program.source_text import traced_text
 from scripts import keys_page
-from tests.helpers import ROOT, blocks, cli, recent_jax, traced, write
+from tests.helpers import ROOT, blocks, cli, needs, needs_all, recent_jax, traced, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -31,6 +31,7 @@ def commands(page):
 
 @recent_jax
 @pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
+@needs_all
 def test_commands(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "demos", tmp_path / "demos")
     # The whole tour is played by the tests of the demos. Here the deck from the docs stands in.
@@ -43,11 +44,13 @@ def test_commands(page, tmp_path, monkeypatch):
         exec(code, {})
 
 
+@needs("values")
 def test_the_readmes_first_answer_is_the_real_one():
     (shown,) = blocks(ROOT / "README.md", "text")
     assert shown in cli(*commands(ROOT / "README.md")[0]).stdout
 
 
+@needs("values")
 def test_the_pytest_guard_passes_as_written_and_fails_in_f32(tmp_path):
     guard = blocks(ROOT / "docs" / "sharing.md", "python")[0]
     write(tmp_path, "test_step.py", guard)
@@ -89,6 +92,7 @@ def test_every_option_is_documented():
             assert option in manual
 
 
+@needs_all
 def test_the_key_list_is_the_command_table():
     assert keys_page.PAGE.read_text(encoding="utf-8") == keys_page.page()
 

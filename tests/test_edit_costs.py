@@ -5,7 +5,7 @@ import runpy
 import pytest
 
 import jaxpr_tui
-from tests.helpers import cli, cli_json, f32, write
+from tests.helpers import cli, cli_json, f32, needs, write
 
 MODEL = """
 import jax
@@ -91,6 +91,7 @@ def test_a_line_that_was_split_is_no_change(edit):
     assert all(row["old"] == row["new"] for row in rows)
 
 
+@needs("compiler")
 def test_both_sides_are_compiled_for_a_report_that_needs_it(tmp_path):
     write(tmp_path, "m.py", "one = lambda x: -x\ntwo = lambda x: (-x, x * x)\n")
     found = cli_json("diff", "m:one", "m:two", "f32[256]", "--report", "buffers", cwd=tmp_path)
@@ -98,6 +99,7 @@ def test_both_sides_are_compiled_for_a_report_that_needs_it(tmp_path):
     assert found["total"] == sum(row["new"] for row in found["rows"]) >= 3072
 
 
+@needs("compiler")
 def test_a_snapshot_without_that_report_is_named(edit, tmp_path):
     edit()
     done = cli("diff", "old.jaxprz", "new.jaxprz", "--report", "buffers", cwd=tmp_path, code=1)

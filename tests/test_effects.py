@@ -11,7 +11,7 @@ from jax import lax
 from jax.experimental import io_callback
 
 import jaxpr_tui
-from tests.helpers import JAX, python, served, write
+from tests.helpers import JAX, needs, python, served, write
 
 TIME = pytest.param("--report time", marks=pytest.mark.skipif(JAX < (0, 8), reason="no profile"))
 
@@ -29,6 +29,7 @@ def files():
 @pytest.mark.parametrize(
     ("script", "remark"), [("ckpt.py", "Left out"), ("ckpt_needed.py", "script's own results")]
 )
+@needs("timing", "values")
 def test_a_run_leaves_the_files_that_python_leaves(command, tmp_path, script, remark, options):
     python(script, cwd=tmp_path)
     expected = files()
@@ -57,6 +58,7 @@ def init():
 
 
 @pytest.mark.parametrize("options", [TIME, "--report nans", "--values --json"])
+@needs("timing", "values")
 def test_the_command_line_needs_consent_for_an_effect_with_a_result(command, tmp_path, options):
     write(tmp_path, "m.py", NEEDED)
     refused = command(f"m.py:f 'jnp.ones(2)' {options}", code=1)
@@ -67,6 +69,7 @@ def test_the_command_line_needs_consent_for_an_effect_with_a_result(command, tmp
     assert Path("calls.log").read_text().startswith("called")
 
 
+@needs("values")
 def test_an_effect_in_an_arg_needs_consent_too(command, tmp_path):
     write(tmp_path, "m.py", NEEDED)
     assert "--allow-effects" in command("m.py:jnp.sin 'init()' --values", code=1).stderr
@@ -83,6 +86,7 @@ def noting(calls):
     return f
 
 
+@needs("values")
 def test_python_needs_consent():
     calls = []
     traced = jaxpr_tui.trace(noting(calls), jnp.ones(2))
@@ -94,6 +98,7 @@ def test_python_needs_consent():
     assert calls == [1]
 
 
+@needs("values")
 def test_the_screen_asks_and_a_second_v_consents():
     calls = []
     with served(noting(calls), jnp.ones(2)) as driver:
@@ -103,6 +108,7 @@ def test_the_screen_asks_and_a_second_v_consents():
         assert calls == [1]
 
 
+@needs("values")
 def test_a_result_that_only_a_print_reads_is_not_needed(capfd):
     calls = []
 
@@ -117,6 +123,7 @@ def test_a_result_that_only_a_print_reads_is_not_needed(capfd):
     assert "Left out" in str(report)
 
 
+@needs("values")
 def test_a_pure_callback_is_called():
     def f(x):
         return jnp.log(jax.pure_callback(np.negative, x, x))

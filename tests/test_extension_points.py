@@ -174,17 +174,23 @@ def test_every_part_that_a_feature_names_exists(toy):
     assert all(part.load() is not None for part in parts)
 
 
-def test_opening_the_explorer_imports_only_the_declarations():
+def test_opening_the_explorer_imports_only_the_declarations_and_then_the_checks():
     code = """if True:
         import sys
         from jaxpr_tui import cli, features
         from jaxpr_tui.control.controller import Controller
         from jaxpr_tui.view.layout.screen import Screen
         features.install()
+        print(*sys.modules)
         controller = Controller(cli.parse(["demos/dce.py:wasteful", "--keys", "j w ? j"]))
         controller.start()
         controller.finish()
         Screen().show(controller.session, 120, 36)
         print(*sys.modules)
     """
-    assert re.findall(r"jaxpr_tui\.features\.\w+\.\S+", python("-c", code)) == []
+    at_first, later = (
+        set(re.findall(r"jaxpr_tui\.features\.\w+\.(\w+)", line))
+        for line in python("-c", code).splitlines()
+    )
+    assert at_first == set()
+    assert later <= {"rules", "analysis", "record"}

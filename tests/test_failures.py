@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from jaxpr_tui.tracing.jax_compat import hooks
-from tests.helpers import cli, eventually, primitives, write
+from tests.helpers import cli, eventually, needs, primitives, write
 from tests.terminal import COMMAND
 
 
@@ -136,12 +136,13 @@ def test_nesting_deeper_than_pythons_stack(tmp_path, launch):
     cli("m:jaxpr", "-o", "deep.jaxprz", cwd=tmp_path)
     assert cli("deep.jaxprz", "--json", cwd=tmp_path).stdout.count('"primitive"') == 1200
     assert "no difference" in cli("diff", "deep.jaxprz", "deep.jaxprz", cwd=tmp_path).stdout
-    driver = launch("deep.jaxprz", cwd=tmp_path).press("G w o s D m R enter escape")
+    driver = launch("deep.jaxprz", cwd=tmp_path).press("G w o s D m R j enter escape")
     assert any(line.startswith("›") and "= add" in line for line in driver.lines)
 
 
 # Only Python 3.10 needs "position", which test_tracing_structure.py moves.
 @pytest.mark.parametrize("name", [name for name in hooks.HOOKS if name != "position"])
+@needs("values")
 def test_a_hook_that_has_moved_costs_only_its_feature(tmp_path, name):
     write(
         tmp_path,

@@ -10,7 +10,7 @@ from jax import export, lax
 import jaxpr_tui
 from jaxpr_tui.analysis.guards import parse_bound
 from jaxpr_tui.program.errors import UserError
-from tests.helpers import cli, f32, write
+from tests.helpers import cli, f32, needs, write
 
 
 def product(a, b):
@@ -86,12 +86,14 @@ def test_a_filter_counts_its_matches_and_not_the_calls_around_them(saved):
         (["--filter", "nan", "--max", 0], "--values"),
     ],
 )
+@needs("values")
 def test_a_question_that_would_always_pass_is_bad_usage(saved, words, message):
     done = cli(saved(product, f32(3, 5), f32(5, 7)), *words, code=2)
     assert message in done.stderr
     assert not done.stdout
 
 
+@needs("values")
 def test_an_unknown_total_or_a_missing_answer_is_no_pass(saved):
     shape = export.symbolic_shape("batch, 5")
     path = saved(product, f32(*shape), f32(5, 7))
@@ -139,6 +141,7 @@ def test_a_function_with_several_traces_is_not_judged_by_its_first():
     cli(*guard, "step#2", code=3)
 
 
+@needs("compiler", "values")
 def test_reports_that_run_and_compile(tmp_path):
     write(tmp_path, "m.py", "import jax.numpy as jnp\ndef f(x):\n    return jnp.log(x)\n")
     nans = "--report", "nans", "--max", 0

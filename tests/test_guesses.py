@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import pytest
 
 import jaxpr_tui
-from tests.helpers import f32, recent_jax, report
+from tests.helpers import f32, needs, recent_jax, report
 
 MIB = 1 << 20
 
@@ -72,6 +72,7 @@ def test_a_filter_changes_nothing_that_is_said_of_the_whole(command):
 
 
 @recent_jax
+@needs("compiler", "timing")
 def test_a_kernel_that_names_no_equation_says_whose_line_it_borrows():
     def drain(queue, order):
         return jax.lax.scan(lambda queue, i: (queue.at[i].set(0), queue[i + 1]), queue, order)
@@ -91,11 +92,13 @@ class TestOnAMesh:
         (row,) = json.loads(command(f"{line} --json").stdout)["rows"]
         return row, command(line).stdout
 
+    @needs("compiler")
     def test_a_collective_is_on_the_line_that_needs_it(self, command):
         row, text = self.collective(command, "blame")
         assert (row["kind"], row["operands"], row["borrowed"]) == ("all-gather", ["h"], False)
         assert "jnp.dot(h, w" in text
 
+    @needs("compiler")
     def test_a_collective_has_the_dtype_that_is_sent(self, command):
         row, text = self.collective(command, "reduce")
         assert (row["results"], row["bytes"]) == (["f32[1024,1024]"], 4 * MIB)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.helpers import ROOT
+from tests.helpers import ROOT, needs
 
 
 @pytest.fixture
@@ -37,12 +37,13 @@ def cursor_line(driver):
         ("enter c tab", "j k line  Enter its equations  h l frame  e edit  Tab next pane  ? help"),
         ("enter L tab", "w %value  d definition  u next use  Enter equation  Tab next pane"),
         (
-            "enter R enter",
+            "enter R j enter",
             "Enter to the equations  h l along the plot  Esc back  m by caller  R reports",
         ),
         ("enter ?", "j k scroll  Space next page  Esc back"),
     ],
 )
+@needs("compiler")
 def test_the_footer_offers_what_matters_now(saved, keys, start):
     assert saved((200, 36)).press(keys).lines[-1].startswith(f" {start}")
 
@@ -99,7 +100,7 @@ def test_clicks_on_pages_and_panes(saved):
     driver = saved((120, 50)).click("step#2")
     assert "step#2" in cursor_line(driver)
     assert "step#2 (3 of 4)" in driver.click("step#2").lines[1]
-    assert "Go to the mark" in driver.press("R enter").click("0 ┤", 5).text
+    assert "Go to the mark" in driver.press("R j enter").click("0 ┤", 5).text
     driver.press("escape p g enter 2G c").click("on_screen.py:36 in small")
     assert "frame 2 of 2" in driver.text
     assert driver.lines[-1].startswith(" j k line")
@@ -119,6 +120,7 @@ def stablehlo_line(driver):
     return next(line[60:] for line in driver.lines[2:] if line[60:61] == "›")
 
 
+@needs("compiler")
 def test_following_a_value_in_the_stablehlo(saved):
     driver = saved().press("enter L 0G tab w")
     assert "%0 is an operation's result · 1 use" in driver.text
@@ -133,6 +135,7 @@ def test_following_a_value_in_the_stablehlo(saved):
     assert driver.press("enter").lines[-1].startswith(" p programs")
 
 
+@needs("compiler")
 def test_paging_through_a_long_line_of_stablehlo(saved):
     driver = saved().press("j enter L tab 2G")
     assert "func.func public @main" in stablehlo_line(driver)

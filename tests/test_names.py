@@ -11,7 +11,7 @@ from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.names import python_names
 from jaxpr_tui.program import snapshot
 from jaxpr_tui.program.model import Recording
-from tests.helpers import ROOT, Driver, as_data, equations, f32, ran, recent_jax, traced
+from tests.helpers import ROOT, Driver, as_data, equations, f32, needs, ran, recent_jax, traced
 
 NAMES = ["a", "b", "c", "hidden", "logits", "x"]
 EXPRESSIONS = [
@@ -78,6 +78,7 @@ def in_a_scan(function):
     ],
     ids=["plain", "grad", "vmap", "vmap of grad", "grad of jit", "grad of scan"],
 )
+@needs("values")
 def test_each_name_is_on_a_value_that_python_bound_to_it(transform):
     from jaxpr_tui.features.values.analysis.computed import computed
 

@@ -11,7 +11,7 @@ from jaxpr_tui.analysis.group_figures import group_figures
 from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.output import as_json
 from tests.cases import structure
-from tests.helpers import PROGRAMS, Driver, f32, needs_nnx, recent_jax, traced
+from tests.helpers import PROGRAMS, Driver, f32, needs, needs_nnx, recent_jax, traced
 from tests.programs import models
 
 
@@ -123,6 +123,7 @@ def plain_loop():
 
 @recent_jax
 @pytest.mark.parametrize("model", ["gpt(8)", "flax_linen()", "flax_nnx()", "plain_loop()"])
+@needs("checks")
 def test_a_model_fits_one_screen_and_has_the_parameters_of_its_pytree(load, model):
     nnx = needs_nnx() if model == "flax_nnx()" else None
     function, args = eval(model, vars(models) | {"plain_loop": plain_loop})
@@ -136,7 +137,7 @@ def test_a_model_fits_one_screen_and_has_the_parameters_of_its_pytree(load, mode
     tree, lens = driver.explorer.tree, driver.explorer.lens
     assert tree.size <= tree.height
     assert f"parameters {expected:,} in" in driver.text
-    assert "overview · no findings" in driver.text
+    assert "overview · nothing found so far" in driver.text
     assert all(f" {label}" in driver.lines[2] for label in ("params", "FLOPs", "for bwd", "result"))
     forward = next(fold for fold in tree.outline.folds.values() if fold.label == "forward")
     figures, count = group_figures(lens), lens.flat.equation_count

@@ -23,6 +23,7 @@ from tests.helpers import (
     cli_json,
     eventually,
     f32,
+    needs,
     recent_jax,
     report,
     traced,
@@ -144,6 +145,7 @@ def ailing(params, x):
 AILING = {"w": f32(3), "gate": f32(3)}, f32(3)
 
 
+@needs("checks")
 def test_each_finding_leads_to_its_line():
     rows = report("overview", ailing, *AILING)["rows"]
     assert len({row["finding"] for row in rows}) == len(rows) == 6
@@ -154,6 +156,7 @@ def found_in(function):
     return [row["finding"] for row in report("overview", function, f32(3))["rows"]]
 
 
+@needs("checks")
 def test_a_callback_behind_a_branch_is_no_finding():
     def body(x, _):
         lax.cond(x[0] > 0, lambda: jax.debug.print("{}", x), lambda: None)
@@ -163,6 +166,7 @@ def test_a_callback_behind_a_branch_is_no_finding():
 
 
 @pytest.mark.parametrize(("iterations", "found"), [(40, []), (41, ["unrolled loop"])])
+@needs("checks")
 def test_a_loop_is_long_beyond_the_layers_of_most_models(iterations, found):
     def function(x):
         for _ in range(iterations):
@@ -173,17 +177,17 @@ def test_a_loop_is_long_beyond_the_layers_of_most_models(iterations, found):
 
 
 @pytest.mark.parametrize(("size", "found"), [(2**18 - 1, []), (2**18, ["large const"])])
+@needs("checks")
 def test_a_const_is_large_from_a_mebibyte_on(size, found):
     table = np.ones(size, np.float32)
     assert found_in(lambda x: x[0] * table) == found
 
 
-def test_three_findings_of_a_kind_are_listed_and_the_rest_counted():
+@needs("checks")
+def test_the_findings_of_one_line_are_one_row():
     tables = [np.ones(2**18 + n, np.float32) for n in range(5)]
     program = traced(lambda x: [x[0] * table for table in tables], f32(3))
-    text = Driver.of(program, report="overview").text
-    assert text.count("large const") == 3
-    assert "2 other places" in text
+    assert Driver.of(program, report="overview").text.count("large-const  ×5") == 1
 
 
 def test_the_figures_are_those_of_the_reports_and_the_arguments():
@@ -203,6 +207,7 @@ def test_the_figures_are_those_of_the_reports_and_the_arguments():
     assert flops["backward"] == 2 * flops["forward"] == 2 * found["flops"] // 3
 
 
+@needs("checks")
 def test_a_loops_counter_is_no_constant():
     def function(params, x):
         def shuffle(i, total):
@@ -214,10 +219,11 @@ def test_a_loops_counter_is_no_constant():
     driver = Driver.of(
         traced(function, {"w": f32(4, 4), "b": f32(4)}, f32(100, 4)), report="overview"
     )
-    assert "no findings" in driver.text
+    assert "nothing found so far" in driver.text
     assert "parameters 16 in params" in driver.text
 
 
+@needs("checks")
 def test_a_large_program_opens_on_it_until_the_user_moves_and_r_has_it_again():
     driver = Driver.of(traced(ailing, *AILING))
     assert "overview · 6 findings" in driver.text
@@ -227,12 +233,14 @@ def test_a_large_program_opens_on_it_until_the_user_moves_and_r_has_it_again():
     assert "─ overview" not in Driver.of(traced(jnp.sin, f32(3))).text
 
 
+@needs("checks")
 def test_a_finding_is_one_step_from_its_equations():
     program = traced(ailing, *AILING)
-    assert "floor" in Driver.of(program).click("no gradient").row
+    assert "floor" in Driver.of(program).click("no-gradient").row
     assert "convert_element_type" in Driver.of(program).press("tab j enter").row
 
 
+@needs("checks")
 def test_the_tree_does_not_wait_for_it(monkeypatch):
     may_finish, build = threading.Event(), overview._build
     monkeypatch.setattr(overview, "_build", lambda lens: may_finish.wait(60) and build(lens))
@@ -263,7 +271,7 @@ def test_the_peaks_rows_add_up_and_the_memory_page_leads_with_them():
     assert found["total"] == sum(sizes) == report("memory", function, *args)["total"]
     assert sizes == sorted(sizes, reverse=True)
     assert {row["input"]: row["bytes"] for row in found["rows"]}["params"] == 40 * 72 * 4
-    lines = Driver.of(traced(function, *args)).press("R enter").lines
+    lines = Driver.of(traced(function, *args)).press("R j enter").lines
     assert "Live at the peak" in lines[3]
     assert any("input params" in line for line in lines[4:8])
     assert any("KiB ┤" in line for line in lines)

@@ -10,7 +10,7 @@ from jax._src import core
 
 import jaxpr_tui
 from jaxpr_tui.program import snapshot
-from tests.helpers import as_data, primitives, write
+from tests.helpers import as_data, needs, primitives, write
 from tests.terminal import Terminal
 
 
@@ -47,6 +47,7 @@ def test_a_failed_trace_is_shown_and_then_raised(capsys):
     assert "partial" in capsys.readouterr().out
 
 
+@needs("compiler")
 def test_in_a_terminal_it_opens_the_ui_and_returns(tmp_path):
     script = write(
         tmp_path,

@@ -7,7 +7,7 @@ import pytest
 
 from jaxpr_tui.cli import parse
 from jaxpr_tui.control.controller import Controller
-from tests.helpers import Driver, cli, eventually, primitives, write
+from tests.helpers import Driver, cli, eventually, needs, primitives, write
 
 MODEL = """
     import jax, jax.numpy as jnp
@@ -77,6 +77,7 @@ def test_watch_sees_the_save_that_mends_an_endless_or_failed_import(tmp_path, br
         assert "= neg" in Driver(controller.session).text
 
 
+@needs("compiler")
 def test_live_changes(launch, model):
     driver = launch("m:f", "f32[3]", cwd=model.parent)
     assert driver.press("x text:vm tab text:,gr tab").session.workspace.prompt.text == "vmap,grad"

@@ -12,7 +12,18 @@ from pathlib import Path
 import pytest
 
 from jaxpr_tui.program import snapshot
-from tests.helpers import CASES, JAX, ROOT, cli, eventually, primitives, recent_jax, write
+from tests.helpers import (
+    CASES,
+    JAX,
+    ROOT,
+    cli,
+    eventually,
+    needs,
+    primitives,
+    recent_jax,
+    started,
+    write,
+)
 from tests.terminal import COMMAND, Terminal
 
 PREAMBLE = "import gc, os, sys, traceback, weakref, jax, jax.numpy as jnp, numpy as np\n"
@@ -79,6 +90,7 @@ def test_no_method_of_a_static_value_is_called_more_than_jax_does(tmp_path):
     assert reason == "act changed static value: <lambda> at s.py:12 → <lambda> at s.py:13"
 
 
+@needs("compiler", "values")
 def test_nothing_that_a_program_holds_is_kept_alive_and_it_still_lowers(tmp_path):
     script(
         tmp_path,
@@ -164,6 +176,7 @@ def test_other_endings(tmp_path, end):
     same_as_python(tmp_path, "s.py")
 
 
+@needs("compiler")
 def test_a_program_lowers_after_its_const_was_donated(tmp_path):
     text = "c = jnp.arange(3.0)\nf = jax.jit(lambda x: x + c)\nf(1.0)\nc.delete()"
     script(tmp_path, text)
@@ -186,6 +199,7 @@ def test_a_forked_copy_exits_as_it_would(tmp_path):
     same_as_python(tmp_path, "s.py")
 
 
+@needs("compiler")
 def test_a_script_finishes_when_it_ends_and_not_at_quit(tmp_path, launch):
     write(tmp_path, "helper.py", "logs = {'a': open('helper.txt', 'w')}")
     script(
@@ -223,15 +237,6 @@ def test_a_slow_exit_handler_is_waited_for(scripts):
         terminal.press("q")
         assert terminal.exit_code() == 0
     assert (scripts / "metrics.txt").read_text() == "loss=1"
-
-
-def started(directory, *words):
-    # A test run in the background would pass on that it ignores interrupts.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    (directory / "tmp").mkdir()
-    environment = os.environ | {"TMPDIR": str(directory / "tmp")}
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([*COMMAND, *words], cwd=directory, env=environment, **pipes)
 
 
 def test_an_interrupt_lets_the_script_clean_up_and_saves_what_was_caught(scripts):
@@ -315,6 +320,7 @@ def test_an_output_that_cannot_be_written_is_refused_first(tmp_path, path):
     assert os.listdir(tmp_path) == ["s.py"]
 
 
+@needs("compiler")
 def test_a_program_that_cannot_be_converted_is_skipped_with_a_notice(tmp_path, launch):
     script(
         tmp_path,
@@ -346,10 +352,12 @@ def test_each_step_of_the_bookkeeping_may_fail():
     assert int(done.stdout) > 100
 
 
+@needs("compiler")
 def test_a_program_that_was_never_compiled_lowers(scripts):
     assert "getrf" in cli("run", "--stablehlo", "never_compiled.py", cwd=scripts).stdout
 
 
+@needs("compiler")
 def test_it_is_lowered_under_the_settings_of_its_trace(scripts):
     path = scripts / "in_64_bits.py"
     if JAX < (0, 8):
@@ -368,6 +376,7 @@ def test_an_eager_gradient_lists_no_program(scripts):
     assert "traced no program" in done.stderr
 
 
+@needs("compiler")
 def test_a_pmap_is_named_stopped_at_and_lowered(tmp_path):
     text = "def mean(x): return jax.lax.psum(x, 'i')\njax.pmap(mean, 'i')(np.ones(2, 'f'))"
     script(tmp_path, f"{text}\nprint('ran on')")
@@ -376,6 +385,7 @@ def test_a_pmap_is_named_stopped_at_and_lowered(tmp_path):
 
 
 @pytest.mark.parametrize("target", ["m:f", "m:jax.jit(f)"])
+@needs("compiler")
 def test_a_collective_over_a_bound_axis_lowers(tmp_path, target):
     write(tmp_path, "m.py", "import jax\nf = lambda x: jax.lax.psum(jax.numpy.sin(x), 'i') * 2")
     text = cli(target, "f32[3]", "--axis", "i=8", "--stablehlo", cwd=tmp_path).stdout

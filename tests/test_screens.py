@@ -6,7 +6,7 @@ After a change that is meant to show: pytest tests/test_screens.py --snapshot-up
 import pytest
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
-from tests.helpers import ROOT
+from tests.helpers import ROOT, needs_all
 
 STATES = {
     "picker": "",
@@ -32,10 +32,10 @@ STATES = {
     "refusal": "j enter n",
     "count": "j enter 1 2",
     "reports": "j enter R",
-    "memory": "j enter R enter",
-    "memory-live": "j enter R enter l j enter",
-    "casts": "j enter R j j enter",
-    "flops": "j enter R 6j enter",
+    "memory": "j enter R j enter",
+    "memory-live": "j enter R j enter l j enter",
+    "casts": "j enter R 3j enter",
+    "flops": "j enter R 7j enter",
     "diff": "j j enter =",
     "diff-change": "j j enter = n n",
     "partial": "G enter",
@@ -53,6 +53,7 @@ class TextFile(SingleFileSnapshotExtension):
 
 @pytest.mark.parametrize("size", [(120, 36), (80, 24)], ids=["120x36", "80x24"])
 @pytest.mark.parametrize("state", STATES)
+@needs_all
 def test_screen(launch, snapshot, monkeypatch, state, size):
     monkeypatch.chdir(ROOT)
     driver = launch("tests/fixtures/screens.jaxprz", cwd="", size=size).press(STATES[state])

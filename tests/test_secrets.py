@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import pytest
 
 import jaxpr_tui
-from tests.helpers import ROOT, cli, cli_json, f32, python, write
+from tests.helpers import ROOT, cli, cli_json, f32, needs, python, write
 
 SCRIPT = """
 import dataclasses, functools, os, sys
@@ -98,6 +98,7 @@ def check(data, tmp_path, has_source=True):
 @pytest.mark.parametrize(
     "answer", [[], ["--values"], ["--hlo"], ["--stablehlo"], ["--stop-at-nan"]], ids=str
 )
+@needs("compiler", "values")
 def test_a_snapshot_of_a_script(command, tmp_path, answer, options):
     script = tmp_path / "s.py"
     command("run", "-o", "s.jaxprz", *answer, *options, script, "--token", "SECRET_argument")
@@ -124,6 +125,7 @@ def test_the_error_of_a_script(command, tmp_path):
 @pytest.mark.parametrize("options", [[], ["--no-source"]])
 @pytest.mark.parametrize("form", ["--html", "--markdown"])
 @pytest.mark.parametrize("choice", [["--values"], ["--report", "nans"], ["--filter", "callback"]])
+@needs("values")
 def test_a_page_and_markdown(command, tmp_path, form, choice, options):
     words = "run", form, *choice, *options, "--program", "step#3", "s.py", "SECRET_argument"
     data = with_decoded(command(*words).stdout.encode())
@@ -156,6 +158,7 @@ def test_a_string_among_the_args_of_a_target(command, tmp_path):
     check(unpacked(tmp_path / "s.jaxprz"), tmp_path)
 
 
+@needs("values")
 def test_what_a_notebook_keeps(tmp_path, monkeypatch):
     monkeypatch.setenv("MY_KEY", ENVIRONMENT["MY_KEY"])
     write(tmp_path, "s.py", SCRIPT)

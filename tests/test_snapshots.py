@@ -10,7 +10,7 @@ import pytest
 from jaxpr_tui.program import snapshot
 from jaxpr_tui.program.errors import UserError
 from jaxpr_tui.program.model import Recording, column
-from tests.helpers import ROOT, cli, cli_json, write
+from tests.helpers import ROOT, cli, cli_json, needs, write
 
 FIXTURE = ROOT / "tests" / "fixtures" / "format-1.jaxprz"
 
@@ -35,6 +35,7 @@ def without_new_keys(now, then):
     return now
 
 
+@needs("compiler", "values")
 def test_format_1_opens_whole(launch):
     """The fixture and its JSON are never made again: they stand for files that users have."""
     released = json.loads(FIXTURE.with_suffix(".json").read_text())
@@ -47,6 +48,7 @@ def test_format_1_opens_whole(launch):
     assert "cannot be traced again" in driver.press("r").text
 
 
+@needs("compiler", "timing", "values")
 def test_the_answers_of_release_0_1_open_whole(launch):
     """Nor is this one made again. It has values, HLO and times, of a program on a mesh."""
     path = FIXTURE.with_name("format-1-answers.jaxprz")

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from tests.helpers import CASES, cli, needs_nnx, recent_jax, write
+from tests.helpers import CASES, cli, needs, needs_nnx, recent_jax, write
 
 GOES_NAN = CASES / "scripts" / "goes_nan.py"
 
@@ -21,6 +21,7 @@ def run_json(*words, **options):
     return json.loads(cli("run", "--json", *words, **options).stdout)
 
 
+@needs("values")
 def test_it_opens_the_call_on_the_origin_with_the_donated_argument(launch):
     driver = launch("run", "--stop-at-nan", str(GOES_NAN))
     assert "= log" in driver.row
@@ -28,6 +29,7 @@ def test_it_opens_the_call_on_the_origin_with_the_donated_argument(launch):
     assert "donated −0.247" in driver.text
 
 
+@needs("values")
 def test_a_cluster_job_leaves_a_snapshot_of_its_failure(launch, tmp_path):
     path = tmp_path / "failure.jaxprz"
     (program,) = run_json("--stop-at-nan", "-o", path, GOES_NAN)["programs"]
@@ -38,6 +40,7 @@ def test_a_cluster_job_leaves_a_snapshot_of_its_failure(launch, tmp_path):
     assert "call 43" in driver.lines[0]
 
 
+@needs("values")
 def test_any_other_call_can_be_opened():
     (program,) = run_json("--stop-at", "step", "--call", 7, "--values", GOES_NAN)["programs"]
     assert (program["call"], program["inputs"][0]["stats"]["min"]) == (7, scale_before(7))
@@ -55,6 +58,7 @@ for size in (1, 1, 2):
 """
 
 
+@needs("values")
 def test_without_a_nan_it_says_so_and_exits_0(tmp_path):
     write(tmp_path, "s.py", STEADY)
     done = cli("run", "--stop-at-nan", "--report", "nans", "--json", "s.py", cwd=tmp_path)
@@ -119,6 +123,7 @@ LIBRARIES = {
 
 @recent_jax
 @pytest.mark.parametrize("library", LIBRARIES)
+@needs("values")
 def test_it_works_through_libraries_callbacks_and_refs(library, tmp_path):
     if library == "nnx":
         needs_nnx()
@@ -140,5 +145,6 @@ def test_it_works_through_libraries_callbacks_and_refs(library, tmp_path):
         (["--filter", "max>3"], "add --values"),
     ],
 )
+@needs("values")
 def test_bad_options_are_refused_before_the_script_starts(words, advice):
     assert advice in cli("run", *words, GOES_NAN, code=2).stderr

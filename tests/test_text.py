@@ -3,7 +3,7 @@
 import pytest
 from rich.cells import cell_len
 
-from tests.helpers import Driver, cli, write
+from tests.helpers import Driver, cli, needs, write
 from tests.terminal import COMMAND, Terminal
 
 HOSTILE = r"""
@@ -23,13 +23,14 @@ HOSTILE = r"""
         raise ValueError(EVIL)
 """.replace("RAW", "\x1b]0;pwned\x07")
 NAME = "m\x1b]0;pwned\x07.py"
-PAGES = "E G c k k w t m m L L R enter escape p escape O escape / text:x enter o"
+PAGES = "E G c k k w t m m L L R enter escape R j enter escape p escape O escape / text:x enter o"
 
 
 def is_harmless(text):
     return text.replace("\n", "").isprintable()
 
 
+@needs("compiler")
 def test_printed_output(tmp_path):
     write(tmp_path, NAME, HOSTILE)
     cli(f"{NAME}:f", "--stablehlo", "-o", "s.jaxprz", cwd=tmp_path)

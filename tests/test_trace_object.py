@@ -10,7 +10,7 @@ from jax import export
 from jax._src import core
 
 import jaxpr_tui
-from tests.helpers import cli_json, equations, f32, write
+from tests.helpers import cli_json, equations, f32, needs, write
 
 
 def loss(weights, batch):
@@ -21,6 +21,7 @@ def loss(weights, batch):
 WEIGHTS = {"used": f32(4, 4), "cut": f32(4)}
 
 
+@needs("compiler", "values")
 def test_its_answers_are_those_of_the_command_line(tmp_path):
     path = tmp_path / "step.jaxprz"
     step = jaxpr_tui.trace(jax.grad(loss), WEIGHTS, f32(2, 4))
@@ -43,6 +44,7 @@ def test_print_gives_every_equation():
     assert str(found).count("= mul") == 5
 
 
+@needs("compiler", "values")
 def test_it_compiles_and_runs_when_asked():
     x = jnp.array([1.0, -1.0])
     traced, sizes = jaxpr_tui.trace(jnp.log, x), jax.jit(jnp.log).lower(x).compile()
@@ -89,6 +91,7 @@ def test_a_plain_assert_shows_the_users_lines(tmp_path):
     assert "test_it.py:8 `return jnp.sin(x @ x)`" in messages[2]
 
 
+@needs("compiler", "values")
 def test_an_earlier_call_changes_no_answer_and_a_later_one_is_not_traced_again():
     traces = []
 
@@ -121,6 +124,7 @@ def test_load_imports_no_jax_and_trace_no_textual(tmp_path):
         subprocess.run([sys.executable, "-c", check], cwd=tmp_path, check=True)
 
 
+@needs("values")
 def test_no_question_passes_by_accident(tmp_path):
     step = jaxpr_tui.trace(loss, WEIGHTS, f32(2, 4))
     with pytest.raises(ValueError, match="dot_general"):

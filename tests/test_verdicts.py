@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import jaxpr_tui
-from tests.helpers import f32, newest_jax, write
+from tests.helpers import f32, needs, newest_jax, write
 from tests.terminal import COMMAND
 
 
@@ -34,6 +34,7 @@ def command(in_copy_of):
         ("diff guards.py:big guards.py:big --exit-code", "was assumed"),
     ],
 )
+@needs("compiler", "values")
 def test_what_was_not_shown_exits_1_with_the_next_step(command, line, cause):
     done = command(line, code=1)
     assert cause in done.stderr
@@ -46,6 +47,7 @@ def test_a_lower_bound_above_the_bound_is_a_verdict(command):
     command("guards.py:solver 'f32[100,100]' --report flops --max 1MFLOP", code=3)
 
 
+@needs("values")
 def test_a_seed_asks_for_made_up_inputs(command):
     command("guards.py:big 'f32[3]' --report nans --max 0 --seed 0")
 
@@ -70,6 +72,7 @@ def test_a_script_can_have_a_max_of_its_own(command):
 
 
 @newest_jax
+@needs("values")
 def test_a_nan_inside_a_hijax_value_is_found(command):
     assert "return Roots(" in command("hitype.py:f --report nans --max 0", code=3).stdout
 
@@ -159,6 +162,7 @@ def test_a_failed_script_stays_failed_through_load_and_save(command):
     assert Path("copy.jaxprz").exists()
 
 
+@needs("values")
 def test_a_trace_keeps_its_arguments_as_they_were():
     batch = np.full(3, -1, np.float32)
     traced = jaxpr_tui.trace(jnp.log, batch)
@@ -166,6 +170,7 @@ def test_a_trace_keeps_its_arguments_as_they_were():
     assert traced.report("nans").total == 1
 
 
+@needs("values")
 def test_a_trace_refuses_an_argument_that_was_donated_since():
     batch = jnp.full(3, -1.0)
     traced = jaxpr_tui.trace(jnp.log, batch)

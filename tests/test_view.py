@@ -196,7 +196,7 @@ def test_a_malformed_query_is_explained_and_changes_nothing(driver):
         ("bytes>1mb", []),
         ("bytes > 0.02kB prim:dot*", ["dot_general"]),
         ("scope:head -prim:*jit", ["jit", "mul"]),
-        ("file:test_view.py:19", ["dot_general", "tanh"]),
+        ("file:test_view.py:20", ["dot_general", "tanh"]),
         ("-file:test_view.py", []),
         ("length=3 prim:scan", ["scan"]),
     ],
@@ -251,10 +251,10 @@ def test_the_source_pane_works_both_ways(driver):
     ]
     assert set(marked) == {"x @ w"}
     assert " 2│    h = jnp.tanh(x @ w)" in driver.text
-    assert "1 match: test_view.py:20" in driver.press("tab j").text
+    assert "1 match: test_view.py:21" in driver.press("tab j").text
     assert primitive(driver.press("enter")) == "sin"
-    assert "test_view.py:15 in squared" in driver.press("4G").text
-    assert "test_view.py:22 in model · frame 2" in driver.press("tab h").text
+    assert "test_view.py:16 in squared" in driver.press("4G").text
+    assert "test_view.py:23 in model · frame 2" in driver.press("tab h").text
 
 
 def test_the_detail_pane_explains_params_and_scrolls(program):
@@ -327,7 +327,7 @@ def test_effects(driver):
     driver.press("1G y e q")
     assert driver.session.effects == [
         CopyToClipboard(driver.row),
-        OpenEditor(__file__, 19),
+        OpenEditor(__file__, 20),
         Quit(0),
     ]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import needs_refs, newest_jax, python, recent_jax, write
+from tests.helpers import needs, needs_refs, newest_jax, python, recent_jax, write
 
 GUARD = "run --stop-at-nan --max 0"
 
@@ -95,6 +95,7 @@ step(1.0)
         ("jnp.log(-1.0), jax.jit(lambda x: jnp.log(x))(-1.0)", 0),
     ],
 )
+@needs("values")
 def test_a_guard_on_one_function_covers_every_way_to_call_it(harm, tmp_path, last_line, code):
     write(tmp_path, "s.py", STEP + last_line)
     harm(f"{GUARD} --stop-at step s.py", code=code)
@@ -103,6 +104,7 @@ def test_a_guard_on_one_function_covers_every_way_to_call_it(harm, tmp_path, las
         assert "step also ran inside" in told
 
 
+@needs("values")
 def test_a_guard_on_a_script_that_was_stopped_names_its_one_call(harm, tmp_path):
     write(tmp_path, "s.py", STEP + "step(-1.0)")
     assert "of call 1 alone" in harm("run --stop-at step --report nans --max 0 s.py").stdout
@@ -118,6 +120,7 @@ def test_a_step_that_donates_takes_no_second_copy_of_its_state(harm, tmp_path):
 
 
 @pytest.mark.parametrize("options", ["", "--stop-at-nan", "--values --json"])
+@needs("values")
 def test_no_argument_is_held_past_its_call(harm, tmp_path, options):
     expected = python("argument_kept_alive.py", cwd=tmp_path)
     assert "STILL ALIVE" not in expected
@@ -145,21 +148,25 @@ def test_what_was_not_watched_is_no_pass(verdicts, script, cause):
     assert "No NaN came" not in done.stdout + done.stderr
 
 
+@needs("values")
 def test_a_trace_that_fails_tells_its_error_also_when_a_run_was_asked_for(verdicts, tmp_path):
     write(tmp_path, "s.py", "import jax\njax.jit(lambda x: (-x).missing)(1.0)")
     assert "AttributeError" in verdicts("run --report nans s.py", code=1).stderr
 
 
+@needs("values")
 def test_nans_uses_the_arguments_of_a_real_call(verdicts):
     report = json.loads(verdicts("run --report nans --max 0 --json real_nan.py", code=3).stdout)
     assert (report["inputs_from"], report["rows"][0]["why"]) == ("arguments", "log of −5")
 
 
+@needs("values")
 def test_nans_finds_the_call_that_gave_one(verdicts):
     report = json.loads(verdicts("run --report nans --max 0 --json flaky_nan.py", code=3).stdout)
     assert report["rows"][0]["why"] == "log of −1"
 
 
+@needs("values")
 def test_a_loop_ends_on_its_real_stride_and_is_bounded_on_a_made_up_one(verdicts, tmp_path):
     verdicts("run --report nans --max 0 spin.py")
     endless = "import jax\nf = lambda x: jax.lax.while_loop(lambda c: c < 9, lambda c: c * x, x)"
@@ -174,6 +181,7 @@ def test_an_argument_in_the_hosts_memory_is_kept_there(in_copy_of):
 
 
 @recent_jax
+@needs("values")
 def test_the_arguments_of_a_call_are_those_that_went_in(harm, tmp_path):
     source = """
     import jax, numpy as np

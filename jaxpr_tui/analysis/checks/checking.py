@@ -159,8 +159,19 @@ def _made(lens: Lens, ignored: Collection[str]) -> Checked:
             findings += _findings(lens, name, check)
         if why := check.unsure(lens) if is_answered else _why_unanswered(lens, check.needs):
             skipped.append(Skipped(name, why))
+    findings = _without_echoes(findings)
     marks = {item: it for it in reversed(findings) for item in it.items[:_MOST_MARKS]}
     return Checked(findings, skipped, made, marks)
+
+
+def _without_echoes(findings: list[Finding]) -> list[Finding]:
+    lines = {(it.check, it.frame.file, it.frame.line) for it in findings if it.frame}
+
+    def is_echo(finding: Finding) -> bool:
+        frame, better = finding.frame, CHECKS[finding.check].load().yields_to
+        return frame is not None and any((it, frame.file, frame.line) in lines for it in better)
+
+    return [finding for finding in findings if not is_echo(finding)]
 
 
 def _why_impossible(program: Program, check: Check) -> str:

@@ -3,12 +3,11 @@
 import json
 import shlex
 import signal
-import subprocess
 import zipfile
 
 import pytest
 
-from tests.helpers import CASES, ROOT, blocks, cli, needs, recent_jax, write
+from tests.helpers import CASES, ROOT, blocks, cli, needs, recent_jax, started, write
 from tests.terminal import COMMAND, Terminal
 
 SILENT = CASES / "silent"
@@ -164,7 +163,7 @@ def test_the_first_call_and_the_first_with_a_nan_are_checked(tmp_path):
     text = """
     step = jax.jit(lambda x, i: jnp.log(x) * x[i], donate_argnums=0)
     for x, i in ((2, 9), (2, 0), (-1, 0), (2, 0)):
-        print("result", step(jnp.full(3, float(x)), i)[0])
+        print("result", step(jnp.full(3, float(x)), i))
     """
     answer = check("s.py", script(tmp_path, text), 3)
     assert [it["check"] for it in answer["findings"]] == ["index-range", "nan"]
@@ -179,8 +178,7 @@ def test_the_first_call_and_the_first_with_a_nan_are_checked(tmp_path):
 
 def test_findings_come_at_once_and_an_interrupt_gives_the_summary(tmp_path):
     text = "import time\njax.jit(lambda x: x[jnp.array(7)])(jnp.ones(3))\ntime.sleep(600)"
-    options = {"cwd": script(tmp_path, text), "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*COMMAND, "check", "s.py"], **options) as process:
+    with started(script(tmp_path, text), "check", "s.py") as process:
         assert "index-range" in process.stdout.readline()
         process.send_signal(signal.SIGINT)
         *_, summary, left_out, way = process.stdout.read().splitlines()

@@ -150,7 +150,7 @@ def test_an_effect_is_named_before_it_runs_and_runs_once():
 
 
 def test_esc_cancels_a_loop_that_never_ends():
-    with served(lambda x: lax.while_loop(lambda x: x > 0, lambda x: x, x), 1.0) as driver:
+    with served(lambda x: lax.while_loop(lambda x: x % 2 == 0, lambda x: x + 2, x), 0) as driver:
         threads = threading.active_count()
         keyboard.press(driver.session, "v")
         eventually(lambda: driver.controller.pump() or ": iteration" in driver.text)

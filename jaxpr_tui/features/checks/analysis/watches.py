@@ -56,8 +56,10 @@ Rule = Callable[[Lens], Iterable[Watch]]
 
 def disturbed(xp: Any, array: Any, mask: Any) -> Any:
     """With other numbers, finite and far from its own, where the mask is set."""
-    if array.dtype.kind in "biu":
-        return xp.where(mask, ~array, array)
+    if array.dtype.kind == "b":
+        return array ^ mask
+    if array.dtype.kind in "iu":  # Not the other sign alone, which a second product would undo.
+        return xp.where(mask, ~(array // 4), array)
     one = xp.ones((), array.dtype)
     other = xp.where(xp.isfinite(array), array + abs(array).astype(array.dtype) + one, one)
     return xp.where(mask, other, array)

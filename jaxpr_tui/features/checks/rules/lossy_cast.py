@@ -153,5 +153,6 @@ CHECK = Check(
     also_without_answer=True,
     unsure=partial(watches.unsure, _NAME),
     relies_on=("dead code",),
+    yields_to=("integer-overflow",),
     rule=rule,
 )
