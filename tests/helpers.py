@@ -64,7 +64,7 @@ def needs(*names):
     return pytest.mark.skipif(not set(names) <= set(features.NAMES), reason="needs a feature")
 
 
-needs_all = needs("checks", "values", "compiler", "timing")
+needs_all = needs("checks", "values", "numerics", "compiler", "timing")
 
 
 def needs_nnx():
@@ -86,7 +86,7 @@ def kept(function, *args, **kwargs):
     recorder = Recorder()
     subject = trace.already_traced(function) or trace.trace(function, args, kwargs, recorder)
     program, bodies = convert(subject, recorder)
-    return KeptTrace(program, subject, bodies, True)
+    return KeptTrace(program, subject, bodies, True, recorder.rule_calls.within(bodies))
 
 
 def ran(function, *args, kind="values", seed=None, **request):

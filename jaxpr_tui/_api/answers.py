@@ -109,7 +109,8 @@ class ReportAnswer:
         return list(self._json["rows"])
 
     def __bool__(self) -> bool:
-        is_positive = bool(self._json["total"] != 0)
+        is_positive = self._table.report.is_positive
+        is_positive = bool(self._json["total"] != 0) if is_positive is None else is_positive
         check_shown(self._unsure, is_positive)
         return is_positive
 

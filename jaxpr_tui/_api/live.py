@@ -12,8 +12,10 @@ import numpy as np
 
 from jaxpr_tui._api import display
 from jaxpr_tui.output.streams import status_line
+from jaxpr_tui.program.model import Attachment
+from jaxpr_tui.protocol import two_sides
 from jaxpr_tui.protocol.job import Job, Target
-from jaxpr_tui.protocol.messages import AnswerProgress, Event, Question
+from jaxpr_tui.protocol.messages import Answer, AnswerProgress, Event, Question
 from jaxpr_tui.tracing.convert.converter import convert
 from jaxpr_tui.tracing.jax_compat import evaluation, settings
 from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
@@ -50,8 +52,8 @@ class LiveTrace:
         if is_afresh:  # The questions come later, when the caller may have refilled a buffer.
             traced = traced._replace(arguments=tuple(map(_as_it_is_now, traced.arguments)))
         program, bodies = convert(traced, recorder)
-        self._kept, self._error = KeptTrace(program, traced, bodies, True), traced.error
-        self.program = self._kept.program
+        self._kept = KeptTrace(program, traced, bodies, True, recorder.rule_calls.within(bodies))
+        self.program, self._error = self._kept.program, traced.error
 
     def raise_its_error(self) -> None:
         if self._error is not None:
@@ -79,6 +81,13 @@ class LiveTrace:
                 questions.cancel(question.id)
                 raise
         return events
+
+    def exchange_after(self, earlier: LiveTrace, question: Question) -> list[Event]:
+        """For a question about both."""
+        return [Answer(question.id, two_sides.answer(question, earlier._answer, self._answer))]
+
+    def _answer(self, question: Question) -> Attachment:
+        return next(it.attachment for it in self.exchange(question) if isinstance(it, Answer))
 
     def show(self) -> None:
         (requests, their_requests), (their_events, events) = os.pipe(), os.pipe()

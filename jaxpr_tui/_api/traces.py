@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import os
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
 from jaxpr_tui._api import answers, display
@@ -24,7 +26,7 @@ from jaxpr_tui.analysis.program_names import (
     stopped_program,
 )
 from jaxpr_tui.analysis.query import parse, questions_of
-from jaxpr_tui.analysis.reports import REPORTS, check_kind, doubts_of
+from jaxpr_tui.analysis.reports import REPORTS, check_kind, comparing_report, doubts_of
 from jaxpr_tui.output import as_text, sections
 from jaxpr_tui.output.streams import has_terminal, write_lines
 from jaxpr_tui.program import attachments, snapshot
@@ -123,6 +125,36 @@ class Trace:
         with _as_python_errors():
             unsure = [*earlier._unsure, *self._unsure]
             return answers.DiffAnswer(self._program.name, earlier._whole(), self._whole(), unsure)
+
+    def compare(
+        self, earlier: Trace, /, *, rtol: float | None = None, allow_effects: bool = False
+    ) -> answers.ReportAnswer:
+        """As for `diff --values`, with `earlier` as OLD. It is false if the numbers agree."""
+        if not isinstance(earlier, Trace):
+            raise TypeError(f"Expected a Trace, not {type(earlier).__name__}: see jaxpr_tui.trace.")
+        if rtol is not None and not 0 <= rtol < math.inf:
+            raise ValueError(f"rtol must be a number of 0 or more, not {rtol}.")
+        with _as_python_errors():
+            ours, theirs, kind = self._live, earlier._live, comparing_report()
+            if ours is None or theirs is None or kind is None:
+                raise user_error(attachments.CANNOT_RUN, "Compare two of jaxpr_tui.trace.")
+            asked = Answers(
+                OneProgram(ours.job, self._whole().flat.program),
+                RunOptions(None, allow_effects),
+                _how_to_consent,
+            )
+            asked.compare(
+                REPORTS[kind].needs,
+                theirs.job,
+                ours.job,
+                rtol=None if rtol is None else float(rtol),
+            )
+            answer = asked.fetch(REPORTS[kind].needs, partial(ours.exchange_after, theirs))
+            if answer.error:
+                raise user_error(answer.error)
+            self._attach(answer)
+            table = ReportTable.build(kind, self._lens, full_paths=True)
+        return answers.ReportAnswer(table, doubts_of(kind, self._lens, table.report))
 
     def save(self, path: str | os.PathLike[str], /) -> None:
         """Write a snapshot, with all that its reports have compiled or run so far."""

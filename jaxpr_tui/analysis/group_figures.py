@@ -40,7 +40,7 @@ class GroupFigures:
 
     def __init__(self, lens: Lens) -> None:
         flat = lens.flat
-        users = ((_first_user(lens, value), value) for value in parameters(flat))
+        users = ((first_user(lens, value), value) for value in parameters(flat))
         self.parameters = Sums(
             (user, elements(flat.aval(value))) for user, value in users if user is not None
         )
@@ -52,7 +52,7 @@ def group_figures(lens: Lens) -> GroupFigures:
     return lens.derived(GroupFigures)
 
 
-def _first_user(lens: Lens, value: Value) -> Equation | None:
+def first_user(lens: Lens, value: Value) -> Equation | None:
     reader = first_reader(lens, value)
     while reader is not None and (results := lens.flat.results_of(reader)):
         later = (

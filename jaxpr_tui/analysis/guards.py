@@ -10,7 +10,7 @@ from jaxpr_tui.analysis.units import UNITS
 from jaxpr_tui.extension.declarations import Measure
 from jaxpr_tui.program.errors import usage_error
 
-_EXAMPLES = {"count": "0", "bytes": "16GiB", "FLOPs": "2TFLOP", "seconds": "50ms"}
+_EXAMPLES = {"count": "0", "bytes": "16GiB", "FLOPs": "2TFLOP", "seconds": "50ms", "error": "1e-3"}
 _DIGITS = r"[0-9]{1,3}(?:[,_][0-9]{3}){1,9}|[0-9]{1,30}"
 _BOUND = re.compile(
     rf"([-+]?(?:(?:{_DIGITS})(?:\.[0-9]{{0,30}})?|\.[0-9]{{1,30}})(?:e[-+]?[0-9]{{1,2}})?)\s*([a-z]*)"
@@ -23,9 +23,9 @@ class Bound(NamedTuple):
     measure: Measure | None  # None if it has no unit.
 
     def check_measure(self, measure: Measure, what: str) -> None:
-        is_scaled_time = measure == "seconds" and not self.measure and self.text[-1].isalpha()
-        if self.measure not in (None, measure) or is_scaled_time:
-            total = "a count" if measure == "count" else f"in {measure}"
+        has_prefix = not self.measure and self.text[-1].isalpha()
+        if self.measure not in (None, measure) or (has_prefix and measure in ("seconds", "error")):
+            total = {"count": "a count", "error": "a relative error"}.get(measure, f"in {measure}")
             message = f"--max {self.text} does not fit {what}, whose total is {total}."
             raise usage_error(message, f"Write it as in --max {_EXAMPLES[measure]}.")
 

@@ -18,6 +18,7 @@ from jaxpr_tui.protocol.messages import (
     Event,
     Finished,
     Output,
+    Pinned,
     Question,
     Uses,
     with_event,
@@ -122,6 +123,8 @@ class Controller:
     def _receive_old(self, event: Event) -> None:
         if isinstance(event, Output):
             self._on_output(event.text)
+        elif isinstance(event, Pinned):
+            self.session.loaded.pin_old(event.job)
         self._old = with_event(self._old, event)
         if isinstance(event, Finished):
             self.session.loaded.set_olds(self._old.programs)
@@ -153,6 +156,8 @@ class Controller:
                 if not self._old_loader.is_busy:  # Otherwise it is loaded once the OLD has been.
                     self.loader.load(*effect)
             elif isinstance(effect, Question):
+                if effect.earlier and not self.loader.is_busy:
+                    self.session.loaded.lose_process()
                 self.loader.ask(effect)
             elif isinstance(effect, Cancel):
                 self.loader.cancel(effect.id)

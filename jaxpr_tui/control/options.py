@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from jaxpr_tui.analysis.guards import Bound
+from jaxpr_tui.analysis.reports import comparing_report
 from jaxpr_tui.protocol.job import Job
 from jaxpr_tui.view.startup import StartupOptions
 
@@ -33,7 +34,9 @@ class Options:
 
     @property
     def is_without_ui(self) -> bool:
-        compares_report = bool(self.old_job and self.startup.report)
+        compares_report = bool(
+            self.old_job and self.startup.report not in (None, comparing_report())
+        )
         return self.writes_to_stdout or self.output is not None or self.is_guard or compares_report
 
     @property

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from jaxpr_tui.extension.parts import Part
 
-Measure = Literal["count", "bytes", "FLOPs", "seconds"]
+Measure = Literal["count", "bytes", "FLOPs", "seconds", "error"]
 # What a key needs: nothing, a program, or the tree with the keys.
 Needs = Literal["", "program", "tree"]
 JAXPR_CAVEAT = "This describes the jaxpr, before XLA fuses anything."
@@ -64,6 +64,9 @@ class QuestionKind(NamedTuple):
     # In the tracing process: from a `KeptTrace` and the `JitCall` of its first call to an object
     # whose `at_call(number)` gives a new record, or None.
     call_watcher: Part | None = None
+    # For a question about two programs, which `protocol/two_sides.py` puts to each in turn: from a
+    # request and the record that has answered it, to the next request, or None if that is all.
+    next_round: Part | None = None
 
 
 class ReportKind(NamedTuple):
@@ -126,12 +129,13 @@ class LegendMark(NamedTuple):
 
 
 class Option(NamedTuple):
-    """A flag of the command line that asks a question of the program."""
+    """A flag of the command line that asks a question. Only `diff` has those about two programs."""
 
     flag: str
     help: str
     asks: str
     prints: bool = False  # Whether the `text` of the answer is the output, in place of the tree.
+    sets: str = ""  # For one of `diff` that takes a number, the field of the request.
 
 
 class Feature(NamedTuple):

@@ -23,8 +23,9 @@ def features() -> list[Feature]:
     return list(FEATURES.values())
 
 
-def options() -> list[Option]:
-    return [option for feature in features() for option in feature.options]
+def options(of_two_programs: bool = False) -> list[Option]:
+    found = (option for feature in features() for option in feature.options)
+    return [it for it in found if bool(QUESTIONS[it.asks].next_round) == of_two_programs]
 
 
 class Extended(Mapping[str, Entry]):

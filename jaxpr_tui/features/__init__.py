@@ -2,7 +2,7 @@
 
 from jaxpr_tui.extension import installed
 
-NAMES = ["checks", "values", "compiler", "timing"]
+NAMES = ["checks", "values", "numerics", "compiler", "timing"]
 
 
 def install() -> None:

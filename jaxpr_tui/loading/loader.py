@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 
 from jaxpr_tui.loading.child import Channel, Child, Ended
+from jaxpr_tui.loading.in_turns import InTurns
 from jaxpr_tui.program import attachments, snapshot
 from jaxpr_tui.program.errors import UserError, crash_report
 from jaxpr_tui.program.model import Failure
@@ -44,6 +45,7 @@ class Loader:
         self._jobs: deque[Job | Prepare] = deque()
         self._questions: dict[int, Question] = {}
         self._cancelled_at: dict[int, float] = {}
+        self._in_turns: dict[int, InTurns] = {}  # By the id of a question about two programs.
         self._script_has_ended = False
         self._channel = Channel(*pipes, self._listener()) if pipes else None
 
@@ -100,12 +102,20 @@ class Loader:
             self._send(Prepare(job), job)
 
     def ask(self, question: Question) -> None:
+        if question.earlier and not self.is_busy:  # It would hold the device, and its memory.
+            self._end_process(is_awaited=False)
         self._questions[question.id] = question
-        self._send(question, question.job)
+        if question.earlier:
+            self._in_turns[question.id] = InTurns(question, self._listener())
+        else:
+            self._send(question, question.job)
 
     def cancel(self, number: int) -> None:
         """No answer to this question will be passed on."""
-        if self._questions.pop(number, None) and self._channel:
+        if in_turns := self._in_turns.get(number):
+            self._questions.pop(number, None)
+            in_turns.cancel()
+        elif self._questions.pop(number, None) and self._channel:
             self._cancelled_at[number] = time.monotonic()
             self._channel.send(Cancel(number))
 
@@ -147,6 +157,7 @@ class Loader:
             return self._after_end(event.failure)
         if isinstance(event, Answer):
             self._cancelled_at.pop(event.id, None)
+            self._in_turns.pop(event.id, None)
             return [event] if self._questions.pop(event.id, None) else []
         if isinstance(event, Finished):
             request = self._jobs.popleft()
@@ -174,6 +185,8 @@ class Loader:
         self._jobs.clear()
         self._questions.clear()
         self._cancelled_at.clear()
+        while self._in_turns:
+            self._in_turns.popitem()[1].cancel(is_awaited)
         channel, self._channel, self._script_has_ended = self._channel, None, False
         if channel:
             channel.close(is_awaited, patience)

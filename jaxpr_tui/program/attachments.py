@@ -8,7 +8,7 @@ from jaxpr_tui.extension.installed import QUESTIONS
 from jaxpr_tui.program import codec
 from jaxpr_tui.program.model import Attachment, Program, column
 
-_CANNOT_RUN = "Nothing can be run from a snapshot, since it has neither the code nor the inputs."
+CANNOT_RUN = "Nothing can be run from a snapshot, since it has neither the code nor the inputs."
 
 
 def pack(kind: str, record: Any) -> Attachment:
@@ -49,7 +49,7 @@ def missing_from_snapshot(kind: str) -> Attachment:
     advice = f"Save it with {known.saved_by} -o FILE." if known.saved_by else ""
     sentences = [
         f"This snapshot holds no {known.title}.",
-        _CANNOT_RUN if known.runs else "",
+        CANNOT_RUN if known.runs else "",
         advice,
     ]
     return failed(kind, " ".join(filter(None, sentences)))

@@ -292,6 +292,7 @@ class Body(NamedTuple):
     differentiated: tuple[int, ...] = ()  # The values whose gradient was asked for.
     without_gradient: tuple[int, ...] = ()  # Those of them whose gradient is zero by structure.
     cuts: tuple[int, ...] = ()  # Results that have no tangent, though an operand has one.
+    gradients: tuple[tuple[int, int], ...] = ()  # A differentiated value, and its gradient.
 
     @property
     def binder_count(self) -> int:

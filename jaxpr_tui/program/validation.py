@@ -105,6 +105,7 @@ def _validate_columns(program: Program, body: Body) -> None:
     _within(body.python_names, len(program.python_names), "name")
     _within(body.turns, len(program.turn_lines), "turn")
     _within((*body.differentiated, *body.without_gradient, *body.cuts), values, "value")
+    _within([value for pair in body.gradients for value in pair], values, "value")
     _within(body.results, values, "value")
     _within(body.operands + body.outputs, values, "value", lowest=-len(program.literals))
 

@@ -51,6 +51,7 @@ class _Terms(NamedTuple):
 
     request: Any
     options: RunOptions
+    sides: tuple[Job, Job] | None = None  # The OLD and the NEW, for a question about two programs.
 
 
 class _Pending(NamedTuple):
@@ -96,6 +97,8 @@ class Answers:
             return None
         if received := self._received.get(self._key(kind)):
             return received.attachment
+        if self._terms(kind).sides:  # It has processes of its own.
+            return None
         if found := attachments.find(program, kind):
             return found
         if job is None or job.snapshot:
@@ -131,6 +134,11 @@ class Answers:
             self._changed[self._key(kind)] = terms._replace(
                 request=terms.request._replace(**fields)
             )
+
+    def compare(self, kind: str, old: Job, new: Job, /, **fields: Any) -> None:
+        """Name the two sides of a question about two programs."""
+        self._changed[self._key(kind)] = self._terms(kind)._replace(sides=(old, new))
+        self.change_request(kind, **fields)
 
     def prepare_for(self, report: ReportKind) -> None:
         if report.needs:
@@ -171,7 +179,8 @@ class Answers:
         request = "" if terms.request is None else codec.encode(terms.request)[0].decode()
         number, position = next(_numbers), self._subject.position
         self._pending[number] = _Pending(self._key(kind), terms)
-        return Question(number, kind, job, position, request, terms.options)
+        earlier, job = terms.sides or (None, job)
+        return Question(number, kind, job, position, request, terms.options, earlier)
 
     def receive(self, event: AnswerProgress | Answer) -> None:
         if (pending := self._pending.get(event.id)) is None:

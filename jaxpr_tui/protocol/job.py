@@ -14,6 +14,9 @@ class Target(NamedTuple):
     transforms: str = ""
     axes: tuple[tuple[str, int], ...] = ()
     checkouts: tuple[str, ...] = ()  # For one side of a diff: its own, and the other side's.
+    # To trace it again as it once was: the text of each of the user's modules, and what came of it.
+    texts: tuple[tuple[str, str], ...] = ()
+    digest: str = ""
 
     def words(self, process_options: list[str]) -> list[str]:
         options = ["-t", self.transforms] if self.transforms else []

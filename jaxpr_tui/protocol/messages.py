@@ -34,6 +34,7 @@ class Question(NamedTuple):
     program: int
     request: str = ""  # The encoded particulars, if its kind has any.
     options: RunOptions = RunOptions()
+    earlier: Job | None = None  # The other side, for a question about two programs.
 
 
 class Cancel(NamedTuple):
@@ -60,6 +61,12 @@ class Output(NamedTuple):
 
 class Caught(NamedTuple):
     program: Program
+
+
+class Pinned(NamedTuple):
+    """The job that gives the target that was just caught again, whatever is edited meanwhile."""
+
+    job: Job
 
 
 class StoppedAt(NamedTuple):
@@ -120,7 +127,7 @@ class Answered(NamedTuple):
 Request = Job | Prepare | Question | Cancel
 Event = (
     Stage | TraceProgress | Output | Caught | StoppedAt | Skipped | Notice | Uses | Finished
-) | (Used | Covered | AnswerProgress | Answer | Answered)
+) | (Used | Covered | AnswerProgress | Answer | Answered | Pinned)
 
 _KINDS = (*get_args(Request), *get_args(Event))
 _HEADER = struct.Struct("<BQQ")

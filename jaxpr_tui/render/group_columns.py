@@ -3,24 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from jaxpr_tui.analysis.devices import devices
 from jaxpr_tui.analysis.group_figures import Sums, group_figures, result_of
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.program.text import amount_text, size_text
+from jaxpr_tui.render import overlays
 from jaxpr_tui.render.outline import Fold
+from jaxpr_tui.render.overlays import GroupColumn
 from jaxpr_tui.render.spans import Line, Span, fit
 
 _ROOM_FOR_LABELS = 32  # With the margin.
-
-
-class GroupColumn(NamedTuple):
-    label: str
-    width: int
-    cell: Callable[[Fold], str]  # Empty for none.
-    sentence: str  # With a place for the cell, where there is no line of labels.
-    is_text: bool = False
 
 
 def _of_sums(sums: Sums, text: Callable[[int | None], str]) -> Callable[[Fold], str]:
@@ -50,12 +43,13 @@ def columns(lens: Lens) -> list[GroupColumn]:
         ("FLOPs", 6, figures.flops, amount_text, "{} FLOPs"),
         (kept_label, 10, figures.kept, size_text, kept_sentence),
     ]
-    found = [
+    found = [column for overlay in overlays.active(lens) for column in overlay.columns(lens)]
+    found += [
         GroupColumn(name, width, _of_sums(it, text), words)
         for name, width, it, text, words in sums
         if it
     ]
-    found.append(GroupColumn("result", 17, result, "gives {}", is_text=True))
+    found.append(GroupColumn("result", 17, result, "gives {}", is_text=True, role="aval"))
     return [equations, *found] if lens.is_narrowed else [*found, equations]
 
 
@@ -79,13 +73,9 @@ def labels(shown: list[GroupColumn]) -> Line:
 
 
 def cells(shown: list[GroupColumn], fold: Fold) -> Line:
-    return [
-        span
-        for column in shown
-        for span in _aligned(column, column.cell(fold), "aval" if column.is_text else "dim")
-    ]
+    return [span for column in shown for span in _aligned(column, column.cell(fold), column.role)]
 
 
 def sentences(lens: Lens, fold: Fold) -> list[str]:
-    found = ((column.sentence, column.cell(fold)) for column in columns(lens) if column.sentence)
+    found = ((it.sentence, (it.at_length or it.cell)(fold)) for it in columns(lens) if it.sentence)
     return [sentence.format(cell) for sentence, cell in found if cell]

@@ -44,6 +44,7 @@ class Fold:
     noun: str = ""  # What a list holds, or the kind of a group.
     has_groups: bool = False  # Or a large body, which is as much a part of an outline.
     end: int = 0  # One past its last row.
+    parts: Sequence[tuple[Equation, Equation]] = ()  # The equations of each member of a repeat.
 
     def is_large_in(self, flat: Flat) -> bool:
         return 10 * len(self.contents) > flat.equation_count
@@ -56,6 +57,11 @@ class Fold:
 
 def _parts(paths: tuple[str, ...]) -> list[tuple[str, ...]]:
     return [tuple(_PATH_PART.findall(path)[:_DEEPEST_PATH]) for path in paths]
+
+
+def _span_of(site: Site, group: Group) -> tuple[Equation, Equation]:
+    is_last = group.end == len(site.equations)
+    return site.equations[group.start], site.end if is_last else site.equations[group.end]
 
 
 class Outline:
@@ -150,6 +156,8 @@ class Outline:
             row = self._open(
                 parent, Fold("group", key, child.label, 0, range(key.item, 0), child.kind)
             )
+            if child.kind == "repeat":
+                self.folds[row].parts = [_span_of(site, member) for member in child.children]
             yield self._add_contents(site, child, row, level + 1)
             self._close(row)
             done = child.end

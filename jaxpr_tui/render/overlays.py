@@ -14,6 +14,16 @@ from jaxpr_tui.render.spans import Line, Span
 PEER = Span("≡", "keyword")
 
 
+class GroupColumn(NamedTuple):
+    label: str
+    width: int
+    cell: Callable[[Fold], str]  # Empty for none.
+    sentence: str  # With a place for the cell, where there is no line of labels.
+    is_text: bool = False
+    role: str = "dim"
+    at_length: Callable[[Fold], str] | None = None  # For the sentence, in place of the cell.
+
+
 class Overlay(NamedTuple):
     """Each part finds its record in `lens.attachments`, and is used only once that is there."""
 
@@ -25,6 +35,7 @@ class Overlay(NamedTuple):
     header: Callable[[Lens, Item | None], Line] = lambda lens, cursor: []
     # The equations to mark while the cursor is on an item, in order.
     peers: Callable[[Lens, Item], Sequence[Equation]] = lambda lens, cursor: ()
+    columns: Callable[[Lens], list[GroupColumn]] = lambda lens: []  # Beside groups, before others.
     prepare: Callable[[Lens], object] = lambda lens: None  # Slow work, which is done in a thread.
     replaces_overview: bool = False  # Whether the pane leaves the overview to show its section.
 

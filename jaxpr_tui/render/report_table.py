@@ -44,7 +44,13 @@ class ReportTable:
     @property
     def title(self) -> str:
         peak = "peak " if REPORTS[self.kind].plot else ""
-        parts = [self.kind, f"{peak}{self.report.total_text}", *extent(self.kind, self.lens)]
+        total = f"{peak}{self.report.total_text}"
+        parts = [
+            self.kind,
+            *filter(None, [self.report.verdict]),
+            total,
+            *extent(self.kind, self.lens),
+        ]
         if (each := self.report.per_device) is not None:
             parts.append(f"{self.report.unit(each)} a device")
         if self.lens.flat.charge != "line":
@@ -79,7 +85,8 @@ class ReportTable:
     def code(self, row: ReportRow) -> Span:
         flat = self.lens.flat
         is_of_many_lines = flat.charge == "scope" and not row.label
-        return Span("" if is_of_many_lines else code_of(flat, row.stack, row.frame), "dim")
+        code = row.code or code_of(flat, row.stack, row.frame)
+        return Span("" if is_of_many_lines else code, "dim")
 
     def lines(self, row: ReportRow, width: int) -> list[Line]:
         """A finding takes several: what happened, the line of code, and what to do about it."""

@@ -11,7 +11,15 @@ from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.program.model import Failure, Program, Recording
 from jaxpr_tui.program.source_text import traced_text
 from jaxpr_tui.protocol.job import Job
-from jaxpr_tui.protocol.messages import Event, Finished, Output, Stage, TraceProgress, with_event
+from jaxpr_tui.protocol.messages import (
+    Event,
+    Finished,
+    Output,
+    Pinned,
+    Stage,
+    TraceProgress,
+    with_event,
+)
 from jaxpr_tui.view.log import Log
 from jaxpr_tui.view.tree.explorer import Explorer
 
@@ -25,6 +33,7 @@ class Loading(NamedTuple):
     progress: TraceProgress = TraceProgress()
     # What a retrace has yielded, which is held back until it is whole. None for the first trace.
     incoming: Recording | None = None
+    pinned: Job | None = None  # What traces the incoming program again.
     has_arrived: bool = False  # The retrace is whole, and the view is being carried over to it.
 
 
@@ -37,6 +46,9 @@ class LoadedPrograms:
         self.loading = job and Loading(job, time.monotonic())
         self.recording = Recording(failure=failure)
         self.olds: tuple[Program, ...] = ()  # What they are compared with: the last trace, or OLD.
+        # What traces the program again as it is, and likewise the one that it is compared with.
+        self._pinned: Job | None = None
+        self._pinned_old: Job | None = None
         self.failed_retrace: Failure | None = None  # The programs are then the last good ones.
         self.has_lost_process = False
         self.log = Log()
@@ -112,6 +124,10 @@ class LoadedPrograms:
             self.loading = loading._replace(stage=event.text)
         elif isinstance(event, TraceProgress):
             self.loading = loading._replace(progress=event)
+        elif isinstance(event, Pinned) and loading.incoming is None:
+            self._pinned = event.job
+        elif isinstance(event, Pinned):
+            self.loading = loading._replace(pinned=event.job)
         elif loading.incoming is None:
             self.recording = with_event(self.recording, event)
             self.loading = None if isinstance(event, Finished) else loading
@@ -151,7 +167,8 @@ class LoadedPrograms:
         else:
             self._first = self._first or (self.job, self.recording)
         if not self.old_target:
-            self.olds = self.programs
+            self.olds, self._pinned_old = self.programs, self._pinned
+        self._pinned = self.loading.pinned
         self.job, self.recording, self.loading = self.loading.job, self.loading.incoming, None
         self.failed_retrace, self.has_lost_process = None, False
         self.index, self._explorers = index, {index: explorer} if explorer else {}
@@ -160,7 +177,7 @@ class LoadedPrograms:
         """Go back to the programs of the first job, as they first open."""
         if self._first:
             (self.job, self.recording), self._first = self._first, None
-            self.olds = self.olds if self.old_target else ()
+            self.olds, self._pinned = self.olds if self.old_target else (), None
         self.failed_retrace, self._explorers, self.index = None, {}, 0
 
     def show(self, index: int) -> None:
@@ -171,6 +188,9 @@ class LoadedPrograms:
 
     def set_olds(self, olds: tuple[Program, ...]) -> None:
         self.olds = olds
+
+    def pin_old(self, job: Job) -> None:
+        self._pinned_old = job
 
     def fail(self, failure: Failure) -> None:
         self.recording = self.recording._replace(failure=self.failure or failure)
@@ -185,6 +205,12 @@ class LoadedPrograms:
         pairs = pair_programs(self.olds, self.programs) if self.olds else []
         olds = (old for old, new in pairs if new == self.index and old is not None)
         return next((self.olds[old] for old in olds), None)
+
+    @property
+    def sides(self) -> tuple[Job, Job] | None:
+        """The jobs that give the counterpart and the open program again, if both can be run."""
+        new = self._pinned or (self.job if self.job and self.job.target else None)
+        return (self._pinned_old, new) if self._pinned_old and new and self.counterpart else None
 
     def unpaired(self) -> list[str]:
         """A note for each program that only one side of a diff has."""

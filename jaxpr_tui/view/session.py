@@ -9,8 +9,9 @@ from typing import Any
 
 from jaxpr_tui.analysis.checks import checking
 from jaxpr_tui.analysis.program_names import choose_program, find_program, stopped_program
-from jaxpr_tui.analysis.reports import REPORTS, nan_report
+from jaxpr_tui.analysis.reports import REPORTS, comparing_report, nan_report
 from jaxpr_tui.extension.installed import QUESTIONS
+from jaxpr_tui.program import attachments
 from jaxpr_tui.program.captions import Caption
 from jaxpr_tui.program.errors import UserError, user_error
 from jaxpr_tui.protocol.answers import Answers
@@ -31,6 +32,11 @@ from jaxpr_tui.view.tasks import Tasks, Work
 from jaxpr_tui.view.tree.explorer import Explorer
 from jaxpr_tui.view.tree.steps import TreeChange, TreeChanges
 from jaxpr_tui.view.workspace import Workspace
+
+_NEEDS_TWO = (
+    "Only the numbers of two targets can be compared: those of diff, or one before and after r. "
+    "A snapshot has no inputs, and a script is never run again."
+)
 
 
 class Session:
@@ -274,7 +280,7 @@ class Session:
         self.workspace.open_prompt(None)
         self.workspace.open_page(page if page and page.outlives_retrace else None)
         if isinstance(page, ReportPage):
-            self.answers.prepare_for(REPORTS[page.kind])
+            self._prepare_for(page.kind)
         if isinstance(page, DiffPage) and self.loaded.counterpart:
             self.show_diff()
 
@@ -380,11 +386,24 @@ class Session:
     def show_diff(self) -> None:
         earlier, index, title = self.loaded.comparison()
         self._switch_to(index)
-        self.workspace.open_page(DiffPage(title, earlier))
+        self.workspace.open_page(DiffPage(title, earlier, can_run=self.loaded.sides is not None))
+
+    def can_show(self, kind: str) -> bool:
+        """A report on two programs needs both, unless a snapshot has its answer."""
+        program = self.loaded.program
+        is_saved = program is not None and attachments.find(program, REPORTS[kind].needs)
+        return kind != comparing_report() or bool(self.loaded.sides or is_saved)
 
     def show_report(self, kind: str) -> None:
+        if not self.can_show(kind):
+            raise user_error(_NEEDS_TWO)
         self.workspace.open_page(ReportPage(kind, self.startup.by))
+        self._prepare_for(kind)
+
+    def _prepare_for(self, kind: str) -> None:
         self.answers.prepare_for(REPORTS[kind])
+        if kind == comparing_report() and (sides := self.loaded.sides):
+            self.answers.compare(REPORTS[kind].needs, *sides, **dict(self.startup.asks))
 
 
 def _how_to_consent(kind: str) -> str:

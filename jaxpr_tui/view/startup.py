@@ -15,5 +15,8 @@ class StartupOptions(NamedTuple):
     program: str | None = None
     keys: tuple[str, ...] = ()
     asked: tuple[str, ...] = ()  # The kinds of question whose answers the tree is to show.
+    asks: tuple[
+        tuple[str, float], ...
+    ] = ()  # Fields of the request behind a report on two programs.
     by: Charge = "line"
     run: RunOptions = RunOptions()

@@ -34,6 +34,8 @@ class SurfaceContext(Protocol):
 
     def compute(self, tag: str, work: Work[Any]) -> None: ...
 
+    def show_report(self, kind: str) -> None: ...
+
     def offer(self, page: Any) -> None:
         """Open a page."""
 

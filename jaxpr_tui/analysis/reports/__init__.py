@@ -20,7 +20,7 @@ from jaxpr_tui.analysis.reports import (
 )
 from jaxpr_tui.analysis.reports.table import Report
 from jaxpr_tui.extension.declarations import ReportKind
-from jaxpr_tui.extension.installed import Extended, features
+from jaxpr_tui.extension.installed import QUESTIONS, Extended, features
 from jaxpr_tui.program.errors import suggestion, usage_error
 
 
@@ -96,6 +96,12 @@ def nan_report() -> str | None:
     return next((name for name, kind in REPORTS.items() if kind.explain_nan), None)
 
 
+def comparing_report() -> str | None:
+    """The one that runs two programs on the same inputs."""
+    needing = ((name, kind.needs) for name, kind in REPORTS.items() if kind.needs)
+    return next((name for name, needs in needing if QUESTIONS[needs].next_round), None)
+
+
 def sums_devices(kind: str) -> bool:
     """XLA's bytes are those of one device, and a jaxpr's those of whole arrays."""
     return REPORTS[kind].measure == "bytes" and not REPORTS[kind].needs
@@ -112,7 +118,7 @@ def extent(kind: str, lens: Lens) -> list[str]:
 def doubts_of(kind: str, lens: Lens, report: Report) -> list[Doubt]:
     """Why a guard cannot go by the total of this report."""
     doubts = [*of_abilities(lens.flat.program, REPORTS[kind].relies_on), *report.doubts]
-    if (remark := lens.flat.program.remark) and REPORTS[kind].measure != "count":
+    if (remark := lens.flat.program.remark) and REPORTS[kind].measure not in ("count", "error"):
         doubts.append(Doubt(f"It was {remark}.", "Put a jit around the transform.", True))
     return doubts
 

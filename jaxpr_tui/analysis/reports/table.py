@@ -37,6 +37,7 @@ class ReportRow:
     label: str = ""  # For a finding, which has this in place of a figure and a bar.
     advice: str = ""
     frame: Frame | None = None  # The line to show, if it is not that of `stack`.
+    code: str = ""  # In place of both, for a line that has no part in the program.
     related: Sequence[Related] = ()
     is_inherited: bool = False  # Whether its values only have the shape of an operand.
 
@@ -78,6 +79,8 @@ class Report:
     if_unknown: str = "Give every dimension a size."  # What to say unless it is complete.
     doubts: Sequence[Doubt] = ()  # Why a guard cannot go by its total.
     per_device: int | None = None  # Where the total is a sum over devices, and the split is known.
+    verdict: str = ""  # For its title, before the total.
+    is_positive: bool | None = None  # Whether it has found something, if the total does not tell.
 
     @property
     def total(self) -> float:

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+from argparse import Namespace
 from collections.abc import Sequence
 
+from jaxpr_tui.analysis.reports import comparing_report
 from jaxpr_tui.cli import starting
 from jaxpr_tui.cli.reading import groups, tracing_options
 from jaxpr_tui.cli.reading.parser import Parser
 from jaxpr_tui.control.checkouts import with_checkouts
 from jaxpr_tui.control.options import Options
+from jaxpr_tui.extension import installed
+from jaxpr_tui.program.errors import usage_error
 from jaxpr_tui.protocol.job import Job
 
 
 def _parser() -> Parser:
     parser = Parser("diff", "jaxpr-tui diff OLD NEW [ARG ...]")
+    groups.comparing(parser)
     groups.running(parser)
     groups.transforming(parser)
     groups.choosing(parser)
@@ -35,12 +40,39 @@ def read(words: Sequence[str], directory: str | None) -> Options:
         return tracing_options.snapshot_job(word, directory) or traced
 
     old, new = with_checkouts(*map(job_of, given.words[:2]))
-    return tracing_options.options_of(given, words, new, old)
+    asks = _read_comparing(given, old, new)
+    options = tracing_options.options_of(given, words, new, old)
+    options.startup = options.startup._replace(asks=asks)
+    return options
+
+
+def _read_comparing(given: Namespace, old: Job, new: Job) -> tuple[tuple[str, float], ...]:
+    """Any option for running both sides stands for that report. Gives the fields that they set."""
+    kind, values = comparing_report(), vars(given)
+    found = {
+        it: values[it.flag.removeprefix("--")] for it in installed.options(of_two_programs=True)
+    }
+    used = [it for it, value in found.items() if value is not None and value is not False]
+    if used and given.report not in (None, kind):
+        raise usage_error(f"{used[0].flag} and --report exclude each other.", "Choose one.")
+    given.report = kind if used else given.report
+    runs_both = kind is not None and given.report == kind
+    if given.output is not None and not runs_both:
+        raise usage_error("Under diff, -o saves a comparison of numbers.", "Add --values.")
+    if runs_both and (saved := old.snapshot or new.snapshot):
+        raise usage_error(
+            f"{saved.path} is a snapshot, which has neither the code nor the inputs to run.",
+            "Name two targets. git worktree gives the old code a directory of its own.",
+        )
+    return tuple((it.sets, found[it]) for it in used if it.sets)
 
 
 def main(options: Options) -> int:
     if starting.has_ui(options):
         return starting.explore(options)
-    from jaxpr_tui.cli.batch import comparing
+    from jaxpr_tui.cli.batch import comparing, two_runs
+
+    if (kind := options.startup.report) and kind == comparing_report():
+        return two_runs.run(options, kind)
 
     return comparing.run(options)

@@ -26,6 +26,15 @@ def asking(parser: Parser) -> None:
             parser.flag(option.flag, option.help)
 
 
+def comparing(parser: Parser) -> None:
+    for option in installed.options(of_two_programs=True):
+        if option.sets:
+            parser.option(option.flag, metavar="X", type=_fraction, help=option.help)
+        else:
+            parser.flag(option.flag, option.help)
+    parser.option("-o", dest="output", metavar="FILE.jaxprz", help="save NEW with that comparison")
+
+
 def running(parser: Parser) -> None:
     parser.option("--seed", metavar="N", type=_seed, help="accept made-up inputs, from this seed")
     parser.flag("--allow-effects", "let a run call the callbacks whose results it needs")
@@ -95,6 +104,12 @@ def _positive(text: str) -> int:
     if not re.fullmatch(r"\s*[1-9][0-9]{0,5}\s*", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 999999")
     return int(text)
+
+
+def _fraction(text: str) -> float:
+    if not re.fullmatch(r"\s*([0-9]{1,9}\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?\s*", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of 0 or more, such as 1e-3")
+    return float(text)
 
 
 def _seed(text: str) -> int:

@@ -62,7 +62,7 @@ def options_of(
     given: Namespace, own_words: Sequence[str], job: Job, old_job: Job | None = None
 ) -> Options:
     """`own_words` are the command's, without those that go to a script."""
-    added = [it for it in installed.options() if _is_given(given, it.flag)]
+    added = [it for it in installed.options() if _is_given(given, it.flag) and not old_job]
     formats = [name for name in FORMATS if _is_given(given, name)]
     printing = [option for option in added if option.prints]
     options = Options(

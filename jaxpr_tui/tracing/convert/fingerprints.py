@@ -15,7 +15,7 @@ import numpy as np
 from jaxpr_tui.program.nesting import Descent, descend
 from jaxpr_tui.program.table import Table
 from jaxpr_tui.tracing.convert import bytecode
-from jaxpr_tui.tracing.jax_compat import avals, jaxprs, wrappers
+from jaxpr_tui.tracing.jax_compat import avals, custom_rules, jaxprs, wrappers
 from jaxpr_tui.tracing.python import code_owners, objects
 from jaxpr_tui.tracing.python.objects import is_a
 
@@ -68,6 +68,7 @@ class _Reader:
         self._entered: dict[int, Any] = {}
 
     def value(self, value: Any, in_function: bool) -> Descent:
+        value = custom_rules.unwrapped(value)
         if (word := self._word(value, in_function)) is not None:
             self.words.append(word)
         elif len(self.words) > _MOST_PARTS:

@@ -36,7 +36,14 @@ class PythonSide:
         if not tangents.has_gradient:
             return body
         verdicts = [tangents.has_gradient.get(variable) for variable in variables]
+        numbers_of = {it: n for n, it in enumerate(variables)} if any(verdicts) else {}
+        gradients = (
+            (n, numbers_of.get(tangents.gradients.get(variables[n])))
+            for n, verdict in enumerate(verdicts)
+            if verdict
+        )
         return body._replace(
+            gradients=tuple((n, gradient) for n, gradient in gradients if gradient is not None),
             differentiated=tuple(n for n, verdict in enumerate(verdicts) if verdict is not None),
             without_gradient=tuple(n for n, verdict in enumerate(verdicts) if verdict is False),
             cuts=tuple(n for n, variable in enumerate(variables) if variable in tangents.cuts),

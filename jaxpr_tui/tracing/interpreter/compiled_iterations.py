@@ -10,24 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxpr_tui.tracing.interpreter.observers import CompiledTest
+from jaxpr_tui.tracing.interpreter.observers import CompiledTest, LoopParts
 from jaxpr_tui.tracing.interpreter.runnable import Runnable
 from jaxpr_tui.tracing.jax_compat import evaluation
 
 MOST_ITERATIONS = 4096  # Of one call.
-
-
-class LoopParts(NamedTuple):
-    """What a `scan` and a `while` have in common."""
-
-    body: Any
-    predicate: Any  # None for a scan.
-    length: int | None  # None for a while.
-    is_reversed: bool = False
-
-    def row(self, iteration: Any) -> Any:
-        """Of the scanned inputs and the stacked outputs."""
-        return self.length - 1 - iteration if self.length and self.is_reversed else iteration
 
 
 class Invariants(NamedTuple):

@@ -54,6 +54,12 @@ class Inputs:
     def made_up(self) -> int:
         return sum(map(_is_made_up, self._given))
 
+    def is_made_up(self, position: int) -> bool:
+        return _is_made_up(self._given[position])
+
+    def replace(self, position: int, array: Any) -> None:
+        self._given[position] = array
+
     def existing_bytes(self, program: Program) -> int:
         """Of those that take their memory already."""
         avals = (program.avals[aval] for aval in program.bodies[-1].avals)
@@ -68,7 +74,7 @@ class Inputs:
         for position in range(self._first_input, len(self._given)):
             aval, array = theirs.get(self._paths[position], (None, None))
             if aval is not None and aval_text(aval) == aval_text(self._avals[position]):
-                self._given[position] = array
+                self.replace(position, array)
 
     def _seed_for(self, position: int) -> list[int]:
         """By its path, so that an input gets the same data wherever it stands."""

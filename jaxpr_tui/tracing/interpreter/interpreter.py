@@ -187,19 +187,30 @@ class Interpreter:
         has_consts = any(jaxprs.consts_of(self.bodies[call.body]) for call in calls)
         is_steppable = calls and not (is_per_shard and has_consts)
         if is_steppable and plain and evaluation.is_plain_call(equation):
+            for observer in self.observers:
+                observer.calling(equation, step.position, operands)
             operands[:] = [operands[operand] for operand, _ in calls[plain[0]].feeds]
             return self.enter(step, plain[0], operands, enclosing)
         # Shards can go separate ways, so among them a loop or a branch runs whole.
         if is_steppable and not is_per_shard and calls[0].kind != "unlinked":
             if name == "cond":
-                branch = min(max(int(operands.pop(0).array), 0), len(calls) - 1)
-                return self.enter(step, branch, operands, enclosing)
+                return self._branch(step, operands)
             if name in ("scan", "while"):
                 return loops.run(self, step, operands)
             mapped = evaluation.mapped_mesh(equation)
             if mapped and not has_consts and not self._has_refs(calls[0]):
                 return self._per_shard(step, operands, mapped)
         return self._whole(step, operands, identities)
+
+    def _branch(self, step: Step, operands: list[LiveValue]) -> list[LiveValue]:
+        index = operands.pop(0)
+        branch = min(max(int(index.array), 0), len(step.calls) - 1)
+        outputs = self.enter(step, branch, operands, step.enclosing)
+        # An operand that a branch passes on must not get the notes of a result.
+        results = [LiveValue(it.array, it.aval, dict(it.notes)) for it in outputs]
+        for observer in self.observers:
+            observer.branched(step.position, index, results)
+        return results
 
     def _whole(
         self, step: Step, operands: list[LiveValue], identities: Sequence[Hashable]
@@ -224,6 +235,7 @@ class Interpreter:
             None if has_effects or is_opaque else function,
             step.enclosing.is_backward,
             space.is_per_shard,
+            space.function,
         )
         for observer in self.observers:
             observer.applied(application)

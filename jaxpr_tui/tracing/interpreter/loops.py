@@ -18,11 +18,10 @@ from jaxpr_tui.tracing.interpreter import compiled_iterations
 from jaxpr_tui.tracing.interpreter.compiled_iterations import (
     MOST_ITERATIONS,
     Invariants,
-    LoopParts,
     LoopState,
 )
 from jaxpr_tui.tracing.interpreter.endless import EndlessLoop, Repetition
-from jaxpr_tui.tracing.interpreter.observers import LiveValue, LoopObserver
+from jaxpr_tui.tracing.interpreter.observers import LiveValue, LoopObserver, LoopParts
 from jaxpr_tui.tracing.interpreter.steps import Arrived, BodyRunner, Step, StepFailed
 from jaxpr_tui.tracing.jax_compat import calls, evaluation, jaxprs
 
@@ -72,6 +71,21 @@ class _LoopRun:
         self._iterations_a_call = 1
         self._repetition = Repetition(self.equation) if self.length is None else None
         self.observers = list(filter(None, (it.follow(self) for it in runner.observers)))
+
+    @property
+    def parts(self) -> LoopParts:
+        copy, parts = self._step.enclosing.space.runnable.body, self._parts
+        return parts._replace(
+            body=copy(parts.body), predicate=parts.predicate and copy(parts.predicate)
+        )
+
+    @property
+    def original_body(self) -> Any:
+        return self._parts.body
+
+    @property
+    def invariants(self) -> tuple[list[LiveValue], ...]:
+        return self._predicate_consts, self._consts, self._xs
 
     @property
     def equations_applied(self) -> int:
@@ -227,8 +241,7 @@ class _LoopRun:
         parts = parts._replace(predicate=parts.predicate and self._to_compile(0))
         make = partial(compiled_iterations.compiled, parts, space.runnable, tests)
         function = space.once((id(self.equation), id(parts.body), id(parts.predicate), tests), make)
-        groups = self._predicate_consts, self._consts, self._xs
-        fixed = Invariants(*([value.array for value in group] for group in groups))
+        fixed = Invariants(*([value.array for value in group] for group in self.invariants))
         limits = np.int32(self.iteration), np.int32(stop)
         state, goes_on = self._step.run(function, fixed, list(carry), ys, test_inputs, *limits)
         return state, bool(goes_on)
@@ -252,7 +265,8 @@ class _LoopRun:
 
     def _next_stop(self, wanted: range) -> int:
         stop = self.iteration + self._iterations_a_call
-        for edge in (self.length and self.length - 1, self.length, wanted.start):
+        pauses = (observer.next_pause() for observer in self.observers)
+        for edge in (self.length and self.length - 1, self.length, wanted.start, *pauses):
             if edge and self.iteration < edge < stop:
                 stop = edge
         return stop

@@ -48,6 +48,20 @@ class Application(NamedTuple):
     again: Function | None
     is_backward: bool
     is_per_shard: bool  # Whether every array has a leading axis of shards.
+    function_for: Callable[[Any], Function]  # Like `again`, for a changed copy of the equation.
+
+
+class LoopParts(NamedTuple):
+    """What a `scan` and a `while` have in common."""
+
+    body: Any
+    predicate: Any  # None for a scan.
+    length: int | None  # None for a while.
+    is_reversed: bool = False
+
+    def row(self, iteration: Any) -> Any:
+        """Of the scanned inputs and the stacked outputs."""
+        return self.length - 1 - iteration if self.length and self.is_reversed else iteration
 
 
 class CompiledTest(NamedTuple):
@@ -71,6 +85,17 @@ class RunningLoop(Protocol):
     output_avals: Sequence[Any]  # Of its body: the carry, and then a row of each stacked output.
     carry: list[LiveValue]
     iteration: int  # The next one.
+
+    @property
+    def parts(self) -> LoopParts:
+        """As they may be run."""
+
+    @property
+    def original_body(self) -> Any: ...
+
+    @property
+    def invariants(self) -> tuple[list[LiveValue], ...]:
+        """The consts of the predicate, those of the body, and the scanned inputs."""
 
     @property
     def equations_applied(self) -> int:
@@ -120,6 +145,10 @@ class LoopObserver:
         """An iteration before `stop` that its test alone would not flag."""
         return None
 
+    def next_pause(self) -> int | None:
+        """An iteration at which a compiled call is to end, so that it sees the carry there."""
+        return None
+
     def wants_last(self) -> bool:
         """Whether the last iteration of a `while` is to be stepped through."""
         return False
@@ -147,6 +176,12 @@ class Observer:
         """An input or a const. A literal has no name."""
 
     def applied(self, application: Application) -> None: ...
+
+    def calling(self, equation: Any, position: Position, operands: Sequence[LiveValue]) -> None:
+        """The body of a plain call is about to be stepped through."""
+
+    def branched(self, position: Position, index: LiveValue, results: Sequence[LiveValue]) -> None:
+        """A `cond` has taken the branch of that index."""
 
     def moved(self, old: Sequence[LiveValue], new: Sequence[LiveValue], move: Function) -> None:
         """Values have entered or left a `shard_map`, by a function that only moves elements."""

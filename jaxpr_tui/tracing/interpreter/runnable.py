@@ -9,7 +9,7 @@ from jaxpr_tui.tracing.convert.sources import line_of
 from jaxpr_tui.tracing.interpreter import endless
 from jaxpr_tui.tracing.interpreter.effects import Effects
 from jaxpr_tui.tracing.interpreter.loop_bound import LoopBound
-from jaxpr_tui.tracing.jax_compat import evaluation, jaxprs, rewriting
+from jaxpr_tui.tracing.jax_compat import evaluation, jaxprs, kernels, rewriting
 from jaxpr_tui.tracing.kept.keeping import FreedArray
 from jaxpr_tui.tracing.kept.tapes import Replay, Tape
 
@@ -28,12 +28,13 @@ class Runnable:
         allows_effects: bool,
         tape: Tape | None = None,
         is_bounded: bool = False,
-        watches_loops: bool = False,
+        is_timed: bool = False,
     ) -> None:
         self._effects = Effects(jaxpr)
         self.unset = self._effects.unset
         self.loop_bound = LoopBound() if is_bounded else None
-        self._loop_watch = endless.CompiledWatch() if watches_loops and not is_bounded else None
+        self._loop_watch = None if is_timed or is_bounded else endless.CompiledWatch()
+        self._interpreted = {} if is_timed else {id(it): it for it in kernels.to_interpret(jaxpr)}
         needed = self._effects.needed
         self._replays: dict[int, Replay] = {}
         if tape is not None:
@@ -60,6 +61,11 @@ class Runnable:
             sentences.append(f"Not called, but given the script's own results: {_named(replayed)}.")
         if self._real:
             sentences.append(f"Really called: {_named(self._real)}.")
+        if self._interpreted:
+            sentences.append(
+                f"Run in Pallas's interpret mode, since this is a CPU: "
+                f"{_named(self._interpreted.values())}. A device may round otherwise."
+            )
         return tuple(sentences)
 
     def rewind(self) -> None:
@@ -112,6 +118,8 @@ class Runnable:
         if not _are_same(copies, originals):
             params = {key: jaxprs.map_bodies(it, self.body) for key, it in equation.params.items()}
             copy = equation.replace(params=params, effects=_remaining(equation, originals, copies))
+        if id(equation) in self._interpreted:
+            return [kernels.interpreted(copy)]
         if self.loop_bound and equation.primitive.name == "while":
             return rewriting.counting_while(copy, self.loop_bound.predicate(equation))
         watch = self._loop_watch if equation.primitive.name == "while" else None

@@ -24,8 +24,12 @@ def compiling_ahead(
     bodies: Sequence[Any],
     space: Space,
     settings: Callable[[], AbstractContextManager[Any]],
+    also: Callable[[Any, list[Any]], None] = lambda equation, types: None,
 ) -> Iterator[None]:
-    """The threads begin at the program's end, so that they meet the run in the middle."""
+    """The threads begin at the program's end, so that they meet the run in the middle.
+
+    `also` compiles what an observer will need for an equation with operands of these types.
+    """
     pending = _distinct_equations(program, bodies)
 
     def work() -> None:
@@ -35,6 +39,7 @@ def compiling_ahead(
                 with suppress(Exception):  # The run will come to it, and say what is wrong.
                     types = [_type_of(atom.aval) for atom in equation.invars]
                     space.function(equation).lower(types).compile()
+                    also(equation, types)
 
     count = min((os.cpu_count() or 1) - 1, _MOST_THREADS)
     threads = [threading.Thread(target=work, daemon=True) for _ in range(count)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import jax
@@ -34,7 +35,7 @@ def runnable_for(
 ) -> Runnable:
     tape = inputs.call.tape if inputs.call else None
     is_bounded = may_bound and inputs.made_up > 0
-    return Runnable(jaxpr, options.allows_effects, tape, is_bounded, watches_loops=may_bound)
+    return Runnable(jaxpr, options.allows_effects, tape, is_bounded, is_timed=not may_bound)
 
 
 def between_runs(kept: KeptTrace, inputs: Inputs, options: RunOptions) -> BetweenRuns:
@@ -66,18 +67,23 @@ def running(
 
 
 def compiled_outputs(
-    kept: KeptTrace, inputs: Inputs, runnable: Runnable, report: Callable[[str], None]
+    kept: KeptTrace,
+    inputs: Inputs,
+    runnable: Runnable,
+    report: Callable[[str], None],
+    copy: Any = None,
 ) -> list[Any]:
     """As NumPy's, or None for an output that holds no numbers.
 
     After the outputs comes an entry for each binder: what is left in it, if it is a written Ref.
+    A `copy` of the top level is compiled with its consts inside, as `jit` does.
     """
-    jaxpr = jaxprs.opened(runnable.body(kept.bodies()[-1]))
+    jaxpr = jaxprs.opened(runnable.body(kept.bodies()[-1]) if copy is None else copy)
     binders, consts = jaxprs.binders(jaxpr), len(jaxpr.constvars)
     written = set(jaxprs.written_binders(kept.bodies()[-1]))
 
-    def program(arrays: list[Any]) -> Any:
-        pairs = zip(arrays, binders, strict=True)
+    def program(inside: list[Any], arrays: list[Any]) -> Any:
+        pairs = zip([*inside, *arrays], binders, strict=True)
         given = [evaluation.new_ref(a) if evaluation.is_ref(b.aval) else a for a, b in pairs]
         outputs = jax.core.eval_jaxpr(jaxpr, given[:consts], *given[consts:])
         return [*outputs, *(ref[...] if k in written else None for k, ref in enumerate(given))]
@@ -86,7 +92,9 @@ def compiled_outputs(
         report("Running it compiled")
         try:
             given = [a[...] if evaluation.holds_ref(a) else a for a in arrays]
-            outputs = jax.block_until_ready(jax.jit(program)(given))
+            first = 0 if copy is None else len(kept.program.bodies[-1].const_previews)
+            outputs = jax.block_until_ready(jax.jit(partial(program, given[:first]))(given[first:]))
+            jax.effects_barrier()
         except Exception as error:  # This runs every lowering rule, and XLA.
             raise user_error(f"The compiled program failed: {brief(error)}") from None
         runnable.check()

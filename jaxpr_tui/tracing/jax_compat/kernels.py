@@ -1,11 +1,26 @@
-"""The grid and the blocks of a Pallas call, in a few words."""
+"""A Pallas call: its grid and its blocks in a few words, and a copy of it that a CPU can run."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from typing import Any
 
-from jaxpr_tui.tracing.jax_compat import private_names
+import jax
+
+from jaxpr_tui.tracing.jax_compat import jaxprs, private_names
+
+
+def to_interpret(jaxpr: Any) -> list[Any]:
+    """The calls that JAX refuses on this machine as they are."""
+    if "jax.experimental.pallas" not in sys.modules or jax.default_backend() != "cpu":
+        return []
+    calls = (it for it in jaxprs.all_equations(jaxpr) if it.primitive.name == "pallas_call")
+    return [call for call in calls if not call.params["interpret"]]
+
+
+def interpreted(call: Any) -> Any:
+    return call.replace(params={**call.params, "interpret": True})
 
 
 def summary(mapping: Any) -> str:

@@ -31,6 +31,12 @@ HOOKS = {
         "values have no Python names, and the calls in a loop are one group",
     ),
     "linearize": Hook("jax._src.interpreters.ad", "linearize", "zero gradients are not found"),
+    "backward": Hook(
+        "jax._src.interpreters.ad",
+        "backward_pass3",
+        "the outline shows no sizes of gradients",
+        "backward_pass",
+    ),
     "jit": Hook(
         "jax._src.pjit",
         "_infer_params",
@@ -87,6 +93,7 @@ REMAT_TRACER = "RematTracer"
 PARTIAL_EVAL_TRACER = "JaxprTracer"
 BACKWARD_NODE = "VJPNode"
 HIJAX_CALLS = ("CustomVJPTraced", "CustomJVPTraced", "RematTraced")
+HIJAX_RULES = ("CustomVJPTraced", "CustomJVPTraced")
 HIJAX_EINSUM = "Einsum"
 READ_EFFECT = "ReadEffect"
 INNER_EFFECTS = ("NamedAxisEffect", "InternalMutableArrayEffect")
@@ -156,6 +163,8 @@ API_WRAPPERS_FILE = "jax/_src/traceback_util.py"
 RULES_FILE, HIJAX_FILE = "custom_derivatives.py", "hijax.py"
 CONTROL_FLOW = "control_flow"
 
+RULE_PARAMS = ("bwd", "fwd_jaxpr_thunk", "fwd", "jvp_jaxpr_fun", "jvp_fun")
+
 # The private attributes and params that are read where they are needed, by whose they are.
 ATTRIBUTES = {
     "a tracer": ("_trace", "_line_info"),
@@ -166,6 +175,7 @@ ATTRIBUTES = {
         *("_args_flat", "_num_consts", "_lower_callable"),
     ),
     "a hijax equation": ("_prim",),
+    "the sum of a gradient": ("val",),
 }
 # Before `jax.make_user_context`, every cache is keyed by this setting, and little else reads it.
 OLD_CACHE_KEY = "jax_pgle_profiling_runs"

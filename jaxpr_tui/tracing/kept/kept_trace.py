@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,6 +12,7 @@ from jaxpr_tui.tracing.convert.traced_jaxpr import TracedJaxpr
 from jaxpr_tui.tracing.jax_compat import caches, settings
 from jaxpr_tui.tracing.kept.keeping import KeptBodies, RealCall
 from jaxpr_tui.tracing.kept.recipes import is_bare_type
+from jaxpr_tui.tracing.recording.rule_calls import RuleCall
 
 _WIDE = {"f64", "i64", "u64", "c128"}
 
@@ -29,6 +30,7 @@ class KeptTrace:
         traced: TracedJaxpr,
         bodies: list[Any],
         may_hold_arrays: bool,
+        rule_calls: Sequence[RuleCall],
         is_replaceable: bool = False,
         will_run: bool = False,
     ) -> None:
@@ -41,7 +43,7 @@ class KeptTrace:
         self.call: RealCall | None = None  # A script's, which takes the place of those two.
         self.memory: dict[str, Any] = {}  # What one answer leaves for the next, such as a compile.
         self.answers: dict[str, Attachment] = {}  # Those that were given at a script's calls.
-        self.is_replaceable = is_replaceable
+        self.rule_calls, self.is_replaceable = rule_calls, is_replaceable
         self._bodies: list[Any] | None = None
         self._loosely_kept: KeptBodies | None = None
         if program.failure is None and may_hold_arrays:

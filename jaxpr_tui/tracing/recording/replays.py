@@ -7,6 +7,7 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from jaxpr_tui.tracing.jax_compat import private_names
+from jaxpr_tui.tracing.recording.rule_calls import RuleCalls
 from jaxpr_tui.tracing.recording.tangents import Tangents
 from jaxpr_tui.tracing.recording.user_frames import UserFrames
 
@@ -17,24 +18,32 @@ class _PendingEquation(NamedTuple):
     source_info: Any  # The equation will have this very object.
     results: int
     earlier: dict[int, Any]  # The variable that each result stands for.
+    read: Sequence[Any] = ()  # Likewise for its operands.
 
 
 class Replays:
     def __init__(
-        self, frames: UserFrames, tangents: Tangents, variable_of: Callable[[Any], Any]
+        self,
+        frames: UserFrames,
+        tangents: Tangents,
+        rule_calls: RuleCalls,
+        variable_of: Callable[[Any], Any],
     ) -> None:
+        self._rule_calls = rule_calls
         self._frames, self._tangents, self._variable_of = frames, tangents, variable_of
         self._recipes: dict[int, _PendingEquation] = {}
 
     def clear(self) -> None:
         self._recipes.clear()
 
-    def note(self, caller: FrameType, results: Sequence[Any]) -> None:
+    def note(self, caller: FrameType, operands: Sequence[Any], results: Sequence[Any]) -> None:
         """After any bind that JAX makes on behalf of an earlier equation."""
         names, cuts = self._frames.names, self._tangents.cuts
-        if not (names or cuts) or (equation := _replayed(caller)) is None:
+        if not (names or cuts or self._rule_calls.roles) or (equation := _replayed(caller)) is None:
             return
         self.settle([equation])
+        if self._rule_calls.roles:
+            self._follow_operands(equation, operands, results)
         for earlier, result in zip(equation.outvars, results, strict=False):
             if earlier not in names and earlier not in cuts:
                 continue
@@ -43,6 +52,21 @@ class Replays:
             elif type(result).__name__ == private_names.PARTIAL_EVAL_TRACER:
                 self._wait_for(earlier, result)
 
+    def _follow_operands(
+        self, equation: Any, operands: Sequence[Any], results: Sequence[Any]
+    ) -> None:
+        """Those of custom rules."""
+        own = operands[len(operands) - len(equation.invars) :]  # Functions may stand before them.
+        for earlier, later in zip(
+            [*equation.invars, *equation.outvars], [*own, *results], strict=False
+        ):
+            self._rule_calls.pass_on(earlier, later)
+        first = next(iter(results), None)
+        is_pending = type(first).__name__ == private_names.PARTIAL_EVAL_TRACER
+        if is_pending and (info := getattr(first.recipe, "source_info", None)):  # type: ignore[union-attr]
+            known = self._recipes.get(id(info)) or _PendingEquation(info, len(results), {})
+            self._recipes[id(info)] = known._replace(read=equation.invars)
+
     def settle(self, equations: Sequence[Any]) -> None:
         """Give the results of these what their recipes had."""
         for equation in equations if self._recipes else ():
@@ -50,6 +74,9 @@ class Replays:
             if recipe and recipe.results == len(equation.outvars):
                 for position, earlier in recipe.earlier.items():
                     self._pass_on(earlier, equation.outvars[position])
+            if recipe and len(recipe.read) == len(equation.invars):
+                for earlier, later in zip(recipe.read, equation.invars, strict=True):
+                    self._rule_calls.pass_on(earlier, later)
 
     def _pass_on(self, earlier: Any, variable: Any) -> None:
         for name in self._frames.names.get(earlier, ()):

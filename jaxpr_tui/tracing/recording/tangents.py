@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import weakref
+from collections import deque
 from collections.abc import Callable, Sequence
 from itertools import compress
 from typing import Any
@@ -19,11 +21,15 @@ class Tangents:
     def __init__(self, variable_of: Callable[[Any], Any]) -> None:
         self.has_gradient: dict[Any, bool] = {}  # By each variable that was differentiated.
         self.cuts: set[Any] = set()  # Results without a tangent, of operands with one.
+        self.gradients: dict[Any, Any] = {}  # By each variable that was differentiated.
         self._variable_of = variable_of
+        # The variables of the last few linear jaxprs, which await their backward pass.
+        self._linearized: deque[tuple[weakref.ref[Any], list[Any]]] = deque(maxlen=64)
 
     def clear(self) -> None:
         self.has_gradient.clear()
         self.cuts.clear()
+        self.gradients.clear()
 
     def note_bind(self, trace: Any, operands: Sequence[Any], results: Sequence[Any]) -> None:
         if type(trace).__name__ not in (private_names.LINEARIZE_TRACE, private_names.JVP_TRACE):
@@ -39,11 +45,24 @@ class Tangents:
         if all(variable is None for variable in variables):
             return
         linear = jaxprs.opened(next(filter(jaxprs.is_jaxpr, outcome)))
+        self._linearized.append((weakref.ref(linear), variables))
         needed = _needed(linear)[-len(variables) :]
         asked = options.get("in_nzs") or [True] * len(variables)
         for variable, is_asked, is_needed in zip(variables, asked, needed, strict=True):
             if variable is not None and is_asked and _is_differentiable(variable.aval):
                 self.has_gradient[variable] = self.has_gradient.get(variable) or is_needed
+
+    def note_backward(self, given: Sequence[Any], outcome: Any) -> None:
+        """Older versions return the gradients, and newer ones add them up in an argument."""
+        linear = jaxprs.opened(given[0])
+        for known, variables in self._linearized:
+            if known() is not linear:
+                continue
+            is_returned = isinstance(outcome, list)
+            found = outcome if is_returned else [getattr(it, "val", None) for it in given[3]]
+            for variable, gradient in zip(variables, map(self._variable_of, found), strict=False):
+                if None not in (variable, gradient) and gradient.aval.shape == variable.aval.shape:
+                    self.gradients[variable] = gradient
 
 
 def _has_tangent(value: Any) -> bool:

@@ -20,6 +20,7 @@ from jaxpr_tui.tracing.jax_compat.avals import aval_text
 from jaxpr_tui.tracing.jax_compat.open_traces import StagingTraces
 from jaxpr_tui.tracing.recording.replays import Replays
 from jaxpr_tui.tracing.recording.roundings import Roundings
+from jaxpr_tui.tracing.recording.rule_calls import RuleCalls
 from jaxpr_tui.tracing.recording.rules import RuleLines
 from jaxpr_tui.tracing.recording.tangents import Tangents
 from jaxpr_tui.tracing.recording.user_frames import UserFrames
@@ -61,7 +62,8 @@ class Recorder:
         self.rules = RuleLines()
         self.staging_traces = StagingTraces()
         self.frames, self.tangents = UserFrames(variable_of), Tangents(variable_of)
-        self.replays = Replays(self.frames, self.tangents, variable_of)
+        self.rule_calls = RuleCalls(variable_of, self.give_up)
+        self.replays = Replays(self.frames, self.tangents, self.rule_calls, variable_of)
         self.roundings = Roundings()
         self.fault = ""
         self._staged: dict[Any, str] = {}  # Each variable seen, with what staged it.
@@ -79,6 +81,8 @@ class Recorder:
             hooks.wrapped("new_trace", self._wrap_init),
             hooks.wrapped("end_of_trace", self._wrap_end),
             hooks.wrapped("linearize", self._wrap_linearize),
+            hooks.wrapped("backward", self._wrap_backward),
+            self.rule_calls.noting(),
         ):
             try:
                 yield
@@ -98,6 +102,7 @@ class Recorder:
             self.frames.clear()
             self.tangents.clear()
             self.replays.clear()
+            self.rule_calls.clear()
 
     def notices(self) -> list[str]:
         if not self.fault:
@@ -134,7 +139,7 @@ class Recorder:
                         ):
                             self.roundings.note(operands, results[0])
                         if is_replay:
-                            self.replays.note(sys._getframe(1), results)
+                            self.replays.note(sys._getframe(1), operands, results)
                         elif (
                             can_follow
                             and results
@@ -184,6 +189,23 @@ class Recorder:
             return outcome
 
         return recording_linearize
+
+    def _wrap_backward(self, backward_pass: Any) -> Any:
+        def recording_backward(*args: Any, **options: Any) -> Any:
+            try:
+                outcome = backward_pass(*args, **options)
+            except BaseException as error:
+                hooks.drop_own_frames(error)
+                raise
+            try:
+                if self._working:
+                    with hooks.relying_on("backward"):
+                        self.tangents.note_backward(args, outcome)
+            except Exception as fault:
+                self.give_up(fault)
+            return outcome
+
+        return recording_backward
 
     def _wrap_init(self, initialise: Any) -> Any:
         def recording_init(trace: Any, *args: Any, **kwargs: Any) -> None:

@@ -293,8 +293,9 @@ class ScriptRun:
         from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
 
         program, bodies = convert(traced, self._recorder)
+        rule_calls = self._recorder.rule_calls.within(bodies)
         kept = KeptTrace(
-            program, traced, bodies, may_hold_arrays=is_last, will_run=self._script.will_run
+            program, traced, bodies, is_last, rule_calls, will_run=self._script.will_run
         )
         event = Caught(kept.program._replace(title=self._title, **fields))
         self.kept.append(kept)

@@ -35,7 +35,7 @@ def _kept(function: Callable[..., Any], *args: Any) -> KeptTrace:
     recorder = Recorder()
     traced = trace(function, args, {}, recorder)
     program, bodies = convert(traced, recorder)
-    return KeptTrace(program, traced, bodies, True)
+    return KeptTrace(program, traced, bodies, True, recorder.rule_calls.within(bodies))
 
 
 def _loss(used: Any, cut: Any) -> Any:

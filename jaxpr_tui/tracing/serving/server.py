@@ -6,16 +6,28 @@ import os
 from contextlib import nullcontext
 from typing import IO, TYPE_CHECKING, NoReturn
 
-from jaxpr_tui.program.errors import UserError, crash_report
+from jaxpr_tui.program import attachments
+from jaxpr_tui.program.errors import UserError, crash_report, describe
 from jaxpr_tui.program.model import Failure, Program
 from jaxpr_tui.protocol import messages
 from jaxpr_tui.protocol.job import Job
-from jaxpr_tui.protocol.messages import Cancel, Caught, Finished, Prepare, Question, Stage, Uses
+from jaxpr_tui.protocol.messages import (
+    Answer,
+    Cancel,
+    Caught,
+    Finished,
+    Pinned,
+    Prepare,
+    Question,
+    Stage,
+    Uses,
+)
 from jaxpr_tui.protocol.outbox import Outbox
 from jaxpr_tui.tracing.jax_compat import hooks, self_checks
 from jaxpr_tui.tracing.python import used_files
 from jaxpr_tui.tracing.python.progress import TraceSampler
 from jaxpr_tui.tracing.scripts.running import ScriptRun
+from jaxpr_tui.tracing.serving import pinning
 from jaxpr_tui.tracing.serving.examining import Examiner
 from jaxpr_tui.tracing.serving.questions import Questions
 from jaxpr_tui.tracing.user_code import collector, importing
@@ -49,7 +61,7 @@ class Server:
         try:
             while request := messages.receive(self._requests):
                 if isinstance(request, Question):
-                    self._questions.start(request, self._trace_asked_about(request))
+                    self._ask(request)
                 elif isinstance(request, Cancel):
                     self._questions.cancel(request.id)
                 elif isinstance(request, Prepare):
@@ -88,8 +100,11 @@ class Server:
         from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
 
         program, bodies = convert(traced, recorder)
+        if not program.failure:
+            pinning.check(job, program)
         self._traced.pop(job, None)
-        kept = KeptTrace(program, traced, bodies, True, is_replaceable=True)
+        rule_calls = recorder.rule_calls.within(bodies)
+        kept = KeptTrace(program, traced, bodies, True, rule_calls, is_replaceable=True)
         self._traced[job] = [kept]
         if len(self._traced) > _KEPT_JOBS:
             del self._traced[next(iter(self._traced))]
@@ -105,6 +120,7 @@ class Server:
         assert target is not None
         try:
             stage("Importing the target")
+            importing.pinned_text.update(target.texts)
             module, expression = importing.load(target.target, target.checkouts)
             with running_user_code("Importing JAX"):
                 import jax  # noqa: F401
@@ -121,6 +137,7 @@ class Server:
                 failure = program.failure and with_next_step(program.failure, job, assumed)
                 if not quiet:
                     self.send(Caught(program._replace(assumed=assumed, failure=failure)))
+                    self.send(Pinned(pinning.pinned(job, program)))
         except UserError as error:
             return error.failure
         return failure
@@ -138,11 +155,15 @@ class Server:
         self._traced[job] = run.kept
         return run.run()
 
-    def _trace_asked_about(self, question: Question) -> KeptTrace | None:
+    def _ask(self, question: Question) -> None:
         """A target that this process has not kept is traced again. A script is never run again."""
         job = question.job
         if job not in self._traced and job.target:
             self._questions.wait()
-            self._trace(job, quiet=True)
+            if failure := self._trace(job, quiet=True):
+                refusal = attachments.failed(question.kind, "\n".join(describe(failure)))
+                self.send(Answer(question.id, refusal))
+                return
         traces = self._traced.get(job, [])
-        return traces[question.program] if question.program < len(traces) else None
+        kept = traces[question.program] if question.program < len(traces) else None
+        self._questions.start(question, kept)

@@ -26,6 +26,7 @@ from jaxpr_tui.tracing.python import code_owners, used_files
 from jaxpr_tui.tracing.user_code.failures import environment_hint, running_user_code
 
 _by_path: dict[str, ModuleType] = {}
+pinned_text: dict[str, str] = {}  # What is imported in place of these files.
 _after_jax: list[Callable[[], None]] = []
 _BYTECODE_RESOLUTION = 2.0
 
@@ -38,7 +39,7 @@ def add_directory(directory: str) -> None:
 
 def keep_text(path: str) -> None:
     path = os.path.abspath(path)
-    code_owners.loaded_text[path] = read_source(path) or ""
+    code_owners.loaded_text[path] = pinned_text.get(path) or read_source(path) or ""
     used_files.note(path)
 
 
@@ -61,6 +62,8 @@ def watch_imports() -> None:
                 if name.partition(".")[0] != "jax" and code_owners.owner(self.path) == "user":
                     keep_text(self.path)
                     is_recent = time.time() - os.path.getmtime(self.path) < _BYTECODE_RESOLUTION
+            if text := pinned_text.get(os.path.abspath(self.path)):
+                return self.source_to_code(text, self.path)
             # Cached bytecode is checked to the second, and would hide a quick second edit.
             if is_recent:
                 return self.source_to_code(self.get_data(self.path), self.path)

@@ -11,6 +11,7 @@ from jaxpr_tui.analysis.flow import ValueSource
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.matching import typos
 from jaxpr_tui.analysis.numbers import Equation, Item
+from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.program.model import Frame
 from jaxpr_tui.program.text import counted
@@ -252,7 +253,7 @@ def toggle_pane(session: Session, name: str) -> None:
 
 
 def reports(session: Session) -> None:
-    session.offer(ReportMenu(session.show_report))
+    session.offer(ReportMenu(filter(session.can_show, REPORTS), session.show_report))
 
 
 # The world outside

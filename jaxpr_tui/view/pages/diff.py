@@ -9,6 +9,8 @@ from typing import Any
 
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.matching import filtered
+from jaxpr_tui.analysis.reports import REPORTS, comparing_report
+from jaxpr_tui.extension.installed import QUESTIONS
 from jaxpr_tui.program import attachments
 from jaxpr_tui.program.model import Program
 from jaxpr_tui.render import comparison_table
@@ -26,9 +28,11 @@ _LOWEST_FOR_COSTS, _TALL = 16, 30
 class DiffPage(Page):
     """It compares an earlier program with the open one, under that one's filter and DCE."""
 
-    def __init__(self, name: str, earlier: Program) -> None:
+    def __init__(self, name: str, earlier: Program, can_run: bool) -> None:
         super().__init__()
-        self.title, self._earlier = name, earlier
+        self.title, self._earlier, self._can_run = name, earlier, can_run
+        self._report = comparing_report()
+        self._key = QUESTIONS[REPORTS[self._report].needs].key if self._report else ""
         self._table: DiffTable | None = None
         self._rows: list[DiffRow] = []
         self._change_rows: list[int] = []
@@ -39,10 +43,13 @@ class DiffPage(Page):
 
     def hints(self) -> list[Hint]:
         steps = Hint("n N", "next, previous change")
-        return [steps, Hint("enter", "go to it or unfold"), Hint("escape", "back")]
+        run = [Hint(self._key, "compare the numbers")] if self._key and self._can_run else []
+        return [steps, *run, Hint("enter", "go to it or unfold"), Hint("escape", "back")]
 
     def handlers(self) -> dict[str, Handler]:
+        kind = self._report
         return super().handlers() | {
+            **({self._key: lambda context: context.show_report(kind)} if kind else {}),
             "n": lambda context: self._step(context.times),
             "N": lambda context: self._step(-context.times),
         }

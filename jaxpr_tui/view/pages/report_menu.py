@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.extension.installed import QUESTIONS
@@ -16,9 +16,9 @@ _WIDEST = 76
 class ReportMenu(Page):
     title = "reports"
 
-    def __init__(self, choose: Callable[[str], None]) -> None:
+    def __init__(self, kinds: Iterable[str], choose: Callable[[str], None]) -> None:
         super().__init__()
-        self._kinds, self._choose = list(REPORTS), choose
+        self._kinds, self._choose = list(kinds), choose
 
     @property
     def size(self) -> int:

@@ -14,14 +14,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxpr_tui.features.checks.analysis.watches import Seen, Watch, disturbed
-from jaxpr_tui.program import paths
 from jaxpr_tui.program.paths import Address
 from jaxpr_tui.tracing.interpreter.numbers import as_numbers
 from jaxpr_tui.tracing.interpreter.observers import Application, Observer
-from jaxpr_tui.tracing.jax_compat import evaluation, jaxprs, rewriting
+from jaxpr_tui.tracing.interpreter.tapping import Copies
+from jaxpr_tui.tracing.jax_compat import evaluation, rewriting
 from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
 
-_CONTROL = ("cond", "scan", "while")
 _SAMPLE = 1 << 16  # Elements.
 
 
@@ -41,12 +40,12 @@ class Watched:
 
 class Watching(Observer):
     def __init__(self, kept: KeptTrace, watched: Mapping[Address, Sequence[Watched]]) -> None:
-        self._program, self._bodies, self._watched = kept.program, kept.bodies(), watched
+        self._watched = watched
         self._inside: dict[Address, list[Watched]] = {}  # By each holder, and each of its calls.
         for address, members in watched.items():
             for end in range(2, len(address)):
                 self._inside.setdefault(address[:end], []).extend(members)
-        self._copies: dict[Address, Any] = {}
+        self._copies = Copies(kept.program, kept.bodies(), watched, self._testing, self._miss)
         self._disturbed: Collection[Watched] = ()
         self._lock = threading.Lock()  # XLA calls back from threads of its own.
 
@@ -117,46 +116,15 @@ class Watching(Observer):
     # Compiled
 
     def to_compile(self, holder: Address, call: int, jaxpr: Any) -> Any:
-        place = (*holder, call)
-        if place not in self._inside:
-            return jaxpr
-        if place not in self._copies:
-            self._copies[place] = self._copy(place, jaxpr)
-        return self._copies[place]
+        return self._copies.of_body(holder, call, jaxpr)
 
-    def _copy(self, place: Address, jaxpr: Any) -> Any:
-        """Each call site gets its own, since a body that is shared has several lines."""
-        equations = list(jaxprs.opened(jaxpr).eqns)
-        for position, equation in enumerate(equations):
-            address = (*place, position)
-            if address in self._inside:
-                equations[position] = self._copy_of_holder(address, equation)
-            elif members := self._watched.get(address):
-                if any(not atom.aval.sharding.mesh.empty for atom in equation.outvars):
-                    for it in members:
-                        it.was_missed = True
-                    continue
-                function = partial(self._apply_and_test, equation, members)
-                equations[position] = rewriting.in_place_of(equation, function)
-        return jaxprs.rebuilt(jaxpr, equations, list(jaxprs.consts_of(jaxpr)))
-
-    def _copy_of_holder(self, address: Address, equation: Any) -> Any:
-        calls = paths.calls_at(self._program, address)
-        is_plain = evaluation.is_plain_call(equation) or equation.primitive.name in _CONTROL
-        reachable = list(map(id, map(jaxprs.opened, jaxprs.replaceable_bodies(equation))))
-        numbers = {id(jaxprs.opened(self._bodies[call.body])): k for k, call in enumerate(calls)}
-        for key, number in numbers.items():
-            if not (is_plain and key in reachable):
-                self._miss((*address, number))
-
-        def changed(jaxpr: Any) -> Any:
-            number = numbers.get(id(jaxprs.opened(jaxpr)))
-            return self.to_compile(address, number, jaxpr) if number is not None else jaxpr
-
-        if not is_plain:
+    def _testing(self, address: Address, equation: Any) -> Any:
+        members = self._watched[address]
+        if any(not atom.aval.sharding.mesh.empty for atom in equation.outvars):
+            for it in members:
+                it.was_missed = True
             return equation
-        params = {key: jaxprs.map_bodies(it, changed) for key, it in equation.params.items()}
-        return equation.replace(params=params)
+        return rewriting.in_place_of(equation, partial(self._apply_and_test, equation, members))
 
     def _apply_and_test(self, equation: Any, members: Sequence[Watched], *given: Any) -> list[Any]:
         """Python is called only where there is a fault, and says whether to disturb it."""

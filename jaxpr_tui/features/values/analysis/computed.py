@@ -85,6 +85,10 @@ class Computed:
         number = self._readings[atom] if atom >= 0 else NONE
         return None if number == NONE else self.record.reading(number)
 
+    def rms(self, value: Value) -> float | None:
+        number = self._readings[value]
+        return None if number == NONE else self.record.rms_of(number)
+
     def preview(self, value: Value) -> str:
         number = self._readings[value]
         return "" if number == NONE else self.record.preview(number)

@@ -18,6 +18,7 @@ _PIECE = 1 << 18  # It stays in the processor's cache from one statistic to the 
 class ArraySummary(NamedTuple):
     reading: Reading
     preview: str  # Empty unless the array is tiny.
+    rms: float  # Of its finite elements, unless it has a NaN.
 
     @property
     def is_finite(self) -> bool:
@@ -27,7 +28,7 @@ class ArraySummary(NamedTuple):
 def summarise(numbers: Any) -> ArraySummary:
     """A complex number counts by its magnitude."""
     elements = numbers.reshape(-1)
-    low, high, total = math.inf, -math.inf, 0.0
+    low, high, total, norm = math.inf, -math.inf, 0.0, 0.0
     nans = infs = zeros = 0
     with np.errstate(all="ignore"):
         for start in range(0, elements.size, _PIECE):
@@ -43,13 +44,22 @@ def summarise(numbers: Any) -> ArraySummary:
                 least, most = float(piece.min()), float(piece.max())
             low, high = min(low, least), max(high, most)
             total += float(np.einsum("i->", piece, dtype=np.float64, casting="unsafe"))
+            norm = math.hypot(norm, _norm(piece, max(-least, most)))
         finite = elements.size - nans - infs
         if not finite:
             low = high = math.nan
         histogram = _histogram(elements, low, high)
     mean = min(max(total / finite, low), high) if finite else math.nan
     reading = Reading(low, high, mean, elements.size, nans, infs, zeros, histogram)
-    return ArraySummary(reading, _preview(numbers) if numbers.size <= MAX_PREVIEW_ELEMENTS else "")
+    preview = _preview(numbers) if numbers.size <= MAX_PREVIEW_ELEMENTS else ""
+    return ArraySummary(reading, preview, math.nan if nans else norm / math.sqrt(max(finite, 1)))
+
+
+def _norm(piece: Any, largest: float) -> float:
+    """The squares of a gradient that has vanished or exploded do not fit its dtype."""
+    if piece.dtype.kind == "f" and 1e-12 < largest < 1e12:
+        return math.sqrt(np.einsum("i,i->", piece, piece))
+    return largest * float(np.linalg.norm(piece / np.float64(largest))) if largest else 0.0
 
 
 def magnitudes(elements: Any) -> Any:

@@ -12,6 +12,7 @@ from jaxpr_tui.features.values.child.run import ValuesRun
 from jaxpr_tui.features.values.record.values import (
     NONE,
     READING,
+    RMS,
     Loop,
     Origin,
     Values,
@@ -77,7 +78,8 @@ class _RecordBuilder:
         packed.frombytes(b"".join(READING.pack(*summary.reading) for summary in readings))
         for summary in readings:
             starts.append(starts[-1] + len(summary.preview))
-        origins = self._origins()
+        origins, rms = self._origins(), column()
+        rms.frombytes(b"".join(RMS.pack(summary.rms) for summary in readings))
         return Values(
             paths=self._table.paths,
             holders=holders,
@@ -95,6 +97,7 @@ class _RecordBuilder:
             was_seeded=run.seed is not None,
             made_up=run.inputs.made_up,
             compiled_nans=run.compiled_nans,
+            rms=rms,
             remarks=run.runnable.remarks(),
             unread=self._unread_outputs(),
             call=run.inputs.call.number if run.inputs.call else None,

@@ -30,4 +30,5 @@ def _counts_alone(record: Values) -> Values:
         origins=tuple(it._replace(why=why, wrap=it.wrap and why) for it in record.origins),
         loops=tuple(loop._replace(sizes=()) for loop in record.loops),
         has_numbers=False,
+        rms=column(),
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from jaxpr_tui.program import paths
 from jaxpr_tui.program.codec import Malformed
-from jaxpr_tui.program.model import Column, Program
+from jaxpr_tui.program.model import Column, Program, column
 from jaxpr_tui.program.paths import Address, Paths
 
 KIND = "values"
@@ -46,6 +46,8 @@ class Reading(NamedTuple):
 
 
 READING = struct.Struct(f"<dddqqqq{BINS}s")
+RMS = struct.Struct("<d")
+_NO_NUMBERS = column()
 _READING_INTS = READING.size // 4
 
 
@@ -104,10 +106,15 @@ class Values(NamedTuple):
     call_gave_nan: bool = False  # Whether that call did, when the script made it.
     was_seeded: bool = False  # Whether the user has asked for the made-up inputs.
     has_numbers: bool = True  # False in a file that is to hold no element: only counts are left.
+    rms: Column = _NO_NUMBERS  # Of each reading, as `RMS` packs it. It may be empty.
 
     def reading(self, number: int) -> Reading:
         data = self.packed[number * _READING_INTS : (number + 1) * _READING_INTS]
         return Reading(*READING.unpack(data))
+
+    def rms_of(self, number: int) -> float | None:
+        data = self.rms[2 * number : 2 * number + 2]
+        return abs(RMS.unpack(data)[0]) if data else None
 
     def preview(self, number: int) -> str:
         return self.previews[self.preview_starts[number] : self.preview_starts[number + 1]]
@@ -123,7 +130,7 @@ def validate(record: Values, program: Program) -> None:
     lengths = len(record.packed), len(record.blamed), len(record.preview_starts)
     if lengths != (count * _READING_INTS, count, count + 1):
         raise Malformed("the columns of the values differ in length")
-    if len(record.holders) != len(record.calls):
+    if len(record.holders) != len(record.calls) or len(record.rms) not in (0, 2 * count):
         raise Malformed("the columns of the values differ in length")
     top = program.bodies[-1]
     binders = len(top.const_previews) + len(top.input_names)

@@ -1,0 +1,1 @@
+"""The runs behind each answer, in the tracing process."""

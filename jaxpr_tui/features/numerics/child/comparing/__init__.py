@@ -1,0 +1,1 @@
+"""Running two programs in turn, and finding by value where they part."""

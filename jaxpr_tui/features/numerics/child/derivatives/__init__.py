@@ -1,0 +1,1 @@
+"""Testing custom rules against finite differences of their own functions."""

@@ -1,0 +1,1 @@
+"""Running a program beside a copy of it in 64 bits."""

@@ -1,0 +1,1 @@
+"""The answers of this feature, as plain data."""

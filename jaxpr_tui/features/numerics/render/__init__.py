@@ -1,0 +1,1 @@
+"""What the answers add to the tree."""
