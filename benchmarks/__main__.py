@@ -166,6 +166,24 @@ def checks(_directory):
     row("`train.py`: a later step under `check`", watched, "under `python`", plain, 1.25)
 
 
+def numerics(_directory):
+    small = "tests.programs.models:gpt(12, 96, 512, 32)"
+    ours, peer = median_pair(
+        partial(runs.command, "diff", small, small, "--values", "--json"),
+        partial(runs.command, small, "--values", "--filter", "nan", "--print"),
+    )
+    row("`diff --values` of a GPT of width 96", ours, "the values of one side", peer, 3)
+    for case in (small, "tests.cases.numerics:long_chain()"):
+        ours, peer = (runs.once(how, case)["memory"] for how in ("compared", "values"))
+        what = f"`{case.partition(':')[2]}`: memory of `diff --values`"
+        row(what, ours, "that of one side's values", peer, 2, "MiB")
+    ours, peer = median_pair(
+        lambda: runs.once("precision", small)["seconds"],
+        lambda: runs.once("values", small)["seconds"],
+    )
+    row("`precision` of a GPT of width 96", ours, "its values", peer, 5)
+
+
 def compiling(_directory):
     linen = runs.once("compiled", "tests.programs.models:flax_linen()")
     what = f"`flax_linen()`: reading {linen['instructions']:,} instructions"
@@ -207,6 +225,7 @@ PARTS = {
         running,
         nans,
         checks,
+        numerics,
         compiling,
         page,
     )

@@ -54,9 +54,26 @@ def checked(function, args):
 def values(function, args):
     import jaxpr_tui
 
-    args, start = real(args), time.perf_counter()
+    idle, args, start = peak(), real(args), time.perf_counter()
     jaxpr_tui.trace(function, *args).find("nan")
+    return {"seconds": time.perf_counter() - start, "memory": peak() - idle}
+
+
+def precision(function, args):
+    import jaxpr_tui
+
+    args, start = real(args), time.perf_counter()
+    assert jaxpr_tui.trace(function, *args).report("precision").total > 0
     return {"seconds": time.perf_counter() - start}
+
+
+def compared(function, args):
+    import jaxpr_tui
+
+    idle, args = peak(), real(args)
+    trace = jaxpr_tui.trace(function, *args)
+    assert not trace.compare(trace)
+    return {"memory": peak() - idle}
 
 
 def real(args):
@@ -109,5 +126,6 @@ def compiled(function, args):
 if __name__ == "__main__":
     module, _, expression = sys.argv[2].partition(":")
     case = eval(expression, vars(importlib.import_module(module)))
-    how = {it.__name__: it for it in (jitted, stepped, checked, values, structure, compiled)}
+    ways = jitted, stepped, checked, values, precision, compared, structure, compiled
+    how = {it.__name__: it for it in ways}
     print(json.dumps(how[sys.argv[1]](*case)))

@@ -24,9 +24,12 @@ def whole_process(case):
 
 
 def whole_report(case):
-    target = f"tests/cases/numerics.py:{case}"
-    command = [*COMMAND, target, "--report", "nans"]
-    return timed(subprocess.run, command, capture_output=True, cwd=ROOT, check=True)[0]
+    return command(f"tests/cases/numerics.py:{case}", "--report", "nans")
+
+
+def command(*words):
+    """The seconds of the whole of it."""
+    return timed(subprocess.run, [*COMMAND, *words], capture_output=True, cwd=ROOT, check=True)[0]
 
 
 def training_step(*command):

@@ -242,3 +242,14 @@ def many_origins(count):
         return total
 
     return total_of_logs, (-jnp.ones(4),)
+
+
+def long_chain():
+    """Its 150 values of 32 MiB each would take 4.7 GiB if all were kept."""
+
+    def function(x):
+        for _ in range(50):
+            x = jnp.sin(x) * 0.5 + x
+        return x
+
+    return function, (jax.ShapeDtypeStruct((2048, 4096), jnp.float32),)

@@ -108,11 +108,12 @@ def _carrying(
 
 def _extended(jaxpr: Any, binder: Any, equation: Any, outputs: list[Any]) -> Any:
     inner = jaxprs.opened(jaxpr)
+    unnamed = {"arg_names": ("",) * (len(inner.invars) + 1), "result_paths": ("",) * len(outputs)}
     return jaxprs.rebuilt(
         jaxpr,
         [*inner.eqns, equation],
         list(jaxprs.consts_of(jaxpr)),
         invars=[*inner.invars, binder],
         outvars=outputs,
-        debug_info=inner.debug_info._replace(arg_names=None, result_paths=None),
+        debug_info=inner.debug_info._replace(**unnamed),
     )

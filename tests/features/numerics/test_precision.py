@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -177,3 +178,15 @@ def test_a_guard_and_a_snapshot(tmp_path):
         "digits"
         in Driver.of(jaxpr_tui.load(saved)._program, report="precision").press("escape").text
     )
+
+
+def test_a_callback_in_a_long_loop_leaves_a_gap_only_if_it_is_called():
+    def looped_from(start):
+        def step(count, x):
+            called = partial(jax.pure_callback, np.cos, jax.ShapeDtypeStruct((), np.float32))
+            return lax.cond(count == start, called, jnp.cos, lax.nextafter(x, x))
+
+        return precision(lambda x: lax.fori_loop(0, 2000, step, x), np.float32(1))
+
+    assert "cannot run in 64 bits" not in str(looped_from(2000))
+    assert "pure_callback at test_precision.py" in str(looped_from(1500))

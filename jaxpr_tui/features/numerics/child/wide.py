@@ -13,10 +13,11 @@ import numpy as np
 from jax import lax
 from jax.extend import core
 
-from jaxpr_tui.features.numerics.child.errors import is_float
+from jaxpr_tui.features.numerics.child.errors import is_float, own_unit
 from jaxpr_tui.tracing.jax_compat import calls, evaluation, jaxprs, settings
 
-_TIED_TO_BITS = {"bitcast_convert_type", "nextafter", "ffi_call", "rng_uniform"}
+_EXACT = {"bitcast_convert_type", "nextafter"}
+_TIED_TO_BITS = {*_EXACT, "ffi_call", "rng_uniform"}
 _WITH_COMBINERS = ("scatter", "reduce", "select_and_scatter")
 
 
@@ -82,6 +83,10 @@ def _widened_combiner(jaxpr: Any) -> Any:
     return jaxprs.opened(closed) if jaxprs.opened(jaxpr) is jaxpr else closed
 
 
+def rounds(equation: Any) -> bool:
+    return bool(own_unit(equation)) and equation.primitive.name not in _EXACT
+
+
 def through_narrow(function: Any, equation: Any, operands: Sequence[Any]) -> list[Any]:
     """For what cannot be widened. An error of its operands still passes through it."""
     dtypes = (getattr(atom.aval, "dtype", None) for atom in equation.invars)
@@ -111,8 +116,11 @@ class Wide:
                 pass
         avals = (atom.aval for atom in equation.outvars)
         if any(is_float(getattr(aval, "dtype", None)) for aval in avals):
-            self.unwidened.append(equation)
+            self.left_narrow(equation)
         return through_narrow(partial(evaluation.bind, equation), equation, operands)
+
+    def left_narrow(self, equation: Any) -> None:
+        self.unwidened.append(equation)
 
     def evaluate(self, jaxpr: Any, inputs: Sequence[Any]) -> list[Any]:
         inner = jaxprs.opened(jaxpr)
@@ -193,7 +201,23 @@ class Pair(NamedTuple):
 
 
 class SideBySide(Wide):
-    """Each value is a `Pair`, and the narrow one decides the control flow."""
+    """Each value is a `Pair`, and the narrow one decides the control flow.
+
+    `uncounted` gets, by id, the equations whose own rounding both runs share.
+    """
+
+    def __init__(self, uncounted: dict[int, Any]) -> None:
+        super().__init__()
+        self._uncounted = uncounted
+
+    def left_narrow(self, equation: Any) -> None:
+        def note() -> None:
+            self._uncounted[id(equation)] = equation
+
+        if rounds(equation) and equation.primitive.name.endswith("callback"):
+            jax.debug.callback(note)  # Most stand in a branch that only an error takes.
+        elif rounds(equation):
+            note()
 
     def given(self, array: Any, aval: Any) -> Any:
         return Pair(as_typed(array, aval), widen(array, aval))

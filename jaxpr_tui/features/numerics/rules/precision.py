@@ -53,8 +53,6 @@ CHECK = Check(
     """,
     find=find,
     needs=FOR_CHECK,
-    unsure=lambda lens: " ".join(
-        it for it in lens.attachments[FOR_CHECK].run.gaps if "64 bits already" not in it
-    ),
+    unsure=lambda lens: " ".join(lens.attachments[FOR_CHECK].run.gaps),
     yields_to=("lossy-cast", "lost-update", "rounded-constant", "nan"),
 )

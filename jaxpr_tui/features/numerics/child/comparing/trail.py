@@ -25,6 +25,7 @@ from jaxpr_tui.tracing.interpreter.observers import (
     Position,
     RunningLoop,
 )
+from jaxpr_tui.tracing.jax_compat.arrays import held_aval
 from jaxpr_tui.tracing.jax_compat.avals import describe_aval
 
 _NOTE = "node"
@@ -106,7 +107,7 @@ class Sketching(Observer):
         known = tuple(it for it in operands if it is not None)
         sources, found = [self.nodes[it] for it in known], sketches.sketch(numbers)
         self._sketches.frombytes(found.tobytes())
-        key = getattr(aval, "dtype", None) or getattr(aval.inner_aval, "dtype", None)
+        key = getattr(held_aval(aval), "dtype", None) or type(aval)
         if key not in self._dtypes:
             self._dtypes[key] = describe_aval(aval).dtype or "?"
         node = Node(
@@ -243,10 +244,8 @@ class _LoopSketching(LoopObserver):
         self._sketching, self._loop, self._window = sketching, loop, window
         self._name, self._started = loop.equation.primitive.name, loop.equations_applied
         self._is_affordable = False
-        self._known_at, self._known = (
-            0,
-            list(map(node_of, loop.carry)),
-        )  # The last carry with nodes.
+        # The last carry that has nodes, and its iteration.
+        self._known, self._known_at = list(map(node_of, loop.carry)), 0
         self._fixed = [node_of(value) for group in loop.invariants for value in group]
         self._starts: dict[int, list[int | None]] = {0: self._known}  # The carry at each pause.
         self._rows: dict[int, list[int | None]] = {}  # Of each iteration that was stepped through.

@@ -131,9 +131,8 @@ class ShadowLoop(LoopObserver):
 
     def _function(self) -> Any:
         if id(self._loop.equation) not in self._functions:
-            both = SideBySide()
-            jitted = jax.jit(partial(_iterations, self._loop.parts, both), donate_argnums=2)
-            self._functions[id(self._loop.equation)] = jitted, both
+            iterations = partial(_iterations, self._loop.parts, SideBySide(self._unwidened))
+            self._functions[id(self._loop.equation)] = jax.jit(iterations, donate_argnums=2)
         return self._functions[id(self._loop.equation)]
 
     def ran_compiled(self, count: int, state: Any, has_stopped_it: bool) -> None:
@@ -143,7 +142,7 @@ class ShadowLoop(LoopObserver):
         if not self._has_run_compiled:
             self._compiled.append(loop.equation)
         self._has_run_compiled = True
-        done, (function, both) = range(loop.iteration - count, loop.iteration), self._function()
+        done, function = range(loop.iteration - count, loop.iteration), self._function()
 
         def run(pair: Any, ys: list[Pair]) -> Any:
             fixed = Invariants(*(list(map(pair, group)) for group in loop.invariants))
@@ -158,7 +157,6 @@ class ShadowLoop(LoopObserver):
             if self._flow is not None:  # Its rows are written over by the next call.
                 unrounded, self._ys = run(_unrounded, self._stacked())
             carry, self._ys = run(_pair, self._stacked())
-        self._unwidened.update((id(it), it) for it in both.unwidened if errors.own_unit(it))
         for number, (value, pair) in enumerate(zip(loop.carry, carry, strict=True)):
             value.array = pair.narrow
             if not ((gap := gap_of(value, pair.wide)) and gap.error):

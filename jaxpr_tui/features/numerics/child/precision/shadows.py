@@ -30,11 +30,8 @@ from jaxpr_tui.tracing.interpreter.observers import (
 )
 from jaxpr_tui.tracing.jax_compat import evaluation
 
-_MOST_TRIED = (
-    3  # Operands of one equation whose parts are worked out, each by one more application.
-)
+_MOST_TRIED = 3  # Operands of an equation whose parts are worked out, by one application each.
 _WIDE_UNIT = 2.0**-53
-_EXACT = ("bitcast_convert_type", "nextafter")
 
 
 class WideFunctions:
@@ -59,7 +56,7 @@ class WideFunctions:
                     return application.function_for(copy)(operands)
             except Exception:  # Any rule may refuse 64 bits, and so may a device.
                 self._copies[id(equation)] = None
-        if errors.own_unit(equation) and equation.primitive.name not in _EXACT:
+        if wide.rounds(equation):
             self.unwidened[id(equation)] = equation
         assert application.again is not None
         with wide.in_x64():
