@@ -112,6 +112,7 @@ def test_the_list_is_text_when_piped(tmp_path):
         "tracers",
         "nan",
         "silent",
+        "port",
         "fusion",
         "transformer",
     ]
@@ -172,6 +173,7 @@ CLAIMS = {
         [("", "NaN: 0 × −inf, in the backward pass"), ("!", "inf: log of 0")],
     ],
     "silent": [[("", "key-reuse"), ("", "broadcast"), ("j enter", "= sub")]],
+    "port": [[("", "the outputs differ"), ("", "jnp.einsum"), ("enter", "= dot_general")]],
     "fusion": [
         [("", "≡2"), ("", "reduce_sum 4"), ("", "1 kernel"), ("tab j", "%value")],
         [("", "buffers · 72.0 MiB"), ("", "temporaries 0 B"), ("R j enter", "peak 32.0 GiB")],

@@ -50,6 +50,12 @@ def test_the_readmes_first_answer_is_the_real_one():
     assert shown in cli(*commands(ROOT / "README.md")[0]).stdout
 
 
+@needs("numerics")
+def test_the_parting_that_is_shown_is_the_real_one():
+    page = ROOT / "docs" / "numbers.md"
+    assert blocks(page, "text")[0] in cli(*commands(page)[0]).stdout
+
+
 @needs("values")
 def test_the_pytest_guard_passes_as_written_and_fails_in_f32(tmp_path):
     guard = blocks(ROOT / "docs" / "sharing.md", "python")[0]

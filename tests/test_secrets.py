@@ -107,6 +107,35 @@ def test_a_snapshot_of_a_script(command, tmp_path, answer, options):
     assert (b"traced_comment" in data) == (not options)
 
 
+PARTING = """
+import os, jax, jax.numpy as jnp
+KEY = os.environ["MY_KEY"]
+
+@jax.custom_jvp
+def doubled(x):
+    return 2 * x
+doubled.defjvps(lambda dx, y, x: x * dx)  # traced_comment
+
+def old(p):
+    return {KEY: jnp.abs(p[KEY])}  # traced_comment
+
+def new(p):
+    return {KEY: (p[KEY] * 1e-9 + p[KEY]) - p[KEY], "other": doubled(p[KEY])}
+old_args = new_args = ({KEY: jnp.full(40, 55555.0)},)
+"""
+
+
+@pytest.mark.parametrize("options", [[], ["--no-source"]])
+@pytest.mark.parametrize("kind", ["precision", "derivatives", "numbers"])
+@needs("numerics")
+def test_a_snapshot_of_where_numbers_part(command, tmp_path, kind, options):
+    old, new = (f"{write(tmp_path, 'p.py', PARTING)}:{name}" for name in ("old", "new"))
+    words = ["diff", old, new, "--values"] if kind == "numbers" else [new, "--report", kind]
+    command(*words, "-o", "s.jaxprz", *options)
+    check(unpacked(tmp_path / "s.jaxprz"), tmp_path, has_source=not options)
+    assert cli_json(tmp_path / "s.jaxprz", "--report", kind)["rows"]
+
+
 def test_a_retrace_says_which_field_changed_and_not_its_text(command, tmp_path):
     live = command("run", "--json", "-o", "s.jaxprz", "s.py", "SECRET_argument")
     saved = cli_json(tmp_path / "s.jaxprz")["programs"]

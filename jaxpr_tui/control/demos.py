@@ -20,7 +20,7 @@ def _tour() -> list[deck.Slide]:
 
 
 def _demo_of(slide: deck.Slide) -> str:
-    return slide.words[0].partition(".py:")[0] if slide.words else ""
+    return next((word.partition(".py:")[0] for word in slide.words if ".py:" in word), "")
 
 
 def catalogue() -> dict[str, str]:
