@@ -21,6 +21,7 @@ PACKAGE = os.path.dirname(jaxpr_tui.__file__)
 # These stand in for JAX's own functions, and their guards are what is being tested.
 WRAPPERS = {"observed", "watched", "recording_bind", "recording_init", "looking", "_look"}
 WRAPPERS |= {"drop_own_frames", "_on_event", "recording_end", "recording_linearize"}
+WRAPPERS |= {"noting_call", "recording_backward", "NotingRule.__call__", "RuleCalls._note"}
 
 
 class Injected(Exception):
@@ -73,7 +74,7 @@ def main():
     assert under_run(collect) == (expected, 3)
     count = 0
     for step in steps:
-        if step.co_name in WRAPPERS or step.co_name.startswith("<"):
+        if WRAPPERS & {step.co_name, step.co_qualname} or step.co_name.startswith("<"):
             continue
 
         def inject(frame, event, _, step=step):

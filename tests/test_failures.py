@@ -150,7 +150,7 @@ def test_a_hook_that_has_moved_costs_only_its_feature(tmp_path, name):
         f"""
         {"" if name in ("shortcut", "pytrees", "callback") else "import jax"}
         from jaxpr_tui.tracing.jax_compat.hooks import HOOKS
-        HOOKS[{name!r}] = HOOKS[{name!r}]._replace(attribute="moved")
+        HOOKS[{name!r}] = HOOKS[{name!r}]._replace(attribute="moved", other_name="")
         import jax
         f = jax.jit(jax.vmap(lambda x: jax.jit(lambda y: y * 2)(x)))
         if __name__ == "__main__":

@@ -40,14 +40,17 @@ def read(words: Sequence[str], directory: str | None) -> Options:
         return tracing_options.snapshot_job(word, directory) or traced
 
     old, new = with_checkouts(*map(job_of, given.words[:2]))
-    asks = _read_comparing(given, old, new)
+    report, asks = _read_comparing(given, old, new)
+    given = Namespace(**{**vars(given), "report": report})
     options = tracing_options.options_of(given, words, new, old)
     options.startup = options.startup._replace(asks=asks)
     return options
 
 
-def _read_comparing(given: Namespace, old: Job, new: Job) -> tuple[tuple[str, float], ...]:
-    """Any option for running both sides stands for that report. Gives the fields that they set."""
+def _read_comparing(
+    given: Namespace, old: Job, new: Job
+) -> tuple[str | None, tuple[tuple[str, float], ...]]:
+    """The report, which any option for running both sides stands for, and the fields they set."""
     kind, values = comparing_report(), vars(given)
     found = {
         it: values[it.flag.removeprefix("--")] for it in installed.options(of_two_programs=True)
@@ -55,8 +58,8 @@ def _read_comparing(given: Namespace, old: Job, new: Job) -> tuple[tuple[str, fl
     used = [it for it, value in found.items() if value is not None and value is not False]
     if used and given.report not in (None, kind):
         raise usage_error(f"{used[0].flag} and --report exclude each other.", "Choose one.")
-    given.report = kind if used else given.report
-    runs_both = kind is not None and given.report == kind
+    report = kind if used else given.report
+    runs_both = kind is not None and report == kind
     if given.output is not None and not runs_both:
         raise usage_error("Under diff, -o saves a comparison of numbers.", "Add --values.")
     if runs_both and (saved := old.snapshot or new.snapshot):
@@ -64,7 +67,7 @@ def _read_comparing(given: Namespace, old: Job, new: Job) -> tuple[tuple[str, fl
             f"{saved.path} is a snapshot, which has neither the code nor the inputs to run.",
             "Name two targets. git worktree gives the old code a directory of its own.",
         )
-    return tuple((it.sets, found[it]) for it in used if it.sets)
+    return report, tuple((it.sets, found[it]) for it in used if it.sets)
 
 
 def main(options: Options) -> int:

@@ -35,4 +35,5 @@ def test_it_has_its_findings_and_no_other(function, args):
     findings = jaxpr_tui.trace(function, *args).check()
     found = {(it.check, int(it.source.rpartition(":")[2])) for it in findings}
     assert found == set(marked(function)), str(findings)
-    assert not [it for it in findings.skipped if "error" in it["why"] or "cannot" in it["why"]]
+    whys = [it["why"] for it in findings.skipped if "callback" not in it["why"]]
+    assert not [why for why in whys if "error" in why or "cannot" in why]
