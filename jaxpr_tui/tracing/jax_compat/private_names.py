@@ -160,6 +160,7 @@ CORE, CONFIG, PMAP = "jax._src.core", "jax._src.config", "jax._src.pmap"
 PXLA = "jax._src.interpreters.pxla"
 CORE_FILE, API_FILE = "jax/_src/core.py", "jax/_src/api.py"
 API_WRAPPERS_FILE = "jax/_src/traceback_util.py"
+API_CALLING_BACK = "flat_fun"  # From 0.12.2 on, `vmap` calls its function through this.
 RULES_FILE, HIJAX_FILE = "custom_derivatives.py", "hijax.py"
 CONTROL_FLOW = "control_flow"
 

@@ -363,7 +363,8 @@ def _layer(raw: _Raw) -> Layer:
 def _transform(frame: FrameType | None) -> str:
     """The public transform that is making a trace. A primitive's own rule has none."""
     name = ""
-    while frame is not None and frame.f_code.co_name != private_names.BIND_WITH_TRACE:
+    ends = private_names.BIND_WITH_TRACE, private_names.API_CALLING_BACK
+    while frame is not None and frame.f_code.co_name not in ends:
         code = frame.f_code
         if code.co_filename.endswith(private_names.API_FILE):
             name = getattr(code, "co_qualname", code.co_name).split(".")[0].strip("_")

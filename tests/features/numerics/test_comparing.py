@@ -60,7 +60,7 @@ def test_a_faithful_port_agrees():
 
 @pytest.mark.parametrize(
     ("slip", "old_code", "why"),
-    [("epsilon", "1e-6", "takes 0.01, where OLD's takes 1e-6"), ("halves", "jnp.split", "slice")],
+    [("epsilon", "1e-6", "takes 0.01, where OLD's takes 1e-6"), ("halves", "jnp.split", "split")],
 )
 def test_a_slip_in_a_scan_is_found_in_its_first_iteration(slip, old_code, why):
     answer = of_cases(ported.first(), ported.second(slip))

@@ -189,4 +189,4 @@ def test_a_callback_in_a_long_loop_leaves_a_gap_only_if_it_is_called():
         return precision(lambda x: lax.fori_loop(0, 2000, step, x), np.float32(1))
 
     assert "cannot run in 64 bits" not in str(looped_from(2000))
-    assert "pure_callback cannot run in 64 bits" in str(looped_from(1500))
+    assert re.search("pure_callback .*cannot run in 64 bits", str(looped_from(1500)))
