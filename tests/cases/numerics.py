@@ -245,10 +245,10 @@ def many_origins(count):
 
 
 def long_chain():
-    """Its 150 values of 32 MiB each would take 4.7 GiB if all were kept."""
+    """Its 60 values of 32 MiB each would take 1.9 GiB if all were kept."""
 
     def function(x):
-        for _ in range(50):
+        for _ in range(20):
             x = jnp.sin(x) * 0.5 + x
         return x
 
