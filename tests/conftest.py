@@ -1,3 +1,4 @@
+import os
 import shlex
 import shutil
 
@@ -7,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from jaxpr_tui import features
 from jaxpr_tui.cli import parse
 from jaxpr_tui.control.controller import Controller
+from jaxpr_tui.loading import last_trace
 from jaxpr_tui.loading.loader import Loader
 from jaxpr_tui.program.errors import UserError
 from jaxpr_tui.protocol.messages import Caught, Finished
@@ -17,6 +19,7 @@ collect_ignore = [
     for folder in (ROOT / "tests" / "features").iterdir()
     if folder.name not in features.NAMES
 ]
+os.environ[last_trace.SWITCH] = "1"  # Only its own tests use the cache, in a folder of theirs.
 _PATIENT = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=150, derandomize=True, **_PATIENT)
 settings.register_profile("thorough", max_examples=5_000, **_PATIENT)

@@ -19,7 +19,7 @@ from jaxpr_tui.program.lazy import lazy
 from jaxpr_tui.program.text import counted
 from jaxpr_tui.render import comparison_table, found
 from jaxpr_tui.render.diff_table import DiffTable
-from jaxpr_tui.render.listing import Listing
+from jaxpr_tui.render.listing import Listing, counts
 from jaxpr_tui.render.notation import Notation
 from jaxpr_tui.render.places import code_of
 from jaxpr_tui.render.report_table import ReportTable
@@ -34,14 +34,15 @@ def check_shown(unsure: Sequence[Doubt], is_positive: bool) -> None:
 
 def as_page(lens: Lens, section: Section) -> str:
     """A program that is too large for a page still shows the answer."""
-    name, listing = lens.flat.program.name, Listing.of(lens)
+    name, listing = lens.flat.program.name, Listing.of(lens, grouping=None)
+    summary = f"{name} · {plain(counts(lens))} · {section.title}"
     try:
         page.check_size(listing)
     except UserError as error:
         words = f"{error.failure.message} Save it, and open that in a terminal."
         entries = [Paragraph([[Span(words, "warning")]], is_prose=True), *section.entries]
-        return page.framed(page.document(name, section._replace(entries=entries), None))
-    return page.framed(page.document(name, section, listing))
+        return page.framed(page.document(name, section._replace(entries=entries), None), summary)
+    return page.framed(page.document(name, section, listing), summary)
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,10 @@ class Equations(Sequence[Equation]):
         return list(self) == list(other) if isinstance(other, Equations | list) else NotImplemented
 
     def __repr__(self) -> str:
-        places = [display.place(*line[:2]) for line in found.by_line(self._lens, self._members)]
+        places = [
+            display.place(self._lens.flat, *line[:2])
+            for line in found.by_line(self._lens, self._members)
+        ]
         return display.brief(counted(len(self), "equation"), places)
 
     def __str__(self) -> str:
@@ -122,7 +126,12 @@ class ReportAnswer:
         table = self._shareable
         table = table.with_rows(list(table.report.lead or table.rows))
         places = [
-            display.place(row.source, table.code(row).text, f"{table.cells(row)[0]}{_subject(row)}")
+            display.place(
+                table.lens.flat,
+                row.source,
+                table.code(row).text,
+                f"{table.cells(row)[0]}{_subject(row)}",
+            )
             for row in table.rows
         ]
         return display.brief(table.title, places)
@@ -163,7 +172,7 @@ class DiffAnswer:
             if (source := diff.source(entry)) not in places:
                 lens, equation = diff.side(entry)
                 places[source] = display.place(
-                    source, code_of(lens.flat, lens.flat.stacks[equation])
+                    lens.flat, source, code_of(lens.flat, lens.flat.stacks[equation])
                 )
         peak = comparison_table.totals("", self._table.costs["peak"])
         cost = f", peak {peak.growth}" if self._table.costs["peak"].growth else ""
@@ -175,4 +184,4 @@ class DiffAnswer:
         return "\n".join(as_text.section(sections.diff(self._table)))
 
     def _repr_html_(self) -> str:
-        return as_page(self._shareable.diff.new, sections.diff(self._shareable))
+        return as_page(self._shareable.diff.new, sections.diff_by_line(self._shareable))

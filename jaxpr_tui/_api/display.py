@@ -9,8 +9,9 @@ import subprocess
 import sys
 from collections.abc import Sequence
 
+from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.program.text import escape_controls
-from jaxpr_tui.render.places import without_directory
+from jaxpr_tui.render.places import short_source
 
 _PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 _LONGEST_REPR = 236  # pytest cuts the middle out of a longer one.
@@ -35,9 +36,9 @@ def start_ui(code: str, words: Sequence[str], pipes: Sequence[int] = ()) -> subp
     return subprocess.Popen([sys.executable, "-P", "-c", start, arguments], pass_fds=pipes)
 
 
-def place(source: str | None, code: str, figure: str = "") -> str:
+def place(flat: Flat, source: str | None, code: str, figure: str = "") -> str:
     code = code if len(code) <= _LONGEST_CODE else f"{code[: _LONGEST_CODE - 1]}…"
-    return " ".join(filter(None, [figure, without_directory(source), code and f"`{code}`"]))
+    return " ".join(filter(None, [figure, short_source(flat, source), code and f"`{code}`"]))
 
 
 def brief(title: str, places: Sequence[str]) -> str:

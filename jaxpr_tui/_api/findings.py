@@ -64,7 +64,10 @@ class Findings(Sequence[Finding]):
 
     def __repr__(self) -> str:
         table = self._shareable()
-        places = [display.place(row.source, table.code(row).text, row.label) for row in table.rows]
+        places = [
+            display.place(table.lens.flat, row.source, table.code(row).text, row.label)
+            for row in table.rows
+        ]
         return display.brief(table.report.total_text, places)
 
     def __str__(self) -> str:

@@ -73,6 +73,12 @@ class Flat:
         twin._source_of_stack = cache(twin.provenance.source)
         return twin
 
+    def following(self, files: frozenset[int]) -> Flat:
+        """Likewise, with an equation's source in these files of a library, if it has one there."""
+        twin = self.charged_by(self.charge)
+        twin.provenance.followed = files
+        return twin
+
     def with_sources(self, source: Callable[[Equation], str | None]) -> Flat:
         twin = copy.copy(self)
         twin._own_source = source

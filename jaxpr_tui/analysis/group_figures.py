@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, islice
 
 from jaxpr_tui.analysis import names
 from jaxpr_tui.analysis.lens import Lens
-from jaxpr_tui.analysis.numbers import Equation, Value, span
+from jaxpr_tui.analysis.numbers import Equation, Value, as_value
 from jaxpr_tui.analysis.parameters import elements, parameters
 from jaxpr_tui.analysis.reports import flops, residuals
 from jaxpr_tui.analysis.reports.consts import first_reader
@@ -64,13 +64,26 @@ def first_user(lens: Lens, value: Value) -> Equation | None:
     return reader
 
 
+def variables_of(lens: Lens, start: Equation, end: Equation) -> list[Value]:
+    """Of a run of equations: its result, and then what its first ones read from outside."""
+    flat, result = lens.flat, result_of(lens, start, end)
+    own = _own(lens, start, end)[:_LOOKED_AT]
+    read = (as_value(atom) for it in own if lens.present[it] for atom in lens.operands(it))
+    outside = (it for it in read if it is not None and flat.definers[it] < start)
+    last = [value for it in own[-1:] for value in lens.results(it)[:1]]
+    return list(dict.fromkeys([*(last if result is None else [result]), *outside]))
+
+
+def _own(lens: Lens, start: Equation, end: Equation) -> Sequence[Equation]:
+    """Without those in their bodies."""
+    equations = lens.flat.site_of(start).equations
+    return equations[bisect_left(equations, start) : bisect_left(equations, end)]
+
+
 def result_of(lens: Lens, start: Equation, end: Equation) -> Value | None:
     """The last value that a run of equations hands on within its own pass."""
-    flat = lens.flat
-    site, is_backward = flat.site_of(start), flat.is_backward(start)
-    own = site.equations[bisect_left(site.equations, start) : bisect_left(site.equations, end)]
-    equation: Equation
-    for equation in reversed(own[-_LOOKED_AT:] or span(0, 0)):
+    flat, is_backward = lens.flat, lens.flat.is_backward(start)
+    for equation in reversed(_own(lens, start, end)[-_LOOKED_AT:]):
         for value in lens.results(equation):
             readers = (flat.readers[slot] for slot in islice(flat.reading_slots(value), _LOOKED_AT))
             is_read = any(r >= end and flat.is_backward(r) <= is_backward for r in readers)

@@ -1,20 +1,19 @@
-"""The calls, trips and scopes around an equation, merged into one path of groups."""
+"""The calls, iterations and scopes around an equation, merged into one path of groups."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from jaxpr_tui.analysis.repeats import GroupKind
 from jaxpr_tui.program.model import Frame, Program
-from jaxpr_tui.program.source_text import lines_of
 from jaxpr_tui.program.table import Table
 
 _COMPREHENSIONS = ("<genexpr>", "<listcomp>", "<dictcomp>", "<setcomp>")
 _PLUMBING = re.compile(r"_(?!_call__).*|<.*|.*(wrapper|wrapped).*|inner|fun|fn|f")
-_CALLEE = re.compile(rb"([A-Za-z_][\w.]*)\(")
+_INLINE = "<lambda on its caller's line>"
 
 
 class GroupName(NamedTuple):
@@ -22,12 +21,12 @@ class GroupName(NamedTuple):
     kind: GroupKind
     called_from: Frame | None = None  # Tells two calls in a row apart, where no turn is known.
     level: int = -1  # Which of the turns around the equation it stands for.
+    is_call: bool = False  # For a scope: whether it also stands for a call of the user's function.
 
 
 Path = tuple[GroupName, ...]
-LoopLines = tuple[
-    int, ...
-]  # For each turn around an equation, the line of its loop, or 0 for a call.
+# For each turn around an equation, the line of its loop, or 0 for a call.
+LoopLines = tuple[int, ...]
 
 
 class Surroundings(NamedTuple):
@@ -42,7 +41,7 @@ class Surroundings(NamedTuple):
 class _Chain(NamedTuple):
     calls: Path  # Of the user's functions, outermost first.
     files: tuple[str, ...]  # The name of each one's file.
-    library: Path  # The function that the last one called, if it is a library's.
+    library: Path  # The functions that the last one has called, in a library that is followed.
 
 
 def scope_steps(names: Iterable[str]) -> Path:
@@ -52,10 +51,10 @@ def scope_steps(names: Iterable[str]) -> Path:
 class GroupPaths:
     """Many stacks differ only in their innermost line, and so have one *chain* of calls."""
 
-    def __init__(self, program: Program, stacks: Iterable[int]) -> None:
+    def __init__(self, program: Program, stacks: Iterable[int], followed: Container[int]) -> None:
         self._scopes = program.scopes
         numbers: Table[_Chain] = Table()
-        self.chain_of = {stack: numbers[_chain(program, stack)] for stack in stacks}
+        self.chain_of = {stack: numbers[_chain(program, stack, followed)] for stack in stacks}
         self._chains = list(numbers)
 
     def fits(self, chain: int, shape: LoopLines) -> bool:
@@ -90,49 +89,40 @@ class GroupPaths:
         return paths
 
 
-def _chain(program: Program, stack: int) -> _Chain:
+def _chain(program: Program, stack: int, followed: Container[int]) -> _Chain:
     calls, files = [], []
     called: list[Frame] = []
     caller = None
     for frame in (program.frames[number] for number in reversed(program.stacks[stack].frames)):
         if program.files[frame.file].library:
-            called.append(frame)
+            called += [frame] if frame.file in followed else []
             continue
-        is_nameless = frame.function == "<lambda>"
-        label = f"lambda, line {caller.line}" if caller and is_nameless else frame.function
-        calls.append(GroupName(label, "function", caller))
+        calls.append(GroupName(_function_label(frame, caller), "function", caller))
         files.append(os.path.basename(program.files[frame.file].path))
         caller, called = frame, []
-    library = (
-        (GroupName(_library_name(program, caller, called), "function", caller),) if called else ()
-    )
+    names = (it.function for it in called if not _PLUMBING.fullmatch(it.function.split(".")[-1]))
+    library = tuple(GroupName(name, "library") for name in dict.fromkeys(names))
     return _Chain(tuple(calls), tuple(files), library)
 
 
-def _library_name(program: Program, caller: Frame | None, called: list[Frame]) -> str:
-    """As the user's line spells it, or else the first function that is not plumbing."""
-    if caller and (text := program.files[caller.file].text):
-        line = "".join(lines_of(text)[caller.line - 1 : caller.line]).encode(errors="replace")
-        expression = line[
-            caller.column : caller.end_column if caller.end_line == caller.line else None
-        ]
-        # In `f(a).g(b)`, the call that counts is not the first.
-        if (callee := _CALLEE.match(expression)) and not re.search(rb"\)\.", expression):
-            return callee[1].decode(errors="replace")
-    names = (frame.function for frame in called)
-    public = (name for name in names if not _PLUMBING.fullmatch(name.rpartition(".")[2]))
-    return next(public, called[0].function)
+def _function_label(frame: Frame, caller: Frame | None) -> str:
+    if frame.function != "<lambda>" or caller is None:
+        return frame.function
+    is_inline = frame.file == caller.file and caller.line <= frame.line <= caller.end_line
+    return _INLINE if is_inline else f"lambda, line {caller.line}"
 
 
 def _steps(chain: _Chain, shape: LoopLines) -> Path:
     steps, calls = [], 0
     for level, line in enumerate(shape):
         if line:
-            steps.append(GroupName(f"loop at {chain.files[calls - 1]}:{line}", "trip", None, level))
+            label = f"loop at {chain.files[calls - 1]}:{line}"
+            steps.append(GroupName(label, "iteration", None, level))
         else:
             steps.append(chain.calls[calls]._replace(level=level))
             calls += 1
-    return tuple(step for step in steps or chain.calls if not step.label.endswith(_COMPREHENSIONS))
+    parts_of_a_line = (*_COMPREHENSIONS, _INLINE)
+    return tuple(step for step in steps or chain.calls if not step.label.endswith(parts_of_a_line))
 
 
 def _interleave(steps: Path, depths: list[int], library: Path, scopes: tuple[str, ...]) -> Path:
@@ -144,7 +134,7 @@ def _interleave(steps: Path, depths: list[int], library: Path, scopes: tuple[str
         done += len(entered)
         is_named = entered and (step.label.endswith("__call__") or step.label == entered[-1])
         if is_named:  # A module's scope already stands for its `__call__`.
-            path[-1] = path[-1]._replace(level=step.level)
+            path[-1] = path[-1]._replace(level=step.level, is_call=True)
         else:
             path.append(step)
     return (*path, *(scope_steps(scopes[done:]) or library))

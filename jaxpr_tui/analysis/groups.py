@@ -6,8 +6,9 @@ A group is a run of neighbours, so that regrouping never changes the order of th
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby, islice, repeat
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby, repeat
 from operator import countOf
 from typing import Literal, NamedTuple
 
@@ -20,16 +21,22 @@ from jaxpr_tui.analysis.group_paths import (
     Surroundings,
     scope_steps,
 )
-from jaxpr_tui.analysis.repeats import Group, tidied
+from jaxpr_tui.analysis.line_groups import Lines, add_lines
+from jaxpr_tui.analysis.repeats import Group, join_only_children, tidied
 from jaxpr_tui.program.limits import SMALL_PROGRAM
-from jaxpr_tui.program.model import Body, Program
+from jaxpr_tui.program.model import Body, Program, column
 from jaxpr_tui.program.table import Table
 
-Grouping = Literal["nesting", "call stack", "scope"]
-GROUPINGS: tuple[Grouping, ...] = ("nesting", "call stack", "scope")
+Grouping = Literal["tree", "outline", "scopes"]  # By the bodies alone, by call, by name scope.
+GROUPINGS: tuple[Grouping, ...] = ("tree", "outline", "scopes")
 
-_FEWEST_LOOSE = 3
+_SMALL_BODY = 12  # Unless it has lines of the user's, groups would outnumber its equations.
 _FORWARD, _BACKWARD = GroupName("forward", "pass"), GroupName("backward", "pass")
+
+
+def first_grouping(equation_count: int) -> Grouping:
+    """Unless the user has chosen one."""
+    return "outline" if equation_count > SMALL_PROGRAM else "tree"
 
 
 class _Run(NamedTuple):
@@ -52,83 +59,82 @@ class _Open(NamedTuple):
     turn: int
     group: Group
 
-
-def groups_of(program: Program, body: Body, grouping: Grouping) -> list[Group]:
-    """The outermost ones, in order."""
-    if grouping == "nesting":
-        return []
-    root = Group("", "pass", 0)
-    opened, position = [_Open(_FORWARD, 0, root)], 0
-    primitives = _primitives(program, body)
-
-    def close(depth: int) -> None:
-        while len(opened) > depth:
-            group = opened.pop().group
-            group.end, group.children = position, tidied(group.children, primitives)
-
-    for path, turns, length in _runs(program, body, grouping):
-        steps = [(step, turns[step.level] if step.level >= 0 else 0) for step in path]
-        kept = 0
-        while kept < min(len(steps), len(opened) - 1) and opened[kept + 1][:2] == steps[kept]:
-            kept += 1
-        close(kept + 1)
-        for step, turn in steps[kept:]:
-            group = Group(step.label, step.kind, position)
-            opened[-1].group.children.append(group)
-            opened.append(_Open(step, turn, group))
-        position += length
-    close(0)
-    if len(body.operations) > SMALL_PROGRAM:
-        _gather_loose(program, body, root)
-    return root.children
+    def goes_on(self, step: GroupName, turn: int) -> bool:
+        """A scope may be named after the function that it calls, and hold more than that call."""
+        is_wider = step.kind == "scope" and not (self.step.is_call and step.is_call)
+        return self[:2] == (step, turn) or (is_wider and self.step[:2] == step[:2])
 
 
-def _gather_loose(program: Program, body: Body, root: Group) -> None:
-    """Equations between groups would crowd them off the screen, so they get groups of their own."""
-    pending = [root]
-    while pending:
-        group = pending.pop()
-        pending += group.children
-        if not group.children or group.kind == "repeat":
-            continue
-        starts = [group.start, *(child.end for child in group.children)]
-        ends = [*(child.start for child in group.children), group.end]
-        loose = [
-            Group(_lines(program, body.stacks[start:end]), "lines", start, end)
-            for start, end in zip(starts, ends, strict=True)
-            if end - start >= _FEWEST_LOOSE
+class Grouper:
+    """`followed` are the files of a library whose functions and lines are groups too."""
+
+    def __init__(self, program: Program, grouping: Grouping, followed: frozenset[int]) -> None:
+        self._program, self._grouping, self._followed = program, grouping, followed
+        structures: Table[tuple[str, ...]] = Table()
+        self._structures = [  # Of each operation.
+            structures[operation.primitive, *(call.label for call in operation.calls)]
+            for operation in program.operations
         ]
-        if loose:
-            group.children = sorted([*group.children, *loose], key=lambda child: child.start)
+        self._iterations = _iteration_numbers(program)
+
+    def groups_of(self, body: Body, is_nested: bool) -> list[Group]:
+        """The outermost ones, in order."""
+        program = self._program
+        own = Lines(program, body, lambda file: not program.files[file].library)
+        if is_nested and not own.exist and len(body.operations) <= _SMALL_BODY:
+            return []
+        root = Group("", "pass", 0)
+        opened, position = [_Open(_FORWARD, 0, root)], 0
+        primitives = list(map(self._structures.__getitem__, paced(body.operations)))
+
+        def close(depth: int) -> None:
+            while len(opened) > depth:
+                step, _, group = opened.pop()
+                group.end, group.children = position, tidied(group.children, primitives)
+                group.is_within_a_line = (
+                    self._grouping == "outline"  # Only it knows of the calls in between.
+                    and group.kind in ("scope", "library")
+                    and not step.is_call
+                    and all(child.is_within_a_line for child in group.children)
+                    and own.is_one(group.start, group.end)
+                )
+
+        for path, turns, length in _runs(program, body, self._grouping, self._followed):
+            steps = [(step, turns[step.level] if step.level >= 0 else 0) for step in path]
+            kept = 0
+            while kept < min(len(steps), len(opened) - 1) and opened[kept + 1].goes_on(
+                *steps[kept]
+            ):
+                kept += 1
+            close(kept + 1)
+            for step, turn in steps[kept:]:
+                group = Group(step.label, step.kind, position, iteration=self._iterations[turn])
+                opened[-1].group.children.append(group)
+                opened.append(_Open(step, turn, group))
+            position += length
+        close(0)
+        library = Lines(program, body, self._followed.__contains__) if self._followed else None
+        add_lines(root, own, library)
+        join_only_children(root.children)
+        return root.children
 
 
-def _lines(program: Program, stacks: Iterable[int]) -> str:
-    own: set[tuple[int, int]] = set()
-    for stack in set(stacks):
-        frames = (program.frames[number] for number in program.stacks[stack].frames)
-        users = (frame for frame in frames if not program.files[frame.file].library)
-        own.update((frame.file, frame.line) for frame in islice(users, 1))
-    if len({file for file, _ in own}) != 1:
-        return "other equations"
-    (file, first), last = min(own), max(own)[1]
-    lines = f"{first}–{last}" if first < last else first
-    return f"{os.path.basename(program.files[file].path)}:{lines}"
+def _iteration_numbers(program: Program) -> Sequence[int]:
+    """For each turn, how many of its loop have come before it."""
+    counts: Counter[tuple[int, int]] = Counter()
+    numbers = column()
+    for loop in zip(paced(program.turn_parents), program.turn_lines, strict=True):
+        numbers.append(counts[loop])
+        counts[loop] += 1
+    return numbers or [0]
 
 
-def _primitives(program: Program, body: Body) -> list[int]:
-    """A number for each equation, which is equal where they have the same structure."""
-    numbers: Table[tuple[str, ...]] = Table()
-    of_operation = [
-        numbers[operation.primitive, *(call.label for call in operation.calls)]
-        for operation in program.operations
-    ]
-    return list(map(of_operation.__getitem__, paced(body.operations)))
-
-
-def _runs(program: Program, body: Body, grouping: Grouping) -> Iterator[_Run]:
+def _runs(
+    program: Program, body: Body, grouping: Grouping, followed: frozenset[int]
+) -> Iterator[_Run]:
     backward = bytes(scope.backward for scope in program.scopes)
     last_backward = bytes(map(backward.__getitem__, paced(body.scopes))).rfind(1)
-    runs = _by_scope(program, body) if grouping == "scope" else _by_call(program, body)
+    runs = _by_scope(program, body) if grouping == "scopes" else _by_call(program, body, followed)
     start = 0
     which: Path = (_FORWARD,)
     for run in runs:
@@ -148,8 +154,8 @@ def _by_scope(program: Program, body: Body) -> Iterator[_Run]:
         yield _Run(scope_steps(program.scopes[scope].names), (), countOf(run, scope))
 
 
-def _by_call(program: Program, body: Body) -> Iterator[_Run]:
-    paths = GroupPaths(program, set(paced(body.stacks)))
+def _by_call(program: Program, body: Body, followed: frozenset[int]) -> Iterator[_Run]:
+    paths = GroupPaths(program, set(paced(body.stacks)), followed)
     chains = map(paths.chain_of.__getitem__, paced(body.stacks))
     stretches: list[_Stretch] = []
     for key, run in groupby(zip(chains, body.scopes, body.turns or repeat(0), strict=False)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from jaxpr_tui.analysis.file_names import FileNames
 from jaxpr_tui.program.errors import short_path
 from jaxpr_tui.program.limits import MAX_JOINED_FRAMES
 from jaxpr_tui.program.model import Frame, Program, Scope
@@ -16,6 +17,8 @@ class Provenance:
         self.program = program
         self.stacks, self.scopes = list(program.stacks), list(program.scopes)
         self.frames_out = 0  # How many of the user's innermost frames are passed over.
+        self.followed: frozenset[int] = frozenset()  # Files of a library that count like those.
+        self.file_names = FileNames(program)
 
     def join_stacks(self, inner: int, outer: int) -> int:
         """Each call may add a stack, so the caller remembers the answers. Scopes likewise."""
@@ -45,7 +48,8 @@ class Provenance:
 
     def level(self, stack: int) -> int:
         """The position of the innermost frame of the user's own, or else of the innermost."""
-        own = [level for level, frame in enumerate(self.frames(stack)) if self.is_users(frame)]
+        frames = enumerate(self.frames(stack))
+        own = [level for level, it in frames if self.is_users(it) or it.file in self.followed]
         return own[min(self.frames_out, len(own) - 1)] if own else 0
 
     def frame(self, stack: int) -> Frame | None:
@@ -54,6 +58,9 @@ class Provenance:
 
     def place(self, frame: Frame) -> str:
         return f"{short_path(self.program.files[frame.file].path)}:{frame.line}"
+
+    def short_place(self, frame: Frame) -> str:
+        return f"{self.file_names.names[frame.file]}:{frame.line}"
 
     def source(self, stack: int) -> str | None:
         frame = self.frame(stack)

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
-GroupKind = Literal["pass", "function", "scope", "trip", "repeat", "lines"]
+from jaxpr_tui.program.model import Frame
+
+GroupKind = Literal["pass", "function", "library", "scope", "iteration", "repeat", "line"]
 _LONGEST_PERIOD = 8  # Layers often alternate between a few kinds.
 
 
@@ -21,6 +23,15 @@ class Group:
     start: int
     end: int = 0
     children: list[Group] = field(default_factory=list)
+    frame: Frame | None = None  # Of a line.
+    iteration: int = 0  # Its number, if it is one.
+    is_within_a_line: bool = False  # Whether it is a part of what one line of the user's does.
+
+    @property
+    def only_child(self) -> Group | None:
+        """If that is all of it."""
+        child = self.children[0] if len(self.children) == 1 else None
+        return child if child and (child.start, child.end) == (self.start, self.end) else None
 
 
 @lru_cache(maxsize=4096)
@@ -30,18 +41,17 @@ def stem(label: str) -> str:
 
 
 def tidied(siblings: list[Group], primitives: Sequence[int]) -> list[Group]:
-    """With repeats folded, and without the trips that would add a row and say nothing."""
+    """With repeats folded, and without the iteration of a loop that has only one."""
     result: list[Group] = []
     for run in _namesakes(siblings):
         if len(run) == 1:
-            result += run[0].children if run[0].kind == "trip" else run
+            result += run[0].children if run[0].kind == "iteration" else run
             continue
         structures = [primitives[group.start : group.end] for group in run]
         start = 0
         while start < len(run):
             end = _end_of_repeat(structures, start)
-            members = [member for group in run[start:end] for member in _unwrapped(group)]
-            result += [_repeat(run[start:end], members)] if end - start > 1 else members
+            result.append(_repeat(run[start:end]) if end - start > 1 else _named(run[start]))
             start = end
     return result
 
@@ -76,22 +86,37 @@ def _end_of_repeat(structures: list[Sequence[int]], start: int) -> int:
     return best
 
 
-def _unwrapped(group: Group) -> list[Group]:
-    """A trip gives way to the one group or the one equation that is all of it."""
-    if group.kind != "trip":
-        return [group]
-    only = group.children[0] if len(group.children) == 1 else None
-    if group.end - group.start == 1 or (
-        only and (only.start, only.end) == (group.start, group.end)
-    ):
-        return group.children
-    label = group.label.replace("loop", "trip", 1)
-    return [Group(label, "trip", group.start, group.end, group.children)]
+def _named(group: Group) -> Group:
+    """An iteration gets its number, unless it is all one scope that has a number of its own."""
+    if group.kind != "iteration":
+        return group
+    if (only := group.only_child) and only.kind == "scope" and stem(only.label) != only.label:
+        return only
+    group.label = f"iteration {group.iteration:,}"
+    return group
 
 
-def _repeat(run: list[Group], members: list[Group]) -> Group:
+def _repeat(run: list[Group]) -> Group:
     label = run[0].label
-    if len(members) == len(run) and all(member.kind in ("function", "scope") for member in members):
-        names = {stem(it.label) if it.kind == "scope" else it.label for it in members}
+    named = [it.only_child if it.kind == "iteration" else it for it in run]
+    if all(it and it.kind in ("function", "library", "scope") for it in named):
+        names = {stem(it.label) if it.kind == "scope" else it.label for it in named if it}
         label = names.pop() if len(names) == 1 else label
-    return Group(f"{label} ×{len(run):,}".lstrip(), "repeat", run[0].start, run[-1].end, members)
+    repeat = Group(f"{label} ×{len(run):,}".lstrip(), "repeat", run[0].start, run[-1].end)
+    repeat.children = list(map(_named, run))
+    repeat.is_within_a_line = all(it.is_within_a_line for it in run)
+    return repeat
+
+
+def join_only_children(groups: list[Group]) -> None:
+    """A group with one child becomes one row with it, such as `forward › loss`."""
+    pending = list(groups)
+    while pending:
+        group = pending.pop()
+        while (only := group.only_child) and not (group.frame and only.kind in ("line", "repeat")):
+            is_einsum = group.frame and "->" in only.label  # JAX names that after its subscripts.
+            group.label = " › ".join(filter(None, [group.label, "" if is_einsum else only.label]))
+            group.children = only.children
+            if only.kind in ("line", "repeat"):
+                group.kind, group.frame = only.kind, only.frame
+        pending += group.children

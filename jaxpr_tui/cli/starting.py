@@ -28,6 +28,7 @@ def explore(options: Options) -> int:
     from jaxpr_tui.control.controller import Controller
 
     with closing(Controller(options)) as controller:
+        controller.use_last_trace()
         return show(controller, options, begin=controller.start)
 
 
@@ -35,9 +36,12 @@ def show(source: SessionSource, options: Options, begin: Callable[[], object]) -
     """`begin` starts the tracing."""
     share_one_heap()
     begin()  # First, so that JAX and Textual are imported side by side.
+    from jaxpr_tui.loading.spares import Spares
     from jaxpr_tui.ui import app, themes
 
-    code, failure = app.run(source, themes.palette(options.theme or "dark"), options.show_keys)
+    with closing(Spares()) as spares:
+        source.use_spares(spares)
+        code, failure = app.run(source, themes.palette(options.theme or "dark"), options.show_keys)
     if not has_terminal():  # It has been closed.
         abandon(sys.stderr)
     elif failure:

@@ -8,10 +8,13 @@ from collections.abc import Callable
 from typing import Protocol
 
 from jaxpr_tui.control.options import Options
+from jaxpr_tui.loading.last_trace import LastTrace
 from jaxpr_tui.loading.loader import Loader
+from jaxpr_tui.loading.spares import Spares
 from jaxpr_tui.loading.watch import FileWatcher
 from jaxpr_tui.program.captions import Caption
-from jaxpr_tui.program.model import Failure, Recording
+from jaxpr_tui.program.model import Failure, Program, Recording
+from jaxpr_tui.protocol.job import Job
 from jaxpr_tui.protocol.messages import (
     Cancel,
     Caught,
@@ -20,6 +23,7 @@ from jaxpr_tui.protocol.messages import (
     Output,
     Pinned,
     Question,
+    Remembered,
     Uses,
     with_event,
 )
@@ -39,6 +43,8 @@ class SessionSource(Protocol):
 
     def set_waker(self, wake: Callable[[], object]) -> None:
         """Let long work go to threads. `wake` is called from them when `pump` has work to do."""
+
+    def use_spares(self, spares: Spares) -> None: ...
 
     def pump(self) -> list[Effect]:
         """Move things on, and return the effects that need the terminal."""
@@ -69,8 +75,21 @@ class Controller:
         self._on_output: Callable[[str], None] = loaded.log.add
         self._watcher = FileWatcher() if options.watch else None
         self._read_at = time.time_ns()
+        self._spares: Spares | None = None
+        self._last_trace: LastTrace | None = None
         # The OLD of a diff has gone before the NEW starts, since a TPU admits one process.
         self._old_job, self._old_loader, self._old = options.old_job, Loader(), Recording()
+
+    def use_spares(self, spares: Spares) -> None:
+        """Only with a user at the keys is another trace to be expected."""
+        self._spares = spares
+        self.loader.use_spares(spares)
+
+    def use_last_trace(self) -> None:
+        """Only for the screen: nothing that prints or judges may see an old program."""
+        job = self.session.loaded.job
+        if job and job.target and not self._old_job:
+            self._last_trace = LastTrace(job)
 
     def start(self) -> None:
         self.has_started, loaded = True, self.session.loaded
@@ -80,6 +99,8 @@ class Controller:
             self._old_loader.load(self._old_job)
         else:
             self._load_new()
+        if self._last_trace:
+            self._last_trace.begin_reading()
 
     def _load_new(self) -> None:
         if loading := self.session.loaded.loading:
@@ -89,16 +110,20 @@ class Controller:
         self.loader.set_waker(wake)
         self._old_loader.set_waker(wake)
         self.session.tasks.use_threads(wake)
+        if self._last_trace:
+            self._last_trace.set_waker(wake)
 
     def send_output_to(self, write: Callable[[str], None]) -> None:
         self._on_output = write
 
-    def pump(self, wait: bool = False) -> list[Effect]:
+    def pump(self, wait: bool = False, is_shown: bool = True) -> list[Effect]:
         session, loaded = self.session, self.session.loaded
         for event in self._old_loader.events(wait):
             self._receive_old(event)
         for event in () if self._old_loader.is_busy else self.loader.events(wait):
             self._receive(event)
+        if self._last_trace and (program := self._last_trace.take()):
+            session.receive(Remembered(program))
         job = loaded.loading.job if loaded.loading else loaded.job
         if self._watcher and job and not session.is_leaving and self._watcher.has_changed():
             session.retrace(job, fresh=True)
@@ -107,7 +132,15 @@ class Controller:
         while key := session.next_pending_key():
             self._press_pending(key)
             others += self._take_effects()
+        if is_shown and job and loaded.program and not (loaded.loading or session.tasks.tags):
+            self._while_idle(job, loaded.program)
         return others
+
+    def _while_idle(self, job: Job, program: Program) -> None:
+        if self._spares and not self.loader.is_busy:
+            self._spares.prepare(job)
+        if self._last_trace and not self.session.loaded.failure:
+            self._last_trace.keep(job, program, self._read_at)
 
     def _press_pending(self, key: str) -> None:
         keyboard.press(self.session, key)
@@ -138,6 +171,8 @@ class Controller:
         elif isinstance(event, Uses):
             if self._watcher:
                 self._watcher.add(event.paths, self._read_at)
+            if self._last_trace:
+                self._last_trace.note_files(event.paths)
         elif isinstance(event, Finished) and loaded.is_retracing:
             if event.failure:
                 self.refusals.append(event.failure.message)
@@ -193,5 +228,7 @@ class Controller:
     def close(self, patience: float | None = _PATIENCE) -> None:
         self._old_loader.close()
         self.loader.close(patience)
+        if self._last_trace:
+            self._last_trace.close()
         for event in self.loader.events():  # What the process has printed on its way out.
             self._receive(event)

@@ -20,7 +20,7 @@ def _tour() -> list[deck.Slide]:
 
 
 def _demo_of(slide: deck.Slide) -> str:
-    return next((word.partition(".py:")[0] for word in slide.words if ".py:" in word), "")
+    return next((it.partition(".py:")[0] for it in slide.words or () if ".py:" in it), "")
 
 
 def catalogue() -> dict[str, str]:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from jaxpr_tui.control.controller import Controller
 from jaxpr_tui.control.options import Options
 from jaxpr_tui.loading.deck import Slide
+from jaxpr_tui.loading.spares import Spares
 from jaxpr_tui.program.errors import UserError, describe, usage_error
 from jaxpr_tui.program.limits import MAX_TRACING_SLIDES
 from jaxpr_tui.render.spans import Line, Span
@@ -58,6 +59,10 @@ class Talk:
         for controller in self.controllers:
             controller.set_waker(wake)
 
+    def use_spares(self, spares: Spares) -> None:
+        for controller in self.controllers:
+            controller.use_spares(spares)
+
     def pump(self) -> list[Effect]:
         effects: list[Effect] = []
         before = self.index
@@ -101,7 +106,7 @@ class Talk:
         """Only the slide on show keeps its process, which makes a change of transforms quick."""
         current, *others = self.controllers[self.index :] + self.controllers[: self.index]
         for controller in filter(lambda other: other.has_started, others):
-            controller.pump()
+            controller.pump(is_shown=False)
             if not controller.loader.is_busy:
                 controller.stop_child()
         tracing = [controller for controller in others if controller.loader.is_busy]

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 
 from jaxpr_tui.loading.child import Channel, Child, Ended
 from jaxpr_tui.loading.in_turns import InTurns
+from jaxpr_tui.loading.spares import Spares
 from jaxpr_tui.program import attachments, snapshot
 from jaxpr_tui.program.errors import UserError, crash_report
 from jaxpr_tui.program.model import Failure
@@ -22,11 +23,13 @@ from jaxpr_tui.protocol.messages import (
     Covered,
     Event,
     Finished,
+    Imported,
     Notice,
     Output,
     Prepare,
     Question,
     Skipped,
+    Unfit,
     Uses,
 )
 
@@ -47,10 +50,15 @@ class Loader:
         self._cancelled_at: dict[int, float] = {}
         self._in_turns: dict[int, InTurns] = {}  # By the id of a question about two programs.
         self._script_has_ended = False
+        self._spares: Spares | None = None
+        self._last_job: Job | None = None  # The one that the process was last asked about.
         self._channel = Channel(*pipes, self._listener()) if pipes else None
 
     def set_waker(self, wake: Callable[[], object]) -> None:
         self._wake = wake
+
+    def use_spares(self, spares: Spares) -> None:
+        self._spares = spares
 
     @property
     def is_busy(self) -> bool:
@@ -121,7 +129,10 @@ class Loader:
 
     def _send(self, request: Job | Prepare | Question, job: Job) -> None:
         try:
+            if self._channel is None and self._spares:
+                self._channel = self._spares.take(job, self._listener())
             self._channel = self._channel or Child(job, self._listener())
+            self._last_job = job
         except UserError as error:
             self._listener()(Ended(error.failure))
         else:
@@ -155,6 +166,11 @@ class Loader:
     def _passed_on(self, event: Event | Ended) -> list[Event]:
         if isinstance(event, Ended):
             return self._after_end(event.failure)
+        if isinstance(event, Imported | Unfit) and self._spares and self._last_job:
+            self._spares.learn(self._last_job, event)
+        if isinstance(event, Unfit):
+            self._start_anew()
+            return []
         if isinstance(event, Answer):
             self._cancelled_at.pop(event.id, None)
             self._in_turns.pop(event.id, None)
@@ -165,6 +181,18 @@ class Loader:
                 return []
             self._script_has_ended = request.script is not None
         return [event]
+
+    def _start_anew(self) -> None:
+        """A process without any library gets what the spare one has not done."""
+        requests, questions = list(self._jobs), list(self._questions.values())
+        self._end_process(is_awaited=False)
+        if self._spares:
+            self._spares.close()
+        for request in requests:
+            self._jobs.append(request)
+            self._send(request, request.job if isinstance(request, Prepare) else request)
+        for question in questions:
+            self.ask(question)
 
     def _after_end(self, failure: Failure | None) -> list[Event]:
         """The process has gone, and whatever it still owed has failed."""

@@ -74,7 +74,8 @@ def notices(texts: Sequence[str]) -> Iterator[str]:
 
 def report(name: str, table: ReportTable) -> Iterator[str]:
     yield from _heading(name, table.title)
-    yield from (_words(" ".join(table.explanation())), "")
+    *lead, footnote = table.explanation()
+    yield from (_words(" ".join(filter(None, lead))), "")
     yield from _notes("Assumed to be f32\\[3\\]:", table.lens.flat.program.assumed)
     yield from _facts(table.report.facts)
     if table.report.lead:
@@ -84,6 +85,7 @@ def report(name: str, table: ReportTable) -> Iterator[str]:
     yield from _report_rows(table)
     uncounted = [f"{row.note} at {row.source or 'no source'}" for row in table.uncounted]
     yield from _notes("Not counted:", uncounted)
+    yield from notices([footnote] if footnote else [])
 
 
 def _report_rows(table: ReportTable) -> Iterator[str]:
@@ -143,7 +145,7 @@ def _diff(table: DiffTable) -> Iterator[str]:
             _code(source or "(no source)"),
             *(f"{kinds[kind]:,}" for kind in ("added", "removed", "changed")),
         ]
-        for source, kinds in table.diff.by_source().items()
+        for source, kinds, *_ in table.summaries
     ]
     yield from _table(["Equations of", "Added:", "Removed:", "Changed:"], rows)
     yield from _notes("Other changes:", table.diff.interface)

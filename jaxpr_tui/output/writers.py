@@ -144,11 +144,14 @@ class PageWriter(Writer):
         entries = list(section.entries)
         for other, table in others:
             entries.append(Paragraph([[], [Span(f"{other.name} · {table.title}", "heading")]]))
-            entries += [entry._replace(item=None) for entry in sections.report(table).entries]
+            entries += [
+                entry._replace(items=(), items_by_line=())
+                for entry in sections.report(table).entries
+            ]
         self._write(shown, section._replace(entries=entries), first.lens)
 
     def diff(self, new: Shown, tables: Sequence[DiffTable]) -> None:
-        self._write(new, sections.diff(tables[0]), tables[0].diff.new)
+        self._write(new, sections.diff_by_line(tables[0]), tables[0].diff.new)
 
     def comparison(self, new: Shown, found: Comparison) -> None:
         self._write(new, sections.comparison(new.name, found, False), found.new_lens)

@@ -25,6 +25,11 @@ def relative_paths(paths: Iterable[str]) -> dict[str, str]:
     return names
 
 
+def below_installed(path: str) -> str:
+    """For a library's file: from its package on."""
+    return _relative(path) if os.path.isabs(path) else path
+
+
 def _relative(path: str) -> str:
     """From its package for a library's, from the working directory, or else its bare name."""
     if installed := _INSTALLED.match(path):

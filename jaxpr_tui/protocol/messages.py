@@ -18,6 +18,21 @@ class Prepare(NamedTuple):
     job: Job
 
 
+class LibraryImport(NamedTuple):
+    """The import of a library, with what it could read of its process."""
+
+    module: str
+    variables: tuple[tuple[str, str | None], ...]  # Those that have been set or unset by then.
+    path: tuple[str, ...]  # `sys.path`, without the user's own directories.
+    directory: str
+
+
+class Preload(NamedTuple):
+    """For a spare process: import these now, and hold each back until the target asks for it."""
+
+    imports: tuple[LibraryImport, ...]
+
+
 class RunOptions(NamedTuple):
     """What the user allows any question that runs the program."""
 
@@ -103,6 +118,25 @@ class Uses(NamedTuple):
     paths: tuple[str, ...]
 
 
+class Imported(NamedTuple):
+    """All libraries that the target has needed, in order."""
+
+    imports: tuple[LibraryImport, ...]
+
+
+class Unfit(NamedTuple):
+    """A spare process cannot give what a new one would, from this import on. It then exits."""
+
+    position: int
+    is_lasting: bool  # Whether the cause is the library itself, and not an edit.
+
+
+class Remembered(NamedTuple):
+    """What the same command gave the last time, to look at until the trace is there."""
+
+    program: Program
+
+
 class Finished(NamedTuple):
     failure: Failure | None = None
 
@@ -124,10 +158,10 @@ class Answered(NamedTuple):
     attachment: Attachment
 
 
-Request = Job | Prepare | Question | Cancel
+Request = Job | Prepare | Preload | Question | Cancel
 Event = (
     Stage | TraceProgress | Output | Caught | StoppedAt | Skipped | Notice | Uses | Finished
-) | (Used | Covered | AnswerProgress | Answer | Answered | Pinned)
+) | (Used | Covered | AnswerProgress | Answer | Answered | Pinned | Imported | Unfit | Remembered)
 
 _KINDS = (*get_args(Request), *get_args(Event))
 _HEADER = struct.Struct("<BQQ")

@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from jaxpr_tui.analysis.comparison import Comparison, RowChange, signed
+from jaxpr_tui.analysis.numbers import Item
 from jaxpr_tui.analysis.reports import REPORTS, extent
 from jaxpr_tui.analysis.reports.table import Report
-from jaxpr_tui.render.places import code_of, without_directory
+from jaxpr_tui.render.places import code_of, short_source
 from jaxpr_tui.render.spans import Line, Span, cells, joined
 
 _GAP = Span("  ")
@@ -23,6 +24,7 @@ class Cells(NamedTuple):
     growth: str
     place: str = ""
     code: str = ""
+    items: Sequence[Item] = ()  # Where it leads in the new program.
 
 
 HEADINGS = Cells("", "before", "after", "change")
@@ -56,7 +58,7 @@ def of_change(
 ) -> Cells:
     lens, row = comparison.old_lens if change.is_gone else comparison.new_lens, change.row
     is_short = not full_paths and lens.flat.charge != "scope"
-    source = without_directory(change.source) if is_short else change.source
+    source = short_source(lens.flat, change.source) if is_short else change.source
     place = " ".join(filter(None, [source, change.subject and change.subject[1]]))
     has_code = change.source and row.stack is not None and lens.flat.charge != "scope"
     code = code_of(lens.flat, row.stack, row.frame) if has_code else ""
@@ -64,7 +66,7 @@ def of_change(
         code = code_of(comparison.new_lens.flat, change.stack)
     unit = unit_of(comparison)
     figures = unit(change.old), unit(change.new), signed(change.growth, unit)
-    return Cells(label, *figures, place or "(no source)", code)
+    return Cells(label, *figures, place or "(no source)", code, () if change.is_gone else row.items)
 
 
 def title(name: str, comparison: Comparison) -> str:
@@ -96,7 +98,7 @@ def accounts(
 
 def aligned(rows: Sequence[Cells], has_sides: bool = True) -> list[Line]:
     """Without `has_sides`, a row has only its growth."""
-    widths = [max(map(cells, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(cells, column)) for column in zip(*(it[:4] for it in rows), strict=True)]
 
     def line(row: Cells) -> Line:
         is_heading = row is HEADINGS

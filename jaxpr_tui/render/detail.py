@@ -9,10 +9,11 @@ from typing import Literal, NamedTuple
 from jaxpr_tui.analysis import flow
 from jaxpr_tui.analysis.devices import devices
 from jaxpr_tui.analysis.flat import Site
+from jaxpr_tui.analysis.group_figures import result_of
 from jaxpr_tui.analysis.names import input_path, python_names
 from jaxpr_tui.analysis.numbers import Atom, Equation, Item, Output, Slot, Value, as_value
 from jaxpr_tui.program.limits import MAX_PREVIEW_ELEMENTS
-from jaxpr_tui.program.model import Param
+from jaxpr_tui.program.model import Frame, Param
 from jaxpr_tui.program.text import counted, size_text
 from jaxpr_tui.render import detail_parts, group_columns, overlays, tracer_boxes
 from jaxpr_tui.render.listing import Listing
@@ -54,12 +55,13 @@ class Detail:
         # The title of each long list, and its lines. Not a bound method, which would be a cycle.
         self._lists: list[tuple[str, int, Callable[[Detail, int], Iterable[Line]]]] = []
         if is_unwrapping:
-            self._tracers()
+            self._tracers(is_asked=True)
         if listing.selection:
             self._selection(listing.selection)
         self._cursor()
-        if not is_unwrapping:
-            self._tracers()
+        is_on_item = listing.cursor is not None and listing.outline.item(listing.cursor) is not None
+        if not is_unwrapping and (is_on_item or listing.selection):
+            self._tracers(is_asked=False)
         self.size = len(self._head) + sum(1 + length for _, length, _ in self._lists)
 
     def entry(self, index: int) -> list[DetailLine]:
@@ -168,15 +170,17 @@ class Detail:
             if value is not None and flat.definers[value] >= 0:
                 by = f", from {flat.operation(flat.definers[value]).primitive}"
             name = self._notation.name(atom, "echo")
-            self._field("  then", name, Span(f"{by}, on later trips", "dim"))
+            self._field("  then", name, Span(f"{by}, in later iterations", "dim"))
         call = flat.site_of_value(binder).call
         if call and call.kind == "unlinked":
             self._remark("What feeds it is not known.")
 
-    def _tracers(self) -> None:
+    def _tracers(self, is_asked: bool) -> None:
         if (value := self._variable) is None:
             return
         stack, depth = layers(self._flat, value), self._listing.unwrapped.get(value, 0)
+        if len(stack) < 2 and not is_asked:
+            return
         count = Span(f" · {depth + 1} of {len(stack)}" if stack else "", "dim")
         self._title(Span(f"tracers of {self._flat.name(value)}", "heading"), count)
         if not stack:
@@ -186,7 +190,8 @@ class Detail:
         self._head += (
             DetailLine(line, "box") for line in tracer_boxes.boxes(stack[depth:], self._width)
         )
-        self._add(tracer_boxes.explanation(stack[: depth + 1], self._width))
+        if is_asked:
+            self._add(tracer_boxes.explanation(stack[: depth + 1], self._width))
 
     # The cursor's row
 
@@ -261,8 +266,10 @@ class Detail:
             line += [DOT, Span(name, "path")]
         return wrap(line, self._width, 4)
 
-    def _source(self, equation: Equation) -> None:
-        flat, place = self._flat, (self._flat.stacks[equation], self._flat.scopes[equation])
+    def _source(self, equation: Equation, line: Frame | None = None) -> None:
+        flat = self._flat
+        whole_line = line and line._replace(column=0, end_line=line.line, end_column=0)
+        place = whole_line or flat.provenance.frame(flat.stacks[equation]), flat.scopes[equation]
         title, *lines = detail_parts.source(flat, *place, self._style.highlight, self._width)
         self._title(*title)
         self._add(lines)
@@ -293,7 +300,7 @@ class Detail:
         if name := site.body.output_names[position]:
             self._field("name", Span(name, "path"))
         for value in self._notation.destinations(output):
-            meaning = "on the next trip" if self._flat.is_binder(value) else "outside"
+            meaning = "in the next iteration" if self._flat.is_binder(value) else "outside"
             self._field("becomes", self._notation.name(value, "echo"), Span(f" {meaning}", "dim"))
 
     def _owner(self, site: Site) -> Span:
@@ -301,16 +308,29 @@ class Detail:
         return Span(f" of {name}", "dim")
 
     def _heading(self, fold: Fold) -> None:
-        self._title(Span(fold.label or f"{fold.noun}s", "heading"))
+        if fold.frame:
+            self._source(fold.equations[0], fold.frame)
+        else:
+            self._title(Span(fold.label or f"{fold.noun}s", "heading"))
         count = self._lens.count(Item(fold.contents.start), Item(fold.contents.stop))
-        self._remark(counted(count, fold.noun if fold.kind == "list" else "equation"), "")
+        words = counted(count, fold.noun if fold.kind == "list" else "equation")
         if fold.kind != "list":
             size, is_known = self._lens.result_bytes(*fold.equations)
-            summed = Span(size_text(size if is_known else None))
-            words = devices(self._lens).words.replace("summed", "")
-            self._field("their results sum to", summed, Span(f"{words}, which is no peak", "dim"))
+            summed = ", ".join(filter(None, ["in all", devices(self._lens).words]))
+            words += f", whose results take {size_text(size if is_known else None)} {summed}"
+        self._remark(words, "")
         for sentence in group_columns.sentences(self._lens, fold) if fold.kind == "group" else ():
-            self._remark(sentence, "")
-        self._remark("Space folds it, and Enter zooms in.")
-        if fold.kind == "group":
+            if not (fold.frame and sentence.startswith(group_columns.GIVES)):
+                self._remark(sentence, "")
+        if fold.frame:
+            self._variables_of(fold)
+        self._remark("Space folds or unfolds it, and Enter zooms in.")
+        if fold.kind == "group" and not fold.frame:
             self._source(fold.equations[0])
+
+    def _variables_of(self, line: Fold) -> None:
+        if (result := result_of(self._lens, *line.equations)) is None:
+            return
+        self._add(self._result(result))
+        for overlay in overlays.active(self._lens):
+            self._add(overlay.section(self._lens, self._flat.item_of_value(result), self._width))

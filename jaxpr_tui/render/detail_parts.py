@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from jaxpr_tui.analysis.devices import bytes_on_a_device, tells_its_splits
 from jaxpr_tui.analysis.flat import Flat
-from jaxpr_tui.program.model import Aval, Operation, Param
+from jaxpr_tui.program.model import Aval, Frame, Operation, Param
 from jaxpr_tui.program.source_text import traced_line, traced_text
 from jaxpr_tui.program.text import size_text
+from jaxpr_tui.render import shardings
 from jaxpr_tui.render.code import NO_FRAME, code_line, unindented
 from jaxpr_tui.render.notation import UNLIMITED
 from jaxpr_tui.render.param_defaults import is_default
-from jaxpr_tui.render.places import place
 from jaxpr_tui.render.spans import DOT, Highlighter, Line, Span, joined, wrap
 
 
@@ -32,8 +32,10 @@ def type_line(aval: Aval) -> Line:
     if aval.weak:
         facts.append("weak type")
     if aval.placement:
-        facts.append(aval.placement.description)
-    return joined([[Span(aval.text, "aval")], *([Span(fact, "dim")] for fact in facts)], DOT)
+        facts.append(shardings.shown(aval.placement).description)
+    return joined(
+        [[Span(shardings.aval_text(aval), "aval")], *([Span(fact, "dim")] for fact in facts)], DOT
+    )
 
 
 def params(shown: Sequence[Param], width: int) -> Iterator[Line]:
@@ -54,12 +56,12 @@ def operation(applied: Operation) -> Iterator[Line]:
 
 
 def source(
-    flat: Flat, stack: int, scope: int, highlight: Highlighter, width: int
+    flat: Flat, frame: Frame | None, scope: int, highlight: Highlighter, width: int
 ) -> Iterator[Line]:
     """The first line is its title."""
-    frame, scopes = flat.provenance.frame(stack), flat.provenance.scopes[scope]
+    scopes = flat.provenance.scopes[scope]
     function = Span(f" in {frame.function}" if frame else "", "dim")
-    yield [Span(place(flat, stack) or "source", "heading"), function]
+    yield [Span(flat.provenance.short_place(frame) if frame else "source", "heading"), function]
     if frame is None:
         yield from wrap([Span(NO_FRAME, "dim")], width)
     else:

@@ -12,7 +12,7 @@ _LABEL = 11
 
 def as_table(facts: Sequence[Fact], width: int) -> list[Line]:
     lines: list[Line] = []
-    for label, text, kind, _ in facts:
+    for label, text, kind, *_ in facts:
         if kind == "heading":
             lines += [[], [Span(f"{label:<{_LABEL}}{text}", "dim")]]
         elif kind == "row":

@@ -18,17 +18,12 @@ def starts_open(outline: Outline, lens: Lens, row: Row, shown_count: int) -> boo
         members = lens.count(Item(fold.contents.start), Item(fold.contents.stop))
         return outline.size <= _FEW_ROWS or (lens.is_narrowed and members <= _FEW_MEMBERS)
     is_few = lens.is_narrowed and shown_count <= SMALL_PROGRAM
-    if fold.noun == "repeat":
-        return is_few
-    if fold.kind == "body" or equation_count <= SMALL_PROGRAM:
+    if fold.noun == "repeat" or (fold.frame and equation_count <= SMALL_PROGRAM):
+        return is_few or (fold.frame is not None and fold.has_groups)
+    is_branch = fold.kind == "body" and outline.grouping == "tree"
+    if is_branch or equation_count <= SMALL_PROGRAM or row in outline.first_open:
         return True
-    if fold.kind == "holder":
-        return lens.is_narrowed or 2 * len(fold.contents) > equation_count
-    around = outline.folds.get(outline.parents[row])
-    is_alone = around is not None and around.contents == fold.contents
-    if is_few or len(fold.contents) <= 2:
-        return True
-    if is_alone and (fold.has_groups or len(fold.contents) <= _FEW_ROWS):
-        return True
-    # An outline shows the parts of whatever is large, and no long run of equations.
-    return fold.has_groups and fold.is_large_in(lens.flat)
+    if fold.kind in ("holder", "body"):
+        is_most = outline.grouping == "tree" and 2 * len(fold.contents) > equation_count
+        return lens.is_narrowed or is_most
+    return is_few

@@ -8,12 +8,14 @@ from jaxpr_tui.analysis.devices import devices
 from jaxpr_tui.analysis.group_figures import Sums, group_figures, result_of
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.program.text import amount_text, size_text
-from jaxpr_tui.render import overlays
+from jaxpr_tui.render import overlays, shardings
 from jaxpr_tui.render.outline import Fold
 from jaxpr_tui.render.overlays import GroupColumn
-from jaxpr_tui.render.spans import Line, Span, fit
+from jaxpr_tui.render.spans import Line, Span
 
 _ROOM_FOR_LABELS = 32  # With the margin.
+_WIDEST_RESULT = 18
+GIVES = "gives "
 
 
 def _of_sums(sums: Sums, text: Callable[[int | None], str]) -> Callable[[Fold], str]:
@@ -25,16 +27,15 @@ def columns(lens: Lens) -> list[GroupColumn]:
 
     def result(fold: Fold) -> str:
         value = result_of(lens, *fold.equations)
-        return "" if value is None else lens.flat.aval(value).text
+        return "" if value is None else shardings.aval_text(lens.flat.aval(value))
 
     def count(fold: Fold) -> str:
         shown, present = lens.count(*fold.equations), lens.present.count(1, *fold.equations)
         return f"{shown:,}" if shown == present else f"{shown:,}/{present:,}"
 
     figures, digits = group_figures(lens), len(f"{lens.flat.equation_count:,}")
-    equations = GroupColumn(
-        "eqns", max(4, 2 * digits + 1 if lens.is_narrowed else digits), count, ""
-    )
+    width = max(4, 2 * digits + 1 if lens.is_narrowed else digits)
+    equations = GroupColumn("eqns", width, count, "", gives_way=not lens.is_narrowed)
     kept_label, kept_sentence = "for bwd", "{} kept for the backward pass"
     if summed := devices(lens).words:
         kept_label, kept_sentence = "Σ for bwd", f"{kept_sentence}, {summed}"
@@ -45,12 +46,18 @@ def columns(lens: Lens) -> list[GroupColumn]:
     ]
     found = [column for overlay in overlays.active(lens) for column in overlay.columns(lens)]
     found += [
-        GroupColumn(name, width, _of_sums(it, text), words)
+        GroupColumn(name, width, _of_sums(it, text), words, gives_way=True)
         for name, width, it, text, words in sums
         if it
     ]
-    found.append(GroupColumn("result", 17, result, "gives {}", is_text=True, role="aval"))
-    return [equations, *found] if lens.is_narrowed else [*found, equations]
+    shape = GroupColumn("result", lens.derived(_widest_aval), result, GIVES + "{}", True, "aval")
+    return [equations, shape, *found] if lens.is_narrowed else [shape, *found, equations]
+
+
+def _widest_aval(lens: Lens) -> int:
+    """A rare one that is wider moves its row's figures aside."""
+    widest = max((len(shardings.aval_text(it)) for it in lens.flat.program.avals), default=0)
+    return min(max(widest, len("result")), _WIDEST_RESULT) + 1
 
 
 def fitting(lens: Lens, width: int) -> list[GroupColumn]:
@@ -59,12 +66,13 @@ def fitting(lens: Lens, width: int) -> list[GroupColumn]:
         if column.width + 1 <= room:
             kept.append(column)
             room -= column.width + 1
-    return kept
+    # Those that give way lie next to the code, and the result is at the edge.
+    return sorted(kept, key=lambda column: (not column.gives_way, column.label == "result"))
 
 
 def _aligned(column: GroupColumn, text: str, role: str) -> Line:
     if column.is_text:
-        return fit([Span(f"  {text}", role)], column.width + 1)
+        return [Span(f"  {text:<{column.width - 1}}", role)]
     return [Span(f" {text:>{column.width}}", role)]
 
 
@@ -72,8 +80,8 @@ def labels(shown: list[GroupColumn]) -> Line:
     return [span for column in shown for span in _aligned(column, column.label, "dim")]
 
 
-def cells(shown: list[GroupColumn], fold: Fold) -> Line:
-    return [span for column in shown for span in _aligned(column, column.cell(fold), column.role)]
+def cell(column: GroupColumn, fold: Fold) -> Line:
+    return _aligned(column, column.cell(fold), column.role)
 
 
 def sentences(lens: Lens, fold: Fold) -> list[str]:

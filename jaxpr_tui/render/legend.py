@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from jaxpr_tui.extension.installed import features
 from jaxpr_tui.render.spans import Line, Span, fit, wrap
 
-_INTRODUCTION = (
+INTRODUCTION = (
     "A jaxpr is the list of array operations that JAX recorded while it ran your function on "
     "stand-ins, called tracers. Each row is one equation: it applies a primitive to operands, and "
     "binds each result to a new variable. No variable is ever bound twice. The keys follow below."
 )
+_ABOUT_KEYS = re.compile(r"^After v: |\. R lists .*|\. A folded row counts .*")
 _EXAMPLE = [
     Span("  c", "variable"),
     Span(":f32[2,3]", "aval"),
@@ -28,16 +30,16 @@ _MARKS = [
         "A body's arguments, its captured arrays, and what it returns",
     ),
     (
-        Span("c=logits", "path"),
-        "What your code calls a variable: its Python name, or an input's path",
+        Span("# y from x", "path"),
+        "The letters are JAX's. After # is what your code calls the result, and the inputs",
     ),
-    (Span("▸ ▾", "keyword"), "An equation that holds bodies, such as a loop: folded, unfolded"),
+    (Span("▸ ▾", "keyword"), "A loop, a call or a line of your code: folded, unfolded"),
     (
         Span("● ○ ·", "uses"),
         "The selected variable's definition, a use, and its form inside a body",
     ),
     (Span("← →", "dim"), "The operand that feeds an argument; what an output becomes"),
-    (Span("φ(a, b)", "dim"), "A loop carry: a on the first trip, b on the later ones"),
+    (Span("φ(a, b)", "dim"), "A loop carry: a in the first iteration, b in the later ones"),
     (Span("•", "match"), "A match. A folded row counts its marks, and the scrollbar shows them"),
     (Span("dead", "warning"), "Nothing needs it, so dead code elimination (DCE) removes it"),
     (Span("▲ broadcast", "error"), "A check has found something here. R lists the findings"),
@@ -50,13 +52,16 @@ _LAST_MARKS = [
 ]
 
 
-def marks() -> list[tuple[Span, str]]:
+def marks(is_for_a_page: bool = False) -> list[tuple[Span, str]]:
     added = (mark for feature in features() for mark in feature.marks)
-    return [*_MARKS, *((Span(it.text, it.role), it.meaning) for it in added), *_LAST_MARKS]
+    found = [*_MARKS, *((Span(it.text, it.role), it.meaning) for it in added), *_LAST_MARKS]
+    if is_for_a_page:  # It has none of the keys that these name.
+        return [(mark, _ABOUT_KEYS.sub("", meaning)) for mark, meaning in found if mark.text != "≡"]
+    return found
 
 
 def lines(width: int) -> Iterator[Line]:
-    yield from wrap([Span(_INTRODUCTION)], width)
+    yield from wrap([Span(INTRODUCTION)], width)
     yield from ([], _EXAMPLE, [])
     for mark, meaning in marks():
         yield from wrap([*fit([Span("  "), mark], 16), Span(meaning)], width, 16)

@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from jaxpr_tui.analysis import masks
+from jaxpr_tui.analysis.groups import Grouping, first_grouping
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.masks import Mask
 from jaxpr_tui.analysis.numbers import Row, Value
@@ -42,8 +43,9 @@ class Listing(NamedTuple):
     zoom: Row | None = None
 
     @classmethod
-    def of(cls, lens: Lens, filter: str = "") -> Listing:
-        outline = Outline(lens.flat, "nesting")
+    def of(cls, lens: Lens, filter: str = "", grouping: Grouping | None = "tree") -> Listing:
+        """A `grouping` of None is the one that the program opens on."""
+        outline = Outline(lens.flat, grouping or first_grouping(lens.flat.equation_count))
         return cls(lens, outline, shown_rows(outline, lens), filter)
 
     def through(self, lens: Lens) -> Listing:
@@ -52,7 +54,9 @@ class Listing(NamedTuple):
 
     def of_twin(self, lens: Lens) -> Listing:
         """For a program with the same numbers and other texts."""
-        return self._replace(outline=Outline(lens.flat, self.outline.grouping)).through(lens)
+        twin = self._replace(outline=Outline(lens.flat, self.outline.grouping)).through(lens)
+        key = None if self.cursor is None else self.outline.key(self.cursor)
+        return twin._replace(cursor=key and twin.outline.row_at(key))
 
 
 def shown_rows(outline: Outline, lens: Lens) -> bytearray:
@@ -91,8 +95,8 @@ def state(listing: Listing) -> Line:
         parts.append([Span(f"{hidden:,} hidden: {' and '.join(reasons)}", "warning")])
     if listing.zoom is not None:
         parts.append([Span("zoomed in", "warning")])
-    if listing.outline.grouping != "nesting":
-        parts.append([Span(f"by {listing.outline.grouping}", "dim")])
+    if listing.outline.grouping != "tree":
+        parts.append([Span(listing.outline.grouping, "dim")])
     cursor = None if listing.cursor is None else listing.outline.items[listing.cursor]
     parts += [overlay.header(lens, cursor) for overlay in overlays.active(lens)]
     return joined(parts, DOT)

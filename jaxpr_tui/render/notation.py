@@ -15,12 +15,14 @@ from jaxpr_tui.analysis.names import input_path, python_names
 from jaxpr_tui.analysis.numbers import Atom, Equation, Item, Output, Value, as_value
 from jaxpr_tui.program.model import Layer
 from jaxpr_tui.render.selection import Selection
-from jaxpr_tui.render.spans import SPACE, Line, Span, cut, joined, width_of
+from jaxpr_tui.render.shardings import aval_text
+from jaxpr_tui.render.spans import SPACE, Click, Line, Span, cut, joined, width_of
 
 UNLIMITED = sys.maxsize
 _Shown = TypeVar("_Shown", bound=Atom)
 _COMMA = Span(", ", "dim")
 _MOST_NAMED = 4
+_LIKE_A_LETTER = re.compile("[a-z]{1,3}")
 _LEAST_ROOM = 9  # For a cut summary, and for a cut list of operands.
 
 
@@ -75,7 +77,7 @@ class Notation:
                 name,
                 Span(f":{layer.aval}‹{layer.type.removesuffix('Tracer')}›", "tracer", name.click),
             ]
-        return [name, Span(f":{self.flat.aval(value).marked}", "aval", name.click)]
+        return [name, Span(f":{aval_text(self.flat.aval(value), True)}", "aval", name.click)]
 
     def item(self, item: Item, room: int = UNLIMITED) -> Line:
         if (equation := self.flat.equation_at(item)) is not None:
@@ -86,22 +88,32 @@ class Notation:
         return [] if output is None else self._output(output)
 
     def names(self, item: Item, room: int = UNLIMITED) -> Line:
-        """What the user calls an equation's results and inputs, as far as there is room."""
+        """As a comment: what the user calls an equation's results and inputs, as far as that fits.
+
+        None of JAX's letters is in it, since a name of the user's may look like one.
+        """
         if (equation := self.flat.equation_at(item)) is None:
             return []
         flat = self.flat
-        line: Line = []
         results = self.lens.results(equation)[:_MOST_NAMED]
         operands = dict.fromkeys(map(as_value, self.lens.operands(equation)[:_MOST_NAMED]))
-        named = [(value, "".join(python_names(flat, value)[:1])) for value in results]
+        made = [(value, name) for value in results for name in python_names(flat, value)[:1]]
+        read: list[tuple[Value, str]] = []
         if equation not in flat.bodies_of or len(operands) < _MOST_NAMED:
-            named += [(value, input_path(flat, value)) for value in operands if value is not None]
-        for value, name in named:
-            letter = Span(f"{' ' if line else '  '}{flat.name(value)}=", "dim", ("select", value))
-            spare = room - width_of([*line, letter])
-            if name and spare >= min(len(name), _LEAST_ROOM):
+            read = [
+                (it, path) for it in operands if it is not None and (path := input_path(flat, it))
+            ]
+        line: Line = []
+        for named, lead in ((made, ""), (read, "from ")):
+            for position, (value, name) in enumerate(named):
+                your = "your " if _LIKE_A_LETTER.fullmatch(name) and not made else ""
+                words = ", " if position else f"{' ' if line else '  # '}{lead}{lead and your}"
+                spare = room - width_of(line) - len(words)
+                if spare < min(len(name), _LEAST_ROOM):
+                    return line
                 name = name if len(name) <= spare else _dotted(name)
-                line += [letter, path_end(name, spare)._replace(click=letter.click)]
+                click: Click = "select", value
+                line += [Span(words, "dim"), path_end(name, spare)._replace(click=click)]
         return line
 
     def variables(self, item: Item) -> list[Value]:
@@ -117,8 +129,15 @@ class Notation:
             atoms = [flat.outputs[output], *self.destinations(output)]
         return [Value(atom) for atom in dict.fromkeys(atoms) if atom >= 0]
 
+    def least_width(self, equation: Equation) -> int:
+        """Of its row up to the end of the primitive's name, with one result."""
+        results = self.lens.results(equation)
+        more = len(f" …{len(results):,}") if results[1:] else 0
+        first = width_of(self.binding(results[0])) + more + len(" = ") if results else 0
+        return first + len(self.lens.operation(equation).primitive) + len("…")
+
     def feeders(self, binder: Value) -> tuple[list[Atom], list[Atom]]:
-        """What a body's argument is on entry, and on later trips."""
+        """What a body's argument is on entry, and on later iterations."""
         flat = self.flat
         first = [flat.operands[slot] for slot in flow.feeding_slots(flat, binder)]
         return first, [flat.outputs[output] for output in flow.carried_outputs(flat, binder)]
@@ -147,6 +166,7 @@ class Notation:
             head += _summary(operation.summary, room - width_of(first) - _LEAST_ROOM)
         room -= width_of(head)
         left = self._some(results, self.binding, room * 2 // 3 if operands else room)
+        left = cut(left, max(room, _LEAST_ROOM))  # Even the aval goes before the primitive.
         right = self._some(operands, lambda atom: [self.name(atom)], room - width_of(left) - 1)
         return [*left, *head, SPACE, *right]
 

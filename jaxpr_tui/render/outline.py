@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+import heapq
 import os
 import re
-from collections.abc import MutableSequence, Sequence
+from collections.abc import Iterator, MutableSequence, Sequence
 from dataclasses import dataclass
-from itertools import compress, count, groupby
+from itertools import compress, count, groupby, islice
 from typing import Literal, NamedTuple, cast
 
 from jaxpr_tui.analysis.chunks import paced
 from jaxpr_tui.analysis.flat import Flat, Site
-from jaxpr_tui.analysis.groups import Grouping, groups_of
+from jaxpr_tui.analysis.groups import Grouper, Grouping
+from jaxpr_tui.analysis.libraries import followed_files
 from jaxpr_tui.analysis.numbers import Equation, Item, Row
 from jaxpr_tui.analysis.repeats import Group
-from jaxpr_tui.program.model import column
+from jaxpr_tui.program.model import Frame, column
 from jaxpr_tui.program.nesting import Descent, descend
 
 NO_ROW = Row(-1)
 _SHORT_LIST = 6
 _MANY_ROWS = 16
-_SMALL_BODY = 12  # Groups would outnumber its equations.
+_SCREENFUL = 30
+_FORWARD_COUNTS = 10  # Times as much as the rest, since that pass is the model as it was written.
 _DEEPEST_PATH = 20
 _PATH_PART = re.compile(r"\[[^\]]*\]|\.?[^.\[]+|.", re.DOTALL)
 
@@ -45,6 +48,7 @@ class Fold:
     has_groups: bool = False  # Or a large body, which is as much a part of an outline.
     end: int = 0  # One past its last row.
     parts: Sequence[tuple[Equation, Equation]] = ()  # The equations of each member of a repeat.
+    frame: Frame | None = None  # For a group that is one line of source.
 
     def is_large_in(self, flat: Flat) -> bool:
         return 10 * len(self.contents) > flat.equation_count
@@ -76,10 +80,22 @@ class Outline:
         self._other_rows: dict[Item, Row] = {}
         self._path_parts: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
         self._groups: dict[int, list[Group]] = {}
+        self._grouper = None
+        if grouping != "tree":
+            self._grouper = Grouper(flat.program, grouping, followed_files(flat))
         descend(self._add_site(flat.top, NO_ROW))
+        self._groups.clear()
         self.size = len(self.items)
+        self.first_open = _first_open(self) if self._grouper else set()
         self.headings = [row for row, fold in self.folds.items() if fold.kind != "holder"]
         self._heading_rows = {self.folds[row].key: row for row in self.headings}
+
+    def children(self, row: Row) -> Iterator[Row]:
+        """Of the top level, for `NO_ROW`."""
+        inside, end = row + 1, self.size if row == NO_ROW else self.end(row)
+        while inside < end:
+            yield Row(inside)
+            inside = self.end(Row(inside))
 
     def row_of(self, item: Item) -> Row:
         equation = self.flat.equation_at(item)
@@ -108,6 +124,15 @@ class Outline:
         while (row := self.parents[row]) >= 0:
             rows.append(row)
         return rows
+
+    def line_around(self, row: Row) -> Row | None:
+        """The outermost row of a source line that holds this one, within its own body."""
+        found = None
+        for ancestor in self.ancestors(row):
+            if (fold := self.folds[ancestor]).kind in ("holder", "body") and found is not None:
+                break
+            found = ancestor if fold.frame else found
+        return found
 
     def _open(self, parent: Row, fold: Fold) -> Row:
         row = Row(len(self.items))
@@ -141,10 +166,10 @@ class Outline:
         self._add_list(parent, "output", first_output, body.output_names)
 
     def _groups_of(self, site: Site) -> list[Group]:
-        if site.call and len(site.equations) <= _SMALL_BODY:
+        if self._grouper is None:
             return []
         if site.body_number not in self._groups:
-            self._groups[site.body_number] = groups_of(self.flat.program, site.body, self.grouping)
+            self._groups[site.body_number] = self._grouper.groups_of(site.body, bool(site.call))
         return self._groups[site.body_number]
 
     def _add_contents(self, site: Site, group: Group, parent: Row, level: int) -> Descent:
@@ -153,11 +178,10 @@ class Outline:
             if done < child.start:
                 yield from self._add_equations(site.equations[done : child.start], parent)
             key = Key(site.equations[child.start], f"{self.grouping} {level}")
-            row = self._open(
-                parent, Fold("group", key, child.label, 0, range(key.item, 0), child.kind)
-            )
+            fold = Fold("group", key, child.label, 0, range(key.item, 0), child.kind)
+            row, fold.frame = self._open(parent, fold), child.frame
             if child.kind == "repeat":
-                self.folds[row].parts = [_span_of(site, member) for member in child.children]
+                fold.parts = [_span_of(site, member) for member in child.children]
             yield self._add_contents(site, child, row, level + 1)
             self._close(row)
             done = child.end
@@ -180,6 +204,7 @@ class Outline:
                     heading = self._open(row, Fold("body", key, label, 0, range(site.start, 0)))
                     yield self._add_site(site, heading)
                     self._close(heading)
+                    self.folds[row].has_groups |= self.folds[heading].has_groups
             self._close(row)
             if parent >= 0 and self.folds[row].is_large_in(self.flat):
                 self.folds[parent].has_groups = True
@@ -232,3 +257,25 @@ class Outline:
             self._other_rows[item] = Row(len(self.items))
             self.items.append(item)
             self.parents.append(parent)
+
+
+def _first_open(outline: Outline) -> set[Row]:
+    """The large folds whose parts fit on one screen together, beginning with the largest."""
+    flat, opened, shown = outline.flat, set[Row](), 0
+    candidates: list[tuple[float, Row]] = [(0, NO_ROW)]
+    while candidates:
+        row = heapq.heappop(candidates)[1]
+        children = list(islice(outline.children(row), 2 * _SCREENFUL))
+        is_all = row == NO_ROW or len(outline.folds[row].contents) > 0.9 * flat.equation_count
+        is_first = len(opened) == 1 and len(children) < 2 * _SCREENFUL
+        if shown + len(children) > _SCREENFUL and not (is_all or is_first):
+            continue
+        opened.add(row)
+        shown += len(children)
+        for child in filter(outline.folds.__contains__, children):
+            fold = outline.folds[child]
+            if fold.has_groups and fold.noun != "repeat" and fold.is_large_in(flat):
+                scope = flat.provenance.scopes[flat.scopes[fold.equations[1] - 1]]
+                weight = _FORWARD_COUNTS if scope.is_forward else 1
+                heapq.heappush(candidates, (-weight * len(fold.contents), child))
+    return opened

@@ -21,6 +21,7 @@ class GroupColumn(NamedTuple):
     sentence: str  # With a place for the cell, where there is no line of labels.
     is_text: bool = False
     role: str = "dim"
+    gives_way: bool = False  # To a long line of code.
     at_length: Callable[[Fold], str] | None = None  # For the sentence, in place of the cell.
 
 

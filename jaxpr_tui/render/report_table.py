@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import re
+from typing import NamedTuple
 
 from jaxpr_tui.analysis.devices import devices
 from jaxpr_tui.analysis.lens import Lens
@@ -10,14 +12,24 @@ from jaxpr_tui.analysis.reports import REPORTS, caveat_of, extent, sums_devices
 from jaxpr_tui.analysis.reports.table import Report, ReportRow
 from jaxpr_tui.program.text import counted
 from jaxpr_tui.render.notation import path_end
-from jaxpr_tui.render.places import code_of, frame_place, without_directory
-from jaxpr_tui.render.spans import Line, Span, cells, cut, joined, width_of, wrap
+from jaxpr_tui.render.places import code_of, short_source
+from jaxpr_tui.render.spans import Line, Span, cells, cut, joined, plain, width_of, wrap
 
 _BAR, _INDENT = 8, 5
+_CAVEAT_WIDTH = 78
 _WIDEST_SOURCE = 40
 _LEAST_CODE = 48
 _NARROW, _ROOMY = 50, 100
 _GAP = Span("  ")
+
+
+class Explanation(NamedTuple):
+    """The words around a report's rows. Only the first is never empty."""
+
+    meaning: str
+    summary: str
+    caveat: str  # One line, above the rows.
+    footnote: str  # The other caveats, below them.
 
 
 class ReportTable:
@@ -61,14 +73,18 @@ class ReportTable:
             parts.append("partial: the trace failed")
         return " · ".join(parts)
 
-    def explanation(self) -> tuple[str, str]:
-        """What it counts, and what to keep in mind."""
+    def explanation(self, width: int = _CAVEAT_WIDTH) -> Explanation:
         called = self.lens.flat.program.remark
         remarks = [called and f"It was {called}.", self.report.remark]
-        if sums_devices(self.kind) or self.report.facts:
+        if sums_devices(self.kind) or self.kind == "overview":
             remarks.append(devices(self.lens).remark)
         remarks.append(caveat_of(self.kind))
-        return f"{self.report.meaning}.", " ".join(filter(None, remarks))
+        first, *rest = re.split(r"(?<=\.) (?=[A-Z\d])", " ".join(filter(None, remarks)))
+        if cells(first) > width:
+            first, rest = plain(cut([Span(first)], width)), [first, *rest]
+        while rest and cells(longer := f"{first} {rest[0]}") <= width:
+            first, rest = longer, rest[1:]
+        return Explanation(f"{self.report.meaning}.", self.report.summary, first, " ".join(rest))
 
     def cells(self, row: ReportRow) -> tuple[str, str, str]:
         is_scope = self.lens.flat.charge == "scope"
@@ -77,9 +93,8 @@ class ReportTable:
         is_single = row.label or REPORTS[self.kind].needs
         count = f"×{row.count:,}" if row.count != (1 if is_single else row.weight) else ""
         if not self._full_paths:
-            source = (
-                path_end(source, _WIDEST_SOURCE).text if is_scope else without_directory(source)
-            )
+            short = short_source(self.lens.flat, source)
+            source = path_end(source, _WIDEST_SOURCE).text if is_scope else short
         return row.label or self.report.unit(row.weight), count, source
 
     def code(self, row: ReportRow) -> Span:
@@ -108,7 +123,7 @@ class ReportTable:
         lines += wrap([margin, note], width, indent) if note else ()
         lines += [[margin, code._replace(role="dim" if note else "")]] if code.text else []
         for frame, words in row.related:
-            place = f"{frame_place(self.lens.flat.program, frame)}: "
+            place = f"{self.lens.flat.provenance.short_place(frame)}: "
             lines += wrap([margin, Span(place, "heading"), Span(words)], width, indent)
             if other := code_of(self.lens.flat, None, frame):
                 lines.append([margin, Span(other, "dim" if note else "")])

@@ -9,19 +9,32 @@ from jaxpr_tui.analysis.checks.records import Finding
 from jaxpr_tui.analysis.numbers import Equation, Item, Row, Value
 from jaxpr_tui.program.model import Program
 from jaxpr_tui.program.text import counted
-from jaxpr_tui.render import group_columns, overlays
+from jaxpr_tui.render import group_columns, group_rows, overlays, shardings
 from jaxpr_tui.render.listing import Listing
 from jaxpr_tui.render.notation import UNLIMITED, Notation, path_end
 from jaxpr_tui.render.outline import Fold
-from jaxpr_tui.render.places import without_directory
+from jaxpr_tui.render.places import short_source
 from jaxpr_tui.render.selection import DEFINITION, ECHO, USE
-from jaxpr_tui.render.spans import SPACE, Line, Span, cut, fit, joined, spread, width_of
+from jaxpr_tui.render.spans import (
+    SPACE,
+    Highlighter,
+    Line,
+    Span,
+    cut,
+    fit,
+    joined,
+    uncoloured,
+    width_of,
+)
 
 MARKS = {DEFINITION: Span("●", "defines"), USE: Span("○", "uses"), ECHO: Span("·", "uses")}
 MATCH = Span("•", "match")
+_DEAD = Span("dead", "warning")
 _KEYWORDS = {"const": "const ", "input": "in  ", "output": "out "}
 _LOUD = ("definition", "use", "tracer")
 _GAP = Span("  ")
+WIDE_GUIDES, _MOST_GUIDES = 4, 8  # On the screen, deeper ones take one cell, and then none.
+_LONGEST_SOURCE = 28
 _ROOM_FOR_OVERLAYS = 100  # In a narrower tree, their notes take the place of the file's name.
 
 
@@ -29,13 +42,16 @@ def input_notes(program: Program, position: int) -> list[str]:
     """What the jit, or the argument itself, says about an input of the top level."""
     notes = ["donated"] if position in program.donated else []
     placement = program.input_placements[position] if program.input_placements else None
-    return [*notes, placement.text] if placement else notes
+    return [*notes, shardings.shown(placement).text] if placement else notes
 
 
 class Rows:
     """`least_depth` is the number of outer levels whose guides are left out."""
 
-    def __init__(self, listing: Listing, least_depth: int = 0) -> None:
+    def __init__(
+        self, listing: Listing, least_depth: int = 0, highlight: Highlighter = uncoloured
+    ) -> None:
+        self._highlight = highlight
         self._lens, self._flat, self._outline = listing.lens, listing.lens.flat, listing.outline
         self._notation = Notation(listing.lens, listing.selection, listing.unwrapped)
         self._marks = listing.selection.marks if listing.selection else b""
@@ -54,7 +70,7 @@ class Rows:
         if fold := self._group(row):
             figures = [self._contents(fold, False), *group_columns.sentences(self._lens, fold)]
             parts.append([Span(" · ".join(figures), "dim")])
-        return [*self._margin(row, True, UNLIMITED), *joined(parts, _GAP)]
+        return [*self._margin(row, True, "│ " * self._depth(row)), *joined(parts, _GAP)]
 
     def halves(self, row: Row, room: int) -> tuple[Line, Line]:
         """What stands on the left and on the right, for a page that lays them out itself."""
@@ -63,27 +79,44 @@ class Rows:
             content = _struck_out(content)
         parts = [self._note(row, row in self._outline.folds, False), self._source(row, room)]
         if fold:
-            figures = [self._contents(fold, True), *group_columns.sentences(self._lens, fold)[:2]]
+            sentences = group_columns.sentences(self._lens, fold)
+            figures = sentences[:1] if fold.frame else [*sentences[:3], self._contents(fold, True)]
             parts.append([Span(" · ".join(figures), "dim")])
         return content, joined(parts, _GAP)
 
     def line(self, row: Row, width: int, is_open: bool) -> Line:
-        margin = self._margin(row, is_open, width // 6)
-        room, is_narrow = width - width_of(margin), width < 60
-        note = self._note(row, row in self._outline.folds and not is_open, is_narrow)
+        depth = min(self._depth(row), _MOST_GUIDES)
+        guides = "│ " * min(depth, WIDE_GUIDES) + "│" * (depth - WIDE_GUIDES)
+        margin = self._margin(row, is_open, guides)
+        note = self._note(row, row in self._outline.folds and not is_open, width < 60)
         if fold := self._group(row):
-            figures = group_columns.cells(group_columns.fitting(self._lens, width), fold)
-            room -= width_of(figures)
-            label = spread(self._content(row, room), _within(note, room // 2), room)
-            return [*margin, *fit(label, room), *figures]
-        # Where the row does not fit, the file's name is the first thing to go.
+            room, columns = width - width_of(margin), group_columns.fitting(self._lens, width)
+            name = self._content(row, room - sum(it.width + 1 for it in columns))
+            if self._lens.dead.live.find(1, *fold.equations) < 0:
+                name, note = [it._replace(role="dim") for it in name], [*note, _DEAD]
+            return [*margin, *group_rows.beside_figures(name, note, columns, fold, room)]
+        # The indent goes before the primitive's name is cut.
+        lacking = self._least_width(row) + width_of(margin) - width
+        if lacking > 0:
+            margin = self._margin(row, is_open, guides[: max(len(guides) - lacking, 0)])
+        return [*margin, *self._item_line(row, note, width - width_of(margin), width)]
+
+    def _least_width(self, row: Row) -> int:
+        equation = self._equation(row)
+        return 0 if equation is None else self._notation.least_width(equation)
+
+    def _item_line(self, row: Row, note: Line, room: int, width: int) -> Line:
+        """Where the row does not fit, the file's name is the first thing to go."""
         is_crowded = self._overlays and width < _ROOM_FOR_OVERLAYS
-        names = self._names(row, UNLIMITED)
+        names, free = self._names(row, UNLIMITED), room - self._least_width(row) - 1
         for source in (self._source(row, 0 if is_crowded else width), self._source(row, 0)):
             if self._overlays:
                 note = _within(note, room // 2 - width_of(source))
-            right = cut(joined([note, source], SPACE if is_narrow else _GAP), room * 2 // 3)
-            spare = room - width_of(right) - 1
+            right = joined([note, source], SPACE if width < 60 else _GAP)
+            if width_of(right) > free:
+                right = _within(note, free)
+            right = cut(right, min(room * 2 // 3, free))
+            spare = room - width_of(right) - bool(right)
             content = self._content(row, spare)
             if width_of(content + names) <= spare:
                 break
@@ -91,7 +124,7 @@ class Rows:
         item = self._outline.item(row)
         if item is not None and not self._lens.dead.live[item]:
             content = _struck_out(content)
-        return [*margin, *spread(content, right, room)]
+        return [*fit(content, room - width_of(right)), *right]
 
     def _group(self, row: Row) -> Fold | None:
         fold = self._outline.folds.get(row)
@@ -105,17 +138,21 @@ class Rows:
         item = self._outline.item(row)
         return None if item is None else self._flat.equation_at(item)
 
-    def _margin(self, row: Row, is_open: bool, most_guides: int) -> Line:
+    def _depth(self, row: Row) -> int:
+        return max(0, self._outline.depth(row) - self._hidden_depth)
+
+    def _margin(self, row: Row, is_open: bool, guides: str) -> Line:
         equation = self._equation(row)
         number = "" if equation is None else str(equation)
-        mark = MARKS.get(self._marks[row]) if self._marks else None
+        fold = self._outline.folds.get(row)
+        marked = self._marks[row : fold.end if fold and fold.frame and not is_open else row + 1]
+        mark = next((span for kind, span in MARKS.items() if kind in marked), None)
         mark = mark or (MATCH if self._matched and self._matched[row] else SPACE)
-        depth = min(max(0, self._outline.depth(row) - self._hidden_depth), most_guides)
         arrow = Span("▾ " if is_open else "▸ ", "keyword", ("fold", row))
         return [
             Span(f"{number:>{self._digits}} ", "dim"),
             mark,
-            Span(" " + "│ " * depth, "rule"),
+            Span(f" {guides}", "rule"),
             arrow if row in self._outline.folds else _GAP,
         ]
 
@@ -128,15 +165,19 @@ class Rows:
             names = " … ".join("".join(map(self._flat.name, end)) for end in ends)
             label = path_end(fold.label, room - 6) if fold.label else Span(names, "variable")
             return [Span(_KEYWORDS[fold.noun], "keyword"), label]
-        return [Span(fold.label, {"pass": "keyword", "lines": ""}.get(fold.noun, "heading"))]
+        if fold.kind == "group":
+            return group_rows.label(self._flat, fold, self._highlight, room)
+        return [Span(fold.label, "heading")]
 
     def _source(self, row: Row, width: int = UNLIMITED) -> Line:
         if (equation := self._equation(row)) is None:
             return []
         where = self._flat.source(equation) or ""
         if width < UNLIMITED:
-            where = where[where.rfind(":") :] if width < 48 else without_directory(where)
-            where = where if len(where) <= 24 else f"…{where[-23:]}"
+            name, _, number = short_source(self._flat, where).rpartition(":")
+            if width < 48 and name == self._flat.provenance.file_names.main:
+                name = ""
+            where = where and f"{_shortened(name, _LONGEST_SOURCE - len(number))}:{number}"
         parts = [Span("bwd ", "backward")] if self._flat.is_backward(equation) else []
         return [*parts, Span(where, "dim")] if where else parts
 
@@ -164,7 +205,7 @@ class Rows:
         if finding := self._findings.get(item):
             return [_finding_mark(finding)]
         if not self._lens.dead.live[item]:
-            return [Span("dead", "warning")]
+            return [_DEAD]
         words = self._binder_words(value) if value is not None and value in flat.top.binders else []
         return [Span(" · ".join(words), "warning")] if words else []
 
@@ -196,9 +237,15 @@ class Rows:
         return fold.label in self._lens.operation(equation).summary
 
     def _hidden_marks(self, row: Row, fold: Fold) -> Line:
-        counts = [(self._marks.count(mark, row + 1, fold.end), s) for mark, s in MARKS.items()]
+        marks = b"" if fold.frame else self._marks  # A line has its mark in the margin.
+        counts = [(marks.count(mark, row + 1, fold.end), s) for mark, s in MARKS.items()]
         counts.append((self._matched.count(1, row + 1, fold.end), MATCH))
         return joined(([s._replace(text=f"{s.text}{n:,}")] for n, s in counts if n), SPACE)
+
+
+def _shortened(name: str, room: int) -> str:
+    """Its middle goes, since it may begin with a package."""
+    return name if len(name) <= room else f"{name[: room // 2]}…{name[1 - (room + 1) // 2 :]}"
 
 
 def _finding_mark(finding: Finding) -> Span:

@@ -15,10 +15,10 @@ from textual.app import App, ComposeResult, SuspendNotSupported
 from jaxpr_tui.control.controller import SessionSource
 from jaxpr_tui.program.errors import crash_report, user_error
 from jaxpr_tui.program.model import Failure
+from jaxpr_tui.render.highlighting import highlight
 from jaxpr_tui.render.palettes import Palette
 from jaxpr_tui.ui import editor
 from jaxpr_tui.ui.canvas import Canvas
-from jaxpr_tui.ui.highlighting import highlight
 from jaxpr_tui.ui.themes import Theme
 from jaxpr_tui.ui.tuning import PythonTuning
 from jaxpr_tui.view.effects import CopyToClipboard, OpenEditor, Quit, Suspend

@@ -18,7 +18,7 @@ _CARRYING = "Finding your place in the new trace"
 
 
 def opened(program: Program, startup: StartupOptions) -> Explorer:
-    explorer = Explorer(program)
+    explorer = Explorer(program, startup.view)
     if startup.filter or startup.dce:
         explorer.set_filter(startup.filter, startup.dce)
     explorer.prepare()
@@ -39,11 +39,15 @@ class Arrival:
         self._steps.drop(_TAG)
         self._under_way = None
 
-    def advance(self, on_retrace: Callable[[], None], on_give_up: Callable[[], None]) -> None:
+    def advance(
+        self, on_retrace: Callable[[], None], on_give_up: Callable[[], None], may_swap: bool
+    ) -> None:
         """Begin whatever is due. `on_give_up` is for a first opening that the user cancels."""
         loaded, loading = self._loaded, self._loaded.loading
         if loading and loading.has_arrived:
-            if self._under_way is not loading:
+            if not may_swap:
+                self.restart()
+            elif self._under_way is not loading:
                 self.restart()
                 self._under_way = loading
                 self._take_retrace(on_retrace)
@@ -58,12 +62,17 @@ class Arrival:
     def _take_retrace(self, on_retrace: Callable[[], None]) -> None:
         loaded, startup, previous = self._loaded, self._startup, self._loaded.explorer
         index, program = loaded.arrival() or (0, None)
-        give_up = partial(loaded.abandon_retrace, None)
 
         def take(explorer: Explorer | None) -> None:
             self._under_way = None
             loaded.take_retrace(index, explorer)
             on_retrace()
+
+        def give_up() -> None:
+            if loaded.is_remembered:  # It must not stay, since questions would be about the other.
+                take(None)
+            else:
+                loaded.abandon_retrace(None)
 
         if program is None or previous is None or previous.program.failure or program.failure:
             self._steps.give_up()

@@ -16,6 +16,7 @@ from jaxpr_tui.protocol.messages import (
     Finished,
     Output,
     Pinned,
+    Remembered,
     Stage,
     TraceProgress,
     with_event,
@@ -51,6 +52,7 @@ class LoadedPrograms:
         self._pinned_old: Job | None = None
         self.failed_retrace: Failure | None = None  # The programs are then the last good ones.
         self.has_lost_process = False
+        self.is_remembered = False  # Whether the program is only that of the last time.
         self.log = Log()
         self.index = 0
         self._explorers: dict[int, Explorer] = {}
@@ -120,6 +122,10 @@ class LoadedPrograms:
             self.log.add(event.text)
         elif loading is None:
             return
+        elif isinstance(event, Remembered):
+            if loading.incoming is None and not self.programs:
+                self.recording, self.is_remembered = Recording((event.program,)), True
+                self.loading = loading._replace(incoming=Recording())
         elif isinstance(event, Stage):
             self.loading = loading._replace(stage=event.text)
         elif isinstance(event, TraceProgress):
@@ -141,7 +147,7 @@ class LoadedPrograms:
         assert loading.incoming is not None
         is_good = self.program is not None and not self.program.failure
         is_worse = is_good if loading.incoming.programs else bool(self.programs)
-        if failure and is_worse:
+        if failure and is_worse and not self.is_remembered:
             self.abandon_retrace(failure)
         else:
             self.loading = loading._replace(has_arrived=True, progress=TraceProgress())
@@ -162,12 +168,13 @@ class LoadedPrograms:
     def take_retrace(self, index: int, explorer: Explorer | None) -> None:
         assert self.loading is not None and self.loading.incoming is not None
         first_job = self._first[0] if self._first else self.job
-        if self.loading.job == first_job:
+        if self.loading.job == first_job or self.is_remembered:
             self._first = None
         else:
             self._first = self._first or (self.job, self.recording)
-        if not self.old_target:
+        if not (self.old_target or self.is_remembered):
             self.olds, self._pinned_old = self.programs, self._pinned
+        self.is_remembered = False
         self._pinned = self.loading.pinned
         self.job, self.recording, self.loading = self.loading.job, self.loading.incoming, None
         self.failed_retrace, self.has_lost_process = None, False

@@ -186,10 +186,10 @@ class Session:
         """Begin the work that is due, and take in what has been finished or soon will be."""
         has_finished = True
         while has_finished:
-            self._arrival.advance(self._after_retrace, self.show_picker)
+            self._arrival.advance(self._after_retrace, self.show_picker, self._may_swap)
             if not self._has_opened:
                 self._open()
-            self._arrival.advance(self._after_retrace, self.show_picker)
+            self._arrival.advance(self._after_retrace, self.show_picker, self._may_swap)
             self._ask_for_checks()
             self.effects += self._supplies.provide(
                 self.workspace,
@@ -200,6 +200,13 @@ class Session:
             self._steps.advance(lambda: self.loaded.explorer)
             with self._refusable():
                 has_finished = self.tasks.finish_one() or self._resume()
+
+    @property
+    def _may_swap(self) -> bool:
+        """A trace that the user has not asked for does not close what they are typing in."""
+        page, prompt = self.workspace.page, self.workspace.prompt
+        is_in_use = prompt or (page and not page.outlives_retrace)
+        return not (self.loaded.is_remembered and self.loaded.explorer and is_in_use)
 
     def _ask_for_checks(self) -> None:
         """A run that the user has asked for brings the other runs, with the same consent."""
@@ -255,7 +262,7 @@ class Session:
             if isinstance(event, (AnswerProgress, Answer)):
                 self.answers.receive(event)
                 return
-            was_retracing = self.loaded.is_retracing
+            was_retracing = self.loaded.is_retracing and not self.loaded.is_remembered
             self.loaded.receive(event)
             if isinstance(event, Finished):
                 self._after_finish(event, was_retracing)
@@ -329,7 +336,7 @@ class Session:
         is_streaming = script is not None and index is not None
         if script and script.stops_at_a_call:
             is_streaming, wanted = False, startup.program
-        if not loaded.programs or (loaded.loading and not is_streaming):
+        if not loaded.programs or (loaded.loading and not (is_streaming or loaded.is_remembered)):
             return
         self._has_opened = True
         stopped = None if startup.program else stopped_program(loaded.programs)

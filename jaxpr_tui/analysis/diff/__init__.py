@@ -62,13 +62,6 @@ class Diff:
         assert entry.old is not None
         return self.old, entry.old
 
-    def by_source(self) -> dict[str | None, Counter[str]]:
-        """In the order of each line's first change, which usually causes the later ones."""
-        lines: dict[str | None, Counter[str]] = {}
-        for entry in self.changes:
-            lines.setdefault(self.source(entry), Counter())[entry.kind] += 1
-        return lines
-
     def details(self, entry: DiffEntry) -> list[str]:
         """Each param, setting and const of a changed equation that differs, in words."""
         if entry.old is None or entry.new is None or "primitive" in entry.aspects:

@@ -30,16 +30,32 @@ def _under(topic: str, **kinds: ReportKind) -> dict[str, ReportKind]:
 
 _OF_THE_JAXPR = {
     **_under(
-        "What is wrong?",
+        "Where do I start?",
         findings=ReportKind(
             findings.findings, "What do the checks find?", caveat="", is_of_checks=True
         ),
+        overview=ReportKind(
+            overview.overview,
+            "How large is it, and what looks wrong?",
+            is_always_whole=True,
+            relies_on=("gradients", "names", "lines"),
+        ),
     ),
     **_under(
-        "Where does the memory go?",
+        "Is it right?",
+        gradients=ReportKind(
+            gradients.gradients,
+            "Which input gets no gradient?",
+            caveat=gradients.CAVEAT,
+            relies_on=("gradients",),
+        ),
+        casts=ReportKind(casts.casts, "Where does a dtype change, and why?"),
+    ),
+    **_under(
+        "Will it fit?",
         memory=ReportKind(
             memory.memory,
-            "What takes the memory, and where is the peak?",
+            "What takes the memory, by an estimate?",
             plot="live",
             measure="bytes",
         ),
@@ -49,38 +65,20 @@ _OF_THE_JAXPR = {
             measure="bytes",
             relies_on=("scopes",),
         ),
-        casts=ReportKind(casts.casts, "Where does a dtype change, and why?"),
-        consts=ReportKind(consts.consts, "Which arrays were captured by closure?", measure="bytes"),
+    ),
+    # The page of `memory` leads with this one, so the menu leaves it out.
+    "peak": ReportKind(memory.peak, "Which lines hold the estimated peak?", measure="bytes"),
+    **_under(
+        "Why is it slow?",
+        flops=ReportKind(flops.flops, "Where is the arithmetic?", measure="FLOPs"),
     ),
     **_under(
         "What is it made of?",
         lines=ReportKind(counts.lines, "Which lines make the program so long?"),
         primitives=ReportKind(counts.primitives, "Which primitives is it made of?"),
-        flops=ReportKind(flops.flops, "Where is the arithmetic?", measure="FLOPs"),
+        consts=ReportKind(consts.consts, "Which arrays were captured by closure?", measure="bytes"),
         dead=ReportKind(counts.dead, "What is computed for nothing?", relies_on=("dead code",)),
-    ),
-    **_under(
-        "Is it right?",
         ssa=ReportKind(counts.ssa, "Is every variable bound exactly once?"),
-        gradients=ReportKind(
-            gradients.gradients,
-            "Which input gets no gradient?",
-            caveat=gradients.CAVEAT,
-            relies_on=("gradients",),
-        ),
-    ),
-    **_under(
-        "Will it fit?",
-        peak=ReportKind(memory.peak, "Which lines hold the estimated peak?", measure="bytes"),
-    ),
-    **_under(
-        "Where do I start?",
-        overview=ReportKind(
-            overview.overview,
-            "How large is it, and what looks wrong?",
-            is_always_whole=True,
-            relies_on=("gradients", "names", "lines"),
-        ),
     ),
 }
 REPORTS: Mapping[str, ReportKind] = Extended(_OF_THE_JAXPR, lambda feature: feature.reports)

@@ -6,7 +6,9 @@ from collections import Counter
 from collections.abc import Iterable
 
 from jaxpr_tui.analysis.chunks import paced
+from jaxpr_tui.analysis.file_names import package_of
 from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.libraries import followed_files
 from jaxpr_tui.analysis.numbers import Equation, numbered
 from jaxpr_tui.analysis.reports.table import Report, ReportRow, grouped, largest_first, row_of
 from jaxpr_tui.program.text import counted
@@ -23,7 +25,15 @@ def _by_line(lens: Lens, equations: Iterable[Equation]) -> list[ReportRow]:
 
 def lines(lens: Lens) -> Report:
     meaning = "Equations per source line; a large count often means an unrolled Python loop"
-    return Report(meaning, _by_line(lens, lens.equations()), lens.count(), _equations)
+    summary = ""
+    if lens.flat.charge == "line" and (followed := followed_files(lens.flat)):
+        lens = lens.with_flat(lens.flat.following(followed))
+        package = package_of(lens.flat.program.files[min(followed)])
+        summary = f"Nearly all come from one call of {package}, so its lines are listed too."
+    rows = _by_line(lens, lens.equations())
+    for row in rows:
+        row.frame = lens.flat.provenance.frame(row.stack or 0)
+    return Report(meaning, rows, lens.count(), _equations, summary=summary)
 
 
 def primitives(lens: Lens) -> Report:
@@ -96,6 +106,6 @@ def ssa(lens: Lens) -> Report:
         sum(paced(bound)),
         lambda number: f"{number:,} bound",
         fields={"distinct": distinct, "rebound": rebound.total(), "early_uses": early_uses},
-        remark=f"{distinct:,} distinct · {rebound.total():,} rebound · "
+        summary=f"{distinct:,} distinct · {rebound.total():,} rebound · "
         f"{counted(early_uses, 'use')} before the definition.",
     )

@@ -61,12 +61,14 @@ def flops(lens: Lens) -> Report:
         looping = sum(1 for equation in group if flat.site_numbers[equation] in in_while)
         rows.append(row_of(lens, group, cost, flops=cost, one_trip=looping > 0))
         if looping:
-            rows[-1].note = "one trip of a while" if looping == len(group) else "partly in a while"
+            rows[-1].note = (
+                "one iteration of a while" if looping == len(group) else "partly in a while"
+            )
     not_counted, doubts = _not_counted(lens, lens.equations()), [ONE_TRIP] if in_while else []
     if count := sum(row.count for row in not_counted):
         cause = f"The total leaves out {counted(count, 'equation')} of unknown cost."
         doubts.append(Doubt(cause, "To bound the products alone: --filter prim:dot_general", True))
-    remark = "A scan counts its length, a cond its dearest branch, a while one trip."
+    remark = "A scan counts its length, a cond its dearest branch, a while one iteration."
     return Report(
         "FLOPs of products and convolutions, at two per multiply-add",
         largest_first(rows),

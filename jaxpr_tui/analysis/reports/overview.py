@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 from jaxpr_tui.analysis.checks import checking
@@ -39,13 +40,14 @@ def overview(lens: Lens) -> Report:
     facts = []
     if weights:
         where = ", ".join(list(dict.fromkeys(argument_of(flat.path(it)) for it in weights))[:3])
-        facts.append(Fact("parameters", f"{_exact(count)} in {where}".removesuffix(" in ")))
-    facts.append(Fact("FLOPs", flops_text(arithmetic) + _doubts(lens)))
-    if busiest := _busiest(flat, costs):
-        facts.append(Fact("most FLOPs", busiest))
+        text = f"{_exact(count)} in {where}".removesuffix(" in ")
+        facts.append(Fact("parameters", text, items=list(map(flat.item_of_value, weights))))
+    dearest = sorted(costs, key=lambda equation: -(costs[equation] or 0))
+    facts.append(Fact("FLOPs", flops_text(arithmetic) + _doubts(lens), items=dearest))
+    facts += _busiest(flat, costs)
     facts += _peak_facts(lens, peak)
-    facts += _pass_facts(shares)
-    facts += _input_facts(inputs)
+    facts += _pass_facts(flat, shares, dearest)
+    facts += _input_facts(flat, inputs)
     fields: dict[str, Figure] = {"equations": lens.count(), "parameters": count}
     fields |= {"flops": arithmetic, "peak": peak.known_total if peak.is_complete else None}
     if devices(lens).number != 1:
@@ -74,12 +76,14 @@ def _row(flat: Flat, finding: Finding) -> ReportRow:
 
 
 def _peak_facts(lens: Lens, peak: Report) -> list[Fact]:
+    live = [item for row in peak.rows if row.source for item in row.items]
+    live = live or [item for row in peak.rows for item in row.items]
     if not (summed := devices(lens).words):
-        return [Fact("peak", f"{peak.total_text}, estimated")]
+        return [Fact("peak", f"{peak.total_text}, estimated", items=live)]
     text = f"{peak.total_text} {summed}"
     if peak.per_device is not None:
         text = f"{size_text(peak.per_device)} a device"
-    return [Fact("peak", f"{text}, estimated"), Fact("inputs", f"in bytes {summed}")]
+    return [Fact("peak", f"{text}, estimated", items=live), Fact("inputs", f"in bytes {summed}")]
 
 
 def _doubts(lens: Lens) -> str:
@@ -87,7 +91,7 @@ def _doubts(lens: Lens) -> str:
     left_out = sum(row.count for row in report.not_counted or ())
     doubts = [f", without {counted(left_out, 'opaque equation')}"] if left_out else []
     if any(row.fields["one_trip"] for row in report.rows):
-        doubts.append(", with one trip of each while")
+        doubts.append(", with one iteration of each while")
     return "".join(doubts)
 
 
@@ -95,12 +99,16 @@ def _exact(count: int | None) -> str:
     return "unknown" if count is None else f"{count:,}"
 
 
-def _inputs(flat: Flat) -> list[dict[str, Any]]:
+def _by_argument(flat: Flat) -> dict[str, list[Value]]:
     def name(value: Value) -> str:
         if value in flat.top.consts:
             return "(consts)"
         return argument_of(flat.path(value)) or "(unnamed)"
 
+    return grouped(flat.top.binders, name)
+
+
+def _inputs(flat: Flat) -> list[dict[str, Any]]:
     return [
         {
             "argument": argument,
@@ -109,7 +117,7 @@ def _inputs(flat: Flat) -> list[dict[str, Any]]:
             "bytes": total(map(flat.nbytes, values)),
             "dtypes": _dtypes(flat, values),
         }
-        for argument, values in grouped(flat.top.binders, name).items()
+        for argument, values in _by_argument(flat).items()
     ]
 
 
@@ -121,8 +129,8 @@ def _dtypes(flat: Flat, values: Iterable[Value]) -> list[str]:
     return [dtype for dtype, _ in sizes.most_common()]
 
 
-def _input_facts(inputs: list[dict[str, Any]]) -> list[Fact]:
-    shown = inputs
+def _input_facts(flat: Flat, inputs: list[dict[str, Any]]) -> list[Fact]:
+    shown, others = inputs, _by_argument(flat)
     if len(inputs) > _MOST_ARGUMENTS:
         shown = sorted(inputs, key=lambda it: -(it["bytes"] or 0))[: _MOST_ARGUMENTS - 1]
     facts = (
@@ -130,20 +138,27 @@ def _input_facts(inputs: list[dict[str, Any]]) -> list[Fact]:
     )
     for it in shown:
         cells = amount_text(it["elements"]), size_text(it["bytes"]), " ".join(it["dtypes"])
-        facts.append(Fact(it["argument"], "{:>8} {:>10} {}".format(*cells), "row", cells))
+        items = list(map(flat.item_of_value, others.pop(it["argument"])))
+        facts.append(Fact(it["argument"], "{:>8} {:>10} {}".format(*cells), "row", cells, items))
     if len(shown) < len(inputs):
-        facts.append(Fact(f"{len(inputs) - len(shown):,} more", "", "row", ("", "", "")))
+        items = [flat.item_of_value(value) for values in others.values() for value in values]
+        facts.append(Fact(f"{len(others):,} more", "", "row", ("", "", ""), items))
     return facts
 
 
-def _pass_facts(shares: dict[str, dict[str, int]]) -> list[Fact]:
+def _pass_facts(
+    flat: Flat, shares: dict[str, dict[str, int]], dearest: list[Equation]
+) -> list[Fact]:
+    """The FLOPs lead to the products, and the equations to the start of the backward pass."""
     if not shares["equations"]["backward"]:
         return []
     facts = [Fact("share of", " ".join(_PASSES), "heading", _PASSES)]
     for measure, by_pass in shares.items():
         if whole := sum(by_pass.values()):
             parts = [f"{by_pass[name] / whole:>{len(name)}.0%}" for name in _PASSES]
-            facts.append(Fact(measure, " ".join(parts), "row", parts))
+            backward = islice(filter(flat.is_backward, flat.all_equations), 1)
+            items = dearest if measure == "FLOPs" else list(backward)
+            facts.append(Fact(measure, " ".join(parts), "row", parts, items))
     return facts
 
 
@@ -161,14 +176,18 @@ def _shares(lens: Lens, costs: Mapping[Equation, int | None]) -> dict[str, dict[
     return {"FLOPs": arithmetic, "equations": equations}
 
 
-def _busiest(flat: Flat, costs: Mapping[Equation, int | None]) -> str:
+def _busiest(flat: Flat, costs: Mapping[Equation, int | None]) -> list[Fact]:
     """The module with the most, over all its repeats. Without scopes, a function stands for one."""
-    by_module: Counter[str] = Counter()
-    for equation, cost in costs.items():
+
+    def module_of(equation: Equation) -> str:
         module = "/".join(map(stem, flat.provenance.scopes[flat.scopes[equation]].names[-2:]))
         frame = None if module else flat.provenance.frame(flat.stacks[equation])
-        by_module[frame.function if frame else module] += cost or 0
+        return frame.function if frame else module
+
+    members = grouped(costs, module_of)
+    by_module = Counter({name: sum(costs[it] or 0 for it in own) for name, own in members.items()})
     if len(by_module) < 2 or not by_module.total():
-        return ""
+        return []
     module, most = by_module.most_common(1)[0]
-    return f"{module}, {most / by_module.total():.0%}" if module else ""
+    text = f"{module}, {most / by_module.total():.0%}"
+    return [Fact("most FLOPs", text, items=members[module])] if module else []

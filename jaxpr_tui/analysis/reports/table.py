@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -49,10 +48,11 @@ class Fact(NamedTuple):
     text: str
     kind: Literal["figure", "heading", "row"] = "figure"  # The last two make a small table.
     cells: Sequence[str] = ()  # In such a table, the parts of `text`.
+    items: Sequence[Item] = ()  # Where it leads in the tree.
 
 
 ONE_TRIP = Doubt(
-    "The total counts one trip of a while, whose trips are not known.",
+    "The total counts one iteration of a while, since their number is not known.",
     "Leave the loop out with --filter, or guard its body as a TARGET of its own.",
     is_lower_bound=True,
 )
@@ -68,7 +68,7 @@ class Report:
     unit: Callable[[int | None], str]
     is_complete: bool = True  # False when a size is unknown.
     fields: dict[str, Figure] = field(default_factory=dict)
-    remark: str = ""
+    remark: str = ""  # What to keep in mind, the most important sentence first.
     timeline: Sequence[int] = ()  # Live bytes at each equation, and after the last.
     live_at: Callable[[int], list[ReportRow]] | None = None
     not_counted: list[ReportRow] | None = None  # What the total leaves out, in a report that may.
@@ -79,6 +79,7 @@ class Report:
     if_unknown: str = "Give every dimension a size."  # What to say unless it is complete.
     doubts: Sequence[Doubt] = ()  # Why a guard cannot go by its total.
     per_device: int | None = None  # Where the total is a sum over devices, and the split is known.
+    summary: str = ""  # What it has found, beyond its total and its rows.
     verdict: str = ""  # For its title, before the total.
     is_positive: bool | None = None  # Whether it has found something, if the total does not tell.
 
@@ -117,8 +118,9 @@ def other_lines(lens: Lens, equations: Sequence[Equation], lead: str) -> str:
     if lens.flat.charge == "scope":
         return f"{lead} {' '.join(others)}" if others else ""
     file = first.rpartition(":")[0]
+    short = lens.flat.provenance.file_names.short
     names = (
-        other.removeprefix(file) if other.startswith(f"{file}:") else os.path.basename(other)
+        other.removeprefix(file) if other.startswith(f"{file}:") else short(other)
         for other in others
     )
     return f"{lead} {' '.join(names)}" if others else ""

@@ -30,7 +30,8 @@ def arranged(name: str, program: Program, startup: StartupOptions) -> Shown:
     lens = Lens.of(program, startup.dce, attachments.records(program))
     query.check_measures(query.parse(startup.filter), lens.attachments)
     lens, text = filtered(lens, startup.filter), startup.filter.strip()
-    return Shown(name, lens, program, cache(lambda: Listing.of(lens, text)), text, startup.by)
+    listing = cache(lambda: Listing.of(lens, text, startup.without_ui().view))
+    return Shown(name, lens, program, listing, text, startup.by)
 
 
 class Source:
@@ -110,7 +111,7 @@ class PlayedSource(Source):
     """With --keys, the programs are those that a session shows once the keys are pressed."""
 
     def __init__(self, job: Job, startup: StartupOptions) -> None:
-        self._controller = Controller(Options(job, startup=startup))
+        self._controller = Controller(Options(job, startup=startup.without_ui()))
         self._controller.send_output_to(relay)
         super().__init__(job, startup, self._controller.loader)
 

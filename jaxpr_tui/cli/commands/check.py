@@ -66,7 +66,9 @@ def read(words: Sequence[str], directory: str | None) -> Options:
         raise usage_error(f"--{formats[0]} and --{formats[1]} exclude each other.", "Choose one.")
     options = Options(
         job,
-        startup=StartupOptions(run=RunOptions(given.seed, given.allow_effects)),
+        startup=StartupOptions(
+            run=RunOptions(given.seed, given.allow_effects), is_for_a_page=given.html
+        ),
         format=next(iter(formats), None),
         output=given.output,
         no_source=given.no_source,

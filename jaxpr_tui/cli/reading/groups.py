@@ -7,6 +7,7 @@ import re
 
 from jaxpr_tui.analysis import query
 from jaxpr_tui.analysis.flat import CHARGES
+from jaxpr_tui.analysis.groups import GROUPINGS
 from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.cli.reading.parser import Parser
 from jaxpr_tui.extension import installed
@@ -46,6 +47,8 @@ def transforming(parser: Parser) -> None:
 
 
 def choosing(parser: Parser) -> None:
+    view = "how the equations are grouped; a large program opens on its outline"
+    parser.option("--view", choices=GROUPINGS, type=str.lower, help=view)
     parser.flag("--dce", "start with dead code removed")
     terms = f"keep matching equations: {query.TERMS}  {query.MORE_TERMS}"
     parser.option("--filter", metavar="QUERY", help=terms)

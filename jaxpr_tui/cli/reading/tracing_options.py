@@ -111,6 +111,8 @@ def _startup(given: Namespace, asked: tuple[str, ...]) -> StartupOptions:
         keys=keys.parse(given.keys or ""),
         asked=asked,
         by=given.by or "line",
+        view=given.view,
+        is_for_a_page=given.html,
         run=RunOptions(given.seed, given.allow_effects),
     )
 

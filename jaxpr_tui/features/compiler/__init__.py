@@ -37,12 +37,12 @@ _HLO = QuestionKind(
 _ESTIMATE = "The buffers report has XLA's own figure."
 
 
-def _report(name: str, question: str, topic: str) -> ReportKind:
+def _report(name: str, question: str, topic: str, before: str) -> ReportKind:
     build = part(f"analysis.reports:{name}")
-    return ReportKind(build, question, "hlo", "", topic=topic, measure="bytes", before="overview")
+    return ReportKind(build, question, "hlo", "", topic=topic, measure="bytes", before=before)
 
 
-_BUFFERS = _report("buffers", "What does XLA need on each device?", "Will it fit?")
+_BUFFERS = _report("buffers", "What does XLA need on each device?", "Will it fit?", "residuals")
 # fmt: off
 _PANES = {
     "hlo": PaneKind(part("view.hlo_pane:HloPane"), "HLO", "X",
@@ -64,8 +64,10 @@ FEATURE = Feature(
     questions={"stablehlo": _STABLEHLO, "hlo": _HLO},
     reports={
         "buffers": _BUFFERS._replace(is_always_whole=True),
-        "donation": _report("donation", "Which donated inputs are reused?", "Will it fit?"),
-        "collectives": _report("collectives", "What moves between devices?", "Why is it slow?"),
+        "donation": _report("donation", "Which donated inputs are reused?", "Will it fit?", "peak"),
+        "collectives": _report(
+            "collectives", "What moves between devices?", "Why is it slow?", "lines"
+        ),
     },
     checks={
         "unused-donation": part("rules.unused_donation:CHECK"),

@@ -73,7 +73,7 @@ def _report(name: str, question: str, caveat: str = "") -> ReportKind:
         caveat=caveat,
         topic="Is it right?",
         measure="count" if name == "derivatives" else "error",
-        before="peak",
+        before="memory",
         is_always_whole=True,
     )
 

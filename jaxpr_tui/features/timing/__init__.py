@@ -25,7 +25,7 @@ _REPORT = ReportKind(
     ),
     topic="Why is it slow?",
     measure="seconds",
-    before="overview",
+    before="flops",
     is_always_whole=True,
 )
 _SHARE = "After the time report: its share of the time, ≤ if its kernel is shared"

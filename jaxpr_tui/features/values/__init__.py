@@ -67,15 +67,15 @@ _KEYS = (
     Key("V", "array", "Look inside the selected array", part("view.actions:look_inside"), "tree"),
     Key("!", "to the NaN", "Go to where a NaN or an infinity came from, or to a finding",
         part("view.actions:go_to_origin"), "tree"),
-    Key("}", "next trip", "Show the next trip of this loop; 7} shows trip 7",
+    Key("}", "next iteration", "Show the next iteration of this loop; 7} shows iteration 7",
         part("view.actions:next_iteration"), "tree"),
-    Key("{", "previous trip", "Show the previous trip",
+    Key("{", "iteration before", "Show the previous iteration",
         part("view.actions:previous_iteration"), "tree"),
 )
 _HINTS = (
     FooterHint("!", "tab", answer="values", applies=part("view.actions:has_harmful_nan")),
     FooterHint("!", "tab", "to a finding", applies=part("view.actions:has_only_findings")),
-    FooterHint("{ }", "n", "trip", answer="values", needs_process=True,
+    FooterHint("{ }", "n", "iteration", answer="values", needs_process=True,
                applies=part("view.actions:is_in_loop")),
     FooterHint("V", "n", answer="values", needs_process=True),
     FooterHint("v", "j k", without_answer="values", needs_process=True),

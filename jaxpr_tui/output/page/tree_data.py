@@ -11,19 +11,22 @@ from itertools import accumulate
 from typing import Any
 
 from jaxpr_tui.analysis import masks
+from jaxpr_tui.analysis.group_figures import variables_of
 from jaxpr_tui.analysis.names import input_path, python_names
 from jaxpr_tui.analysis.numbers import Atom, Item, Row, as_value
 from jaxpr_tui.program.table import Table
 from jaxpr_tui.program.text import escape_controls
-from jaxpr_tui.render import detail_parts, overlays, tracer_boxes
+from jaxpr_tui.render import detail_parts, group_columns, overlays, tracer_boxes
 from jaxpr_tui.render.folding import starts_open
+from jaxpr_tui.render.highlighting import highlight
 from jaxpr_tui.render.listing import Listing
 from jaxpr_tui.render.notation import UNLIMITED, layers
 from jaxpr_tui.render.rows import Rows
-from jaxpr_tui.render.spans import Line, Span, uncoloured
+from jaxpr_tui.render.spans import Line, Span
 
 _ROW_WIDTH, _PANE_WIDTH = 110, 44
 _NONE = -1
+_ITEM, _HEADING, _LINE = range(3)  # The kinds of row.
 
 
 class TreeData:
@@ -40,13 +43,15 @@ class TreeData:
 
     def number_of(self, item: Item) -> int | None:
         """Among the page's rows. None if the filter hides it."""
-        row = self._outline.row_of(item)
-        return self._before[row] if self._listing.shown[row] else None
+        return self.number_of_row(self._outline.row_of(item))
+
+    def number_of_row(self, row: Row) -> int | None:
+        return self._before[row] if any(self._listing.shown[row : row + 1]) else None
 
     def data(self) -> dict[str, Any]:
         whole, outline, lens = self._listing, self._outline, self._listing.lens
         pruned = whole.through(lens.with_dce(True))
-        writers, shown_count = (Rows(whole), Rows(pruned)), lens.count()
+        writers, shown_count = [Rows(it, 0, highlight) for it in (whole, pruned)], lens.count()
         rows, second_forms = [], {}
         blocks = _Blocks(self, whole)
         for number, row in enumerate(map(Row, masks.members(whole.shown))):
@@ -56,7 +61,9 @@ class TreeData:
             end = self._before[fold.end] if fold else 0
             is_open = bool(fold and starts_open(outline, lens, row, shown_count))
             label = _NONE if equation is None else equation
-            rows.append([outline.depth(row), label, end, int(is_open), pruned.shown[row], *form])
+            kind = _ITEM if item is not None else _LINE if fold and fold.frame else _HEADING
+            place = [outline.depth(row), label, kind, end, int(is_open), pruned.shown[row]]
+            rows.append([*place, *form])
             may_differ = fold or equation is None or equation in lens.dead.operations
             if may_differ and pruned.shown[row] and pruned.lens.dce:
                 second = self._form(pruned, writers[1], row, blocks)
@@ -89,7 +96,12 @@ class TreeData:
         flat, lens, item = self._flat, listing.lens, self._outline.item(row)
         defines: Iterable[Atom] = ()
         reads: Iterable[Atom] = ()
-        details = []
+        details, fold = [], self._outline.folds.get(row)
+        if fold and fold.kind == "group":
+            named = variables_of(lens, *fold.equations)
+            defines, reads = named[:1], named[1:] if fold.frame else ()
+            figures = [[Span(it)] for it in group_columns.sentences(lens, fold)]
+            details.append(self.block(figures))
         if item is not None:
             if (equation := flat.equation_at(item)) is not None:
                 defines, reads = lens.results(equation), lens.operands(equation)
@@ -138,6 +150,6 @@ class _Blocks:
         self.tracers = cache(lambda stack: block(tracer_boxes.peeled(stack, _PANE_WIDTH)))
         self.source = cache(
             lambda stack, scope: block(
-                detail_parts.source(flat, stack, scope, uncoloured, UNLIMITED)
+                detail_parts.source(flat, flat.provenance.frame(stack), scope, highlight, UNLIMITED)
             )
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -109,7 +110,9 @@ def _private(program: Program, nearby: tuple[str, ...]) -> tuple[str, ...]:
     """A key in the path of an input names a part of the program, whoever else holds that string."""
     outside, paths = private_strings.near(()), "\n".join(program.bodies[-1].input_names)
     found = private_strings.occurring(nearby or outside, _names(program))
-    return tuple(it for it in found if it in outside or f"[{it!r}]" not in paths)
+    in_keys = {part for key in re.findall(r"\['([\w/]+)'\]", paths) for part in key.split("/")}
+    is_a_key = {it for it in found if f"[{it!r}]" in paths or it in in_keys}
+    return tuple(it for it in found if it in outside or it not in is_a_key)
 
 
 def _names(program: Program) -> str:
@@ -248,7 +251,7 @@ class _Converter:
             const_previews=tuple(map(preview, consts)),
             const_contents=tuple(map(contents, consts)),
             const_digests=tuple(map(self._digest, consts)),
-            input_names=top.names() if top else jaxprs.input_names(jaxpr),
+            input_names=self._input_names(top, binders) if top else jaxprs.input_names(jaxpr),
             output_names=jaxprs.output_names(jaxpr),
             names=tuple(variables),  # Replaced once the whole program is known.
             avals=avals,
@@ -264,6 +267,15 @@ class _Converter:
         )
         self.recorder.replays.settle(jaxpr.eqns)
         return self.python_side.described(body, tracebacks, variables, consts)
+
+    def _input_names(self, top: TracedJaxpr, binders: list[Any]) -> tuple[str, ...]:
+        """A weight's place in a bare list gives way to what its library calls it."""
+        paths, known = top.names(), self.recorder.input_names
+        names = map(known.get, binders[len(binders) - len(paths) :])
+        return tuple(
+            f"{path.rpartition('[')[0]}[{name!r}]" if name and path.endswith("]") else path
+            for path, name in zip(paths, names, strict=False)
+        )
 
     def _digest(self, const: Any) -> str | None:
         """Many bodies can capture one array."""

@@ -67,6 +67,7 @@ HOOKS = {
         "is_cache_used",
         "a compile may use the persistent compilation cache",
     ),
+    "backends": Hook("jax._src.xla_bridge", "backends", "no process is kept warm"),
     "clean_up": Hook("jax._src.api", "clean_up", "a script that has ended may not be lowered"),
     "settings": Hook(
         "jax._src.config", "config._value_holders", "a program is lowered under JAX's defaults"

@@ -10,7 +10,8 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from types import FrameType
 from typing import Any
 
-_PACKAGES = ("flax", "equinox")  # Each has a module of that name beside this one.
+_PACKAGES = ("flax", "equinox", "keras")  # Each has a module of that name beside this one.
+NameInput = Callable[[Any, str], None]  # From a tracer, and what its library calls it.
 
 
 class Adapter:
@@ -50,6 +51,16 @@ class Adapter:
         """Around a trace, to give its modules name scopes."""
         return nullcontext()
 
+    def naming_inputs(
+        self, name: NameInput, report: Callable[[Exception], None]
+    ) -> AbstractContextManager[None]:
+        """Around a trace, for weights that are passed as a bare list."""
+        return nullcontext()
+
+    def is_users_program(self, function: Any) -> bool:
+        """Whether it is the user's model, though the library both wrote it and calls it."""
+        return False
+
 
 def of_module(name: str) -> Adapter | None:
     package = name.partition(".")[0]
@@ -68,10 +79,11 @@ def in_use() -> list[Adapter]:
 
 
 @contextmanager
-def naming_scopes(report: Callable[[Exception], None]) -> Iterator[None]:
+def naming(name_input: NameInput, report: Callable[[Exception], None]) -> Iterator[None]:
     with ExitStack() as stack:
         for adapter in in_use():
             stack.enter_context(adapter.naming_scopes(report))
+            stack.enter_context(adapter.naming_inputs(name_input, report))
         yield
 
 

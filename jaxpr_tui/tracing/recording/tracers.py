@@ -65,6 +65,7 @@ class Recorder:
         self.rule_calls = RuleCalls(variable_of, self.give_up)
         self.replays = Replays(self.frames, self.tangents, self.rule_calls, variable_of)
         self.roundings = Roundings()
+        self.input_names: dict[Any, str] = {}  # What a library calls these variables.
         self.fault = ""
         self._staged: dict[Any, str] = {}  # Each variable seen, with what staged it.
         self._around: dict[Any, tuple[tuple[_Raw, ...], str]] = {}
@@ -103,6 +104,11 @@ class Recorder:
             self.tangents.clear()
             self.replays.clear()
             self.rule_calls.clear()
+            self.input_names.clear()
+
+    def name_input(self, tracer: Any, name: str) -> None:
+        if (variable := variable_of(tracer)) is not None:
+            self.input_names.setdefault(variable, name)
 
     def notices(self) -> list[str]:
         if not self.fault:

@@ -128,7 +128,7 @@ class Catcher:
         with ExitStack() as stack:
             stack.enter_context(tracebacks.without_borrowed_stack())
             if not attempt.is_jax_own():
-                stack.enter_context(adapters.naming_scopes(self.report))
+                stack.enter_context(adapters.naming(self._recorder.name_input, self.report))
                 stack.enter_context(self.progress.reporting())
             self._watch.hooks, self._watch.started = stack.pop_all(), time.perf_counter()
         return True
@@ -205,6 +205,7 @@ class Catcher:
 
     def _consider(self, call: JitCall, traced: TracedJaxpr, is_jax_own: bool = False) -> None:
         call_site, by_user = caller_of(sys._getframe(), call.is_repacked)
+        by_user = by_user or any(it.is_users_program(call.function) for it in adapters.in_use())
         name = traced.trace.name
         if not (by_user or name == self._wanted or has_user_frame(traced.trace.jaxpr)):
             self._skip(hidden=1)

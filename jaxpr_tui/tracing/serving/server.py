@@ -16,10 +16,13 @@ from jaxpr_tui.protocol.messages import (
     Cancel,
     Caught,
     Finished,
+    Imported,
     Pinned,
+    Preload,
     Prepare,
     Question,
     Stage,
+    Unfit,
     Uses,
 )
 from jaxpr_tui.protocol.outbox import Outbox
@@ -29,6 +32,8 @@ from jaxpr_tui.tracing.python.progress import TraceSampler
 from jaxpr_tui.tracing.scripts.running import ScriptRun
 from jaxpr_tui.tracing.serving import pinning
 from jaxpr_tui.tracing.serving.examining import Examiner
+from jaxpr_tui.tracing.serving.import_log import ImportLog
+from jaxpr_tui.tracing.serving.preloading import Preloaded
 from jaxpr_tui.tracing.serving.questions import Questions
 from jaxpr_tui.tracing.user_code import collector, importing
 from jaxpr_tui.tracing.user_code.failures import running_user_code
@@ -50,6 +55,7 @@ class Server:
         self._traced: dict[Job, list[KeptTrace]] = {}
         self._offered: dict[Job, Program] = {}
         self._questions = Questions(self.send)
+        self._imports, self._preloaded = ImportLog(), Preloaded(self._give_way)
 
     def main(self) -> None:
         used_files.listeners.append(lambda paths: self.send(Uses(paths)))
@@ -64,6 +70,8 @@ class Server:
                     self._ask(request)
                 elif isinstance(request, Cancel):
                     self._questions.cancel(request.id)
+                elif isinstance(request, Preload):
+                    self._preloaded.load(request.imports, self._imports)
                 elif isinstance(request, Prepare):
                     self._questions.wait()
                     self._trace(request.job, quiet=True)
@@ -76,6 +84,11 @@ class Server:
                 raise
             self.send(Finished(Failure(crash_report(error))))
             os._exit(1)
+
+    def _give_way(self, event: Unfit) -> NoReturn:
+        """At once, so that no handler of the user's goes on with the wrong libraries."""
+        self.send(event)
+        os._exit(0)
 
     def offer(self, job: Job, kept: KeptTrace) -> None:
         """Answer `job` with a trace that this process has made already."""
@@ -121,6 +134,8 @@ class Server:
         try:
             stage("Importing the target")
             importing.pinned_text.update(target.texts)
+            self._preloaded.check_files()
+            self._imports.start()
             module, expression = importing.load(target.target, target.checkouts)
             with running_user_code("Importing JAX"):
                 import jax  # noqa: F401
@@ -135,10 +150,14 @@ class Server:
             with collector.paused():
                 program = self._keep(job, traced, recorder)
                 failure = program.failure and with_next_step(program.failure, job, assumed)
+                if not failure:
+                    self._preloaded.check_all_were_wanted()
+                    self.send(Imported(self._imports.stop()))
                 if not quiet:
                     self.send(Caught(program._replace(assumed=assumed, failure=failure)))
                     self.send(Pinned(pinning.pinned(job, program)))
         except UserError as error:
+            self._preloaded.check_shadows()
             return error.failure
         return failure
 

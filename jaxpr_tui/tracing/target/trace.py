@@ -56,7 +56,7 @@ def trace(
     """A failed trace gives a partial jaxpr if JAX kept anything, and raises otherwise."""
     if steps and steps[0] == transforms.EvaluatedTransform("jit", (), {}):
         steps = steps[1:]
-    with recorder.recording(), adapters.naming_scopes(recorder.give_up):
+    with recorder.recording(), adapters.naming(recorder.name_input, recorder.give_up):
         if not steps and jits.is_jitted(jits.unbind(function)[0]):
             return _trace_jitted(function, args, kwargs, axes)
         if steps:

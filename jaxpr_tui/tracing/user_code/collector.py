@@ -18,7 +18,7 @@ def tuned_for_tracing() -> Iterator[None]:
     young, middle, old = gc.get_threshold()
     tuned = young * _YOUNG_COLLECTIONS_RARER_BY, middle * _OLDER_COLLECTIONS_RARER_BY, old
     gc.set_threshold(*tuned)
-    importing.after_jax(_age_everything)
+    importing.after_jax(age_everything)
     try:
         yield
     finally:
@@ -38,7 +38,7 @@ def paused() -> Iterator[None]:
             gc.enable()
 
 
-def _age_everything() -> None:
+def age_everything() -> None:
     """Move JAX's objects to the oldest generation, without the two scans on the way there."""
     gc.freeze()
     gc.unfreeze()

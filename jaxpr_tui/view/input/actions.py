@@ -253,7 +253,8 @@ def toggle_pane(session: Session, name: str) -> None:
 
 
 def reports(session: Session) -> None:
-    session.offer(ReportMenu(filter(session.can_show, REPORTS), session.show_report))
+    listed = (name for name, kind in REPORTS.items() if kind.topic)
+    session.offer(ReportMenu(filter(session.can_show, listed), session.show_report))
 
 
 # The world outside
@@ -262,7 +263,8 @@ def reports(session: Session) -> None:
 def edit(session: Session) -> None:
     def frame_at_cursor(explorer: Explorer) -> Frame | None:
         equation, flat = explorer.equation, explorer.flat
-        return None if equation is None else flat.provenance.frame(flat.stacks[equation])
+        innermost = None if equation is None else flat.provenance.frame(flat.stacks[equation])
+        return explorer.line or innermost
 
     def open_editor(frame: Frame | None) -> None:
         workspace = session.workspace

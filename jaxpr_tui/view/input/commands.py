@@ -173,7 +173,7 @@ _FIND = [
     Command("N", "previous match", "Go to the previous match or change",
             partial(act.next_match, step=-1)),
     Command("f", "filter", "Keep only the equations that match a query", act.narrow, "program"),
-    Command("m", "group", "Group by call stack, scope or nesting; in a report, by caller or scope",
+    Command("m", "view", "Show the outline, the scopes or the plain tree; in a report, regroup",
             _explore("Grouping", lambda explorer: explorer.regroup()), "tree"),
 ]
 _LENSES = [

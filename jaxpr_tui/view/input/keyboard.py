@@ -18,7 +18,9 @@ def press(session: Session, key: str) -> None:
     workspace = session.workspace
     workspace.say("")
     with session.transaction():
-        if session.slide and key in _CLICKER:
+        if key.startswith(keys.REPORT):
+            session.show_report(key.removeprefix(keys.REPORT))
+        elif session.slide and key in _CLICKER:
             _run(session, key, _CLICKER[key])
         elif workspace.prompt and key not in _ALWAYS:
             _type(session, workspace.prompt, key)

@@ -7,6 +7,7 @@ import shlex
 import string
 import unicodedata
 
+from jaxpr_tui.analysis.reports import check_kind
 from jaxpr_tui.program.errors import suggestion, usage_error
 
 _NAMED = {
@@ -44,6 +45,7 @@ _ALIASES = {
     "pgdn": "pagedown",
     **_SAME_KEY,
 }
+REPORT = "report:"  # With a KIND, it stands for the keys that open that report.
 _LABELS = {"pageup": "PgUp", "pagedown": "PgDn", "escape": "Esc"}
 _ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→"}
 _HINT = "Separate keys with spaces: characters, names such as enter or ctrl+d, or text:softmax."
@@ -63,6 +65,9 @@ def _keys(word: str) -> list[str]:
     name = _ALIASES.get(word.lower(), word.lower())
     if word.lower().startswith("text:") and word.isprintable():
         return [of_character(character) for character in word[len("text:") :]]
+    if name.startswith(REPORT):
+        check_kind(name.removeprefix(REPORT))
+        return [name]
     if name in _NAMED or word.lower() in _ALIASES:
         return [name]
     if re.fullmatch(r"[0-9]*\S", word) and word.isprintable():

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from jaxpr_tui.analysis.flat import Flat
+from jaxpr_tui.render import excerpt
 from jaxpr_tui.view.panes import DETAIL, PANES, TREE
 from jaxpr_tui.view.tree.explorer import Explorer
 from jaxpr_tui.view.workspace import Workspace
 
 WIDE = 100  # From here on, the other panes lie beside the tree instead of below it.
-_LOWEST_PANE = 4
+_LOWEST_PANE, _LOWEST_DETAIL = 4, 8
+LOWEST_EXCERPT = 3
 _NARROWEST_PANE = 36
 
 
@@ -50,11 +53,22 @@ def _beside(names: list[str], body: Area) -> dict[str, Area]:
 
 
 def _tree_height(names: list[str], explorer: Explorer, height: int) -> int:
-    rows = explorer.analysed.outline("nesting").size
-    most = height * (65 if names == [DETAIL] else 50) // 100
+    rows = explorer.outline.size
+    has_room = height - rows >= _LOWEST_DETAIL + LOWEST_EXCERPT
+    if has_room and names == [DETAIL] and not explorer.is_unwrapping:
+        return rows + min(height - rows - _LOWEST_DETAIL, _longest_function(explorer.flat) + 1)
+    share = 65 if explorer.outline.grouping == "tree" or explorer.is_unwrapping else 78
+    most = height * (share if names == [DETAIL] else 50) // 100
     if rows <= height and not PANES[names[0]].is_alone:  # One that nearly fits is shown whole.
         most = height - _LOWEST_PANE - 1
     return max(min(rows, most), _LOWEST_PANE)
+
+
+def _longest_function(flat: Flat) -> int:
+    """In lines, so that the excerpt below a small tree fits wherever the cursor is."""
+    frames = filter(None, map(flat.provenance.frame, set(flat.stacks)))
+    functions = {frame[:2]: frame for frame in frames}.values()
+    return max((len(excerpt.function_lines(flat, frame)) for frame in functions), default=-1)
 
 
 def _below(names: list[str], body: Area, tree_height: int) -> dict[str, Area]:

@@ -60,9 +60,8 @@ def header(session: Session, width: int) -> list[Line]:
     loaded, explorer = session.loaded, session.loaded.explorer
     title, facts = loaded.title, []
     if loading := loaded.loading:
-        facts.append(
-            [Span(f"{loading.stage} {time.monotonic() - loading.started:.0f} s", "warning")]
-        )
+        stage = "From last time; tracing again" if loaded.is_remembered else loading.stage
+        facts.append([Span(f"{stage} {time.monotonic() - loading.started:.0f} s", "warning")])
     if explorer and loaded.program:
         role = "error" if loaded.program.returned_nan else "warning"
         facts.append([Span(runs.call_text(loaded.program), role)] if loaded.program.call else [])
@@ -105,6 +104,8 @@ def _crumbs(session: Session, explorer: Explorer) -> list[Line]:
             crumbs.append([Span(f"{explorer.flat.operation(holder).primitive} {holder}", role)])
         if fold.label or fold.kind == "list":
             crumbs.append([Span(fold.label or f"{fold.noun}s", role)])
+        if fold.frame:
+            crumbs.append([Span(explorer.flat.provenance.short_place(fold.frame), role)])
     return crumbs
 
 
@@ -163,7 +164,8 @@ def remarks(session: Session, width: int) -> list[Line]:
 
 def _progress(session: Session) -> list[str]:
     texts = []
-    if (loading := session.loaded.loading) and loading.progress != TraceProgress():
+    loading = None if session.loaded.is_remembered else session.loaded.loading
+    if loading and loading.progress != TraceProgress():
         count, place = loading.progress
         facts = [f"{counted(count, 'equation')} so far"] if count is not None else []
         facts += [f"at {place}"] if place else []

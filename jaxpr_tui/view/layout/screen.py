@@ -8,7 +8,7 @@ from jaxpr_tui.render.spans import Highlighter, Line, Span, fit, paragraphs, unc
 from jaxpr_tui.view.layout import areas, chrome, footer
 from jaxpr_tui.view.layout.areas import Area
 from jaxpr_tui.view.layout.tree_window import TreeWindow, column_labels
-from jaxpr_tui.view.panes import PANES, TREE
+from jaxpr_tui.view.panes import DETAIL, PANES, TREE
 from jaxpr_tui.view.panes.base import Viewport
 from jaxpr_tui.view.session import Session
 
@@ -51,7 +51,7 @@ class Screen:
         for name, area in layout.areas.items():
             if name == TREE:
                 session.explorer.tree.resize(area.height)
-                self._tree_window.fit(session.explorer, area.width)
+                self._tree_window.fit(session.explorer, area.width, self.highlight)
             elif pane := workspace.pane(name):
                 pane.fit(session.explorer, self._viewport(session, name, area))
         return layout
@@ -93,7 +93,8 @@ class Screen:
         viewport = self._viewport(session, name, area)
         if name == TREE:
             has_edge = any(other.x == area.width for other in layout.areas.values())
-            return self._tree_window.draw(session.explorer, viewport, has_edge)
+            has_source = session.workspace.pane_names in ([], [DETAIL])
+            return self._tree_window.draw(session.explorer, viewport, has_edge, has_source)
         if pane := session.workspace.pane(name):
             return pane.draw(session.explorer, viewport)
         title = viewport._replace(has_focus=False).title([Span(PANES[name].title, "heading")])
@@ -118,7 +119,7 @@ def _layout(session: Session, width: int, height: int) -> Layout:
     body = Area(0, len(top), width, room - len(error))
     if page or loaded.explorer is None:
         return Layout(width, height, top, body, error, {})
-    has_labels = loaded.explorer.outline.grouping != "nesting" and body.height > 1
+    has_labels = loaded.explorer.outline.grouping != "tree" and body.height > 1
     if has_labels:
         body = body._replace(y=body.y + 1, height=body.height - 1)
     arranged = areas.arrange(session.workspace, loaded.explorer, body)

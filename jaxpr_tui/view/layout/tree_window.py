@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from jaxpr_tui.analysis.checks.checking import already_checked
 from jaxpr_tui.analysis.numbers import Row
-from jaxpr_tui.render import group_columns, overlays
+from jaxpr_tui.render import excerpt, group_columns, overlays
 from jaxpr_tui.render.overlays import PEER
-from jaxpr_tui.render.rows import MARKS, MATCH, Rows
-from jaxpr_tui.render.spans import SPACE, Line, Span, fit, width_of
+from jaxpr_tui.render.rows import MARKS, MATCH, WIDE_GUIDES, Rows
+from jaxpr_tui.render.spans import SPACE, Highlighter, Line, Span, fit, width_of
+from jaxpr_tui.view.layout.areas import LOWEST_EXCERPT
 from jaxpr_tui.view.panes.base import Viewport
 from jaxpr_tui.view.tree.explorer import Explorer
 
@@ -24,16 +25,17 @@ class TreeWindow:
         self._basis: object = None  # All that the rows depend on.
         self._written: dict[tuple[Row, bool], Line] = {}  # By row, and whether it is open.
 
-    def fit(self, explorer: Explorer, width: int) -> None:
+    def fit(self, explorer: Explorer, width: int, highlight: Highlighter) -> None:
         tree, listing = explorer.tree, explorer.listing._replace(cursor=None)
         if tree.row is None:
             self.forget()
             return
-        # A body that is nested deeper than the screen is wide loses its outer guides.
-        least_depth = max(0, explorer.outline.depth(tree.row) - width // 8)
+        # Deep down, the outer guides are left to the breadcrumb. They go several at a time, so
+        # that the rows seldom shift.
+        least_depth = max(0, explorer.outline.depth(tree.row) - 2) // WIDE_GUIDES * WIDE_GUIDES
         basis = listing, least_depth, width, already_checked(explorer.lens) is None
         known = self._written if basis == self._basis else {}
-        rows, written = Rows(listing, least_depth), {}
+        rows, written = Rows(listing, least_depth, highlight), {}
         for row in (tree.visible[index] for index in tree.window):
             is_open = tree.is_open(row)
             written[row, is_open] = known.get((row, is_open)) or rows.line(
@@ -41,7 +43,9 @@ class TreeWindow:
             )
         self._basis, self._written = basis, written
 
-    def draw(self, explorer: Explorer, viewport: Viewport, has_edge: bool) -> list[Line]:
+    def draw(
+        self, explorer: Explorer, viewport: Viewport, has_edge: bool, has_source: bool
+    ) -> list[Line]:
         """`has_edge` is for a tree with a pane on its right."""
         tree, width, matched = explorer.tree, viewport.width, explorer.matched_rows
         if tree.row is None:
@@ -58,7 +62,21 @@ class TreeWindow:
             if index == tree.cursor:
                 pointer, role = Span("›", "pointer"), "cursor" if viewport.has_focus else "resting"
             lines.append([*fit([pointer, *written], width - 1, role), bar])
-        return lines + [[Span(" " * (width - 1)), edge]] * (viewport.height - len(lines))
+        below = _source_below(explorer, viewport, len(lines), has_edge) if has_source else []
+        below += [[]] * (viewport.height - len(lines) - len(below))
+        return lines + [[*fit(line, width - 1), edge] for line in below]
+
+
+def _source_below(explorer: Explorer, viewport: Viewport, used: int, is_roomy: bool) -> list[Line]:
+    """Only if the whole tree fits above it, so that it never moves."""
+    start, flat = explorer.outline.size + is_roomy, explorer.flat
+    room, equation = viewport.height - start, explorer.equation
+    if room < LOWEST_EXCERPT or equation is None or explorer.outline.grouping != "tree":
+        return []
+    if (frame := flat.provenance.frame(flat.stacks[equation])) is None:
+        return []
+    shown = excerpt.lines(flat, frame, viewport.highlight, viewport.width - 1, room)
+    return [*[[]] * (start - used), *shown]
 
 
 def column_labels(explorer: Explorer, width: int) -> Line:

@@ -31,6 +31,10 @@ class Page(Surface):
     def head(self, width: int, height: int) -> list[Line]:
         return []
 
+    def foot_height(self, width: int, height: int) -> int:
+        """The lines to keep free below the last entry, while the cursor is on that."""
+        return 0
+
     def entry(self, index: int, width: int) -> list[Line]:
         raise NotImplementedError
 
@@ -61,7 +65,8 @@ class Page(Surface):
 
     def fit(self, width: int, height: int) -> None:
         head_lines = len(self._head(width, height))
-        self.fit_entries(head_lines, lambda index: self.entry(index, width - 3), height)
+        room = height - (self.foot_height(width, height) if self.cursor >= self.size - 1 else 0)
+        self.fit_entries(head_lines, lambda index: self.entry(index, width - 3), room)
 
     def draw(self, width: int, height: int) -> list[Line]:
         lines = self.stacked(self._head(width, height), partial(self.drawn_entry, width), height)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from itertools import chain
 from typing import Any
 
 from jaxpr_tui.analysis.lens import Lens
@@ -110,14 +109,11 @@ class DiffPage(Page):
         elif isinstance(row, (More, range)):
             self._unfold(row.summaries if isinstance(row, More) else row)
         else:
-            entries = self._table.diff.entries
+            table = self._table
 
             def go(explorer: Explorer) -> None:
-                # A removed equation leads to the place where it was.
-                for index in chain(range(row, len(entries)), range(row, -1, -1)):
-                    if (equation := entries[index].new) is not None:
-                        explorer.go_to(equation)
-                        break
+                if (equation := table.nearest_equation(row)) is not None:
+                    explorer.go_to(equation)
 
             context.jump(go, "Going there")
 

@@ -19,9 +19,9 @@ from jaxpr_tui.extension.installed import QUESTIONS
 from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.render import facts
 from jaxpr_tui.render.listing import Matches
-from jaxpr_tui.render.places import place, without_directory
+from jaxpr_tui.render.places import place, short_source
 from jaxpr_tui.render.report_table import ReportTable
-from jaxpr_tui.render.spans import SPACE, Click, Line, Span, paragraphs
+from jaxpr_tui.render.spans import SPACE, Click, Line, Span, paragraphs, plain
 from jaxpr_tui.view.pages.base import Page
 from jaxpr_tui.view.surface import Handler, Hint, SurfaceContext
 from jaxpr_tui.view.tasks import Work
@@ -58,7 +58,9 @@ class _Peaks:
 def go_to_row(context: SurfaceContext, kind: str, row: ReportRow) -> None:
     if not row.items:
         raise user_error("This row belongs to no equation.")
-    _mark(context, f"{kind}: {without_directory(row.source) or row.note}", row.items)
+    _mark(
+        context, f"{kind}: {short_source(context.explorer.flat, row.source) or row.note}", row.items
+    )
     if kind in REPORTS and (on_row := REPORTS[kind].on_row):
         on_row(context, row)
 
@@ -207,6 +209,10 @@ class ReportPage(Page):
 
     # Drawing
 
+    def foot_height(self, width: int, height: int) -> int:
+        footnote = self._table.explanation(width - 2).footnote if self._table else ""
+        return min(len(paragraphs([footnote], width)) + 1, height // 4) if footnote else 0
+
     def fit(self, width: int, height: int) -> None:
         timeline, count = self._timeline, width - 4 - _SCALE
         if timeline and height >= _LOWEST_PLOT and len(self._columns) != count:
@@ -217,19 +223,32 @@ class ReportPage(Page):
     def head(self, width: int, height: int) -> list[Line]:
         if self._table is None:
             return []
-        meaning, remarks = self._table.explanation()
+        meaning, summary, caveat, _ = self._table.explanation(width - 2)
         has_plot = self._timeline and height >= _LOWEST_PLOT
         lead = self._table.lead_lines(height // 7, width - 3) if has_plot else []
         lines = [[SPACE, *line] for line in lead]
         if not lead or height >= _ROOM_FOR_WORDS:
             lines += [[]] if lead else []
             lines += paragraphs([meaning], width, "dim")
-        lines += paragraphs([remarks], width, "" if self._table.report.remark else "dim")
+        lines += paragraphs(filter(None, [summary]), width)
+        lines += paragraphs(
+            filter(None, [caveat]), width, "" if self._table.report.remark else "dim"
+        )
         if known := self._table.report.facts:
             lines += [[], *([SPACE, SPACE, *it] for it in facts.as_table(known, width - 4))]
         if has_plot:
             lines += self._plot(self._table, max(2, min(6, (height - len(lines)) // 4)))
         return [*lines, [], *paragraphs([] if self.size else ["Nothing to list."], width)]
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        """The other caveats stand below the last row, once that is in view."""
+        lines = super().draw(width, height)
+        if self._table is None or self.top + self.height < self.size:
+            return lines
+        while not plain(lines[-1]):
+            lines.pop()
+        footnote = paragraphs([self._table.explanation(width - 2).footnote], width, "dim")
+        return [*lines, [], *footnote][:height]
 
     def _plot(self, table: ReportTable, height: int) -> list[Line]:
         timeline, lines = self._timeline, []

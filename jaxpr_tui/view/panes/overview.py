@@ -92,7 +92,9 @@ class _DetailAtTheStart(DetailPane):
 
 
 def _has_left_the_start(explorer: Explorer) -> bool:
-    has_moved = explorer.tree.cursor or explorer.tree.zooms or explorer.selection
+    row, tree = explorer.tree.row, explorer.tree
+    is_elsewhere = row is not None and explorer.outline.key(row) != explorer.start and tree.cursor
+    has_moved = is_elsewhere or tree.zooms or explorer.selection
     is_busy = explorer.program.failure or explorer.matches or explorer.lens.is_narrowed
     return bool(has_moved or is_busy)
 

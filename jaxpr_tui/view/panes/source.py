@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter, defaultdict
 from functools import partial
 from itertools import compress
@@ -15,7 +16,6 @@ from jaxpr_tui.program.model import Frame, Program
 from jaxpr_tui.program.source_text import lines_of, traced_text
 from jaxpr_tui.render.code import NO_FRAME, code_line, with_margin
 from jaxpr_tui.render.listing import Matches
-from jaxpr_tui.render.places import frame_place
 from jaxpr_tui.render.spans import SPACE, Click, Line, Span, paragraphs, rule
 from jaxpr_tui.view.panes.base import Pane, Viewport
 from jaxpr_tui.view.surface import Handler, Hint, SurfaceContext
@@ -41,9 +41,9 @@ def _line_matches(flat: Flat, place: Frame | None) -> Matches | None:
     if place is None:
         return None
     mask = with_frame(flat, lambda other: (other.file, other.line) == (place.file, place.line))
-    label = frame_place(flat.program, place)
-    query = f'file:"{label}"' if " " in label else f"file:{label}"
-    return Matches(label, mask.ljust(flat.item_count, b"\0"), query)
+    name = f"{os.path.basename(flat.program.files[place.file].path)}:{place.line}"
+    query = f'file:"{name}"' if " " in name else f"file:{name}"
+    return Matches(flat.provenance.short_place(place), mask.ljust(flat.item_count, b"\0"), query)
 
 
 class SourcePane(Pane):
@@ -107,7 +107,13 @@ class SourcePane(Pane):
             self._followed = (equation,)
             stack = 0 if equation is None else flat.stacks[equation]
             self._frames = flat.provenance.frames(stack)
-            self._show_level(explorer.program, flat.provenance.level(stack))
+            places = [(frame.file, frame.line) for frame in self._frames]
+            line = explorer.line
+            is_known = line is not None and (line.file, line.line) in places
+            level = places.index((line.file, line.line)) if line and is_known else None
+            self._show_level(
+                explorer.program, flat.provenance.level(stack) if level is None else level
+            )
 
     def _show_level(self, program: Program, level: int) -> None:
         self._level = max(0, min(level, len(self._frames) - 1))
@@ -154,15 +160,18 @@ class SourcePane(Pane):
     def _head(self, explorer: Explorer, viewport: Viewport) -> list[Line]:
         title = [Span("source", "heading")]
         if self._frames:
-            title = self._frame_line(explorer.program, self._level, "heading")
+            title = self._frame_line(explorer.flat, self._level, "heading")
         if len(self._frames) > 1:
             title.append(Span(f" · frame {self._level + 1} of {len(self._frames)}", "dim"))
         remark = paragraphs(filter(None, [self._remark]), viewport.width, "warning")
         return [viewport.title(title), *remark]
 
-    def _frame_line(self, program: Program, level: int, role: str) -> Line:
+    def _frame_line(self, flat: Flat, level: int, role: str) -> Line:
         frame = self._frames[level]
-        return [Span(frame_place(program, frame), role), Span(f" in {frame.function}", "dim")]
+        return [
+            Span(flat.provenance.short_place(frame), role),
+            Span(f" in {frame.function}", "dim"),
+        ]
 
     def _stack(self, explorer: Explorer, viewport: Viewport) -> list[Line]:
         height, frames = viewport.height, self._frames
@@ -174,7 +183,7 @@ class SourcePane(Pane):
         for level in range(first, min(first + room, len(frames))):
             role = "" if explorer.flat.provenance.is_users(frames[level]) else "dim"
             pointer = Span(" › ", "pointer") if level == self._level else Span("   ")
-            line = [pointer, *self._frame_line(explorer.program, level, role)]
+            line = [pointer, *self._frame_line(explorer.flat, level, role)]
             lines.append([span._replace(click=("point", level)) for span in line])
         return lines
 

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from jaxpr_tui.analysis import flow, masks, query
-from jaxpr_tui.analysis.group_figures import group_figures
-from jaxpr_tui.analysis.groups import GROUPINGS, Grouping
+from jaxpr_tui.analysis.group_figures import group_figures, variables_of
+from jaxpr_tui.analysis.groups import GROUPINGS, Grouping, first_grouping
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.masks import Mask
 from jaxpr_tui.analysis.matching import search, typos
@@ -17,7 +17,8 @@ from jaxpr_tui.analysis.numbers import Equation, Item, Row, Value
 from jaxpr_tui.analysis.query import added_terms
 from jaxpr_tui.program import attachments
 from jaxpr_tui.program.errors import user_error
-from jaxpr_tui.program.model import Attachment, Program
+from jaxpr_tui.program.limits import SMALL_PROGRAM
+from jaxpr_tui.program.model import Attachment, Frame, Program
 from jaxpr_tui.render import overlays
 from jaxpr_tui.render.listing import Listing, Matches
 from jaxpr_tui.render.notation import Notation, layers
@@ -26,6 +27,8 @@ from jaxpr_tui.render.selection import USE, Selection
 from jaxpr_tui.view.tree.analysed import Analysed
 from jaxpr_tui.view.tree.history import Bookmark, History
 from jaxpr_tui.view.tree.state import Tree, TreeState
+
+_FIRST_SCREEN = 18  # Rows.
 
 
 def find(lens: Lens, text: str) -> Matches | None:
@@ -44,12 +47,16 @@ class _BeforeSearch(NamedTuple):
 class Explorer:
     """Apart from the tree, its fields are replaced and never changed in place."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, grouping: Grouping | None = "tree") -> None:
+        """A `grouping` of None follows the program's size. A partial one opens on its error."""
         self.program, self.analysed = program, Analysed(program)
         self.flat, self.dead = self.analysed.flat, self.analysed.dead
         lens = Lens(self.flat, self.dead, attachments=attachments.records(program))
         self.sources = {found.kind: found for found in program.attachments}  # Of those records.
-        self.tree = Tree(self.analysed.outline("nesting"), lens)
+        grouping = grouping or first_grouping(0 if program.failure else self.flat.equation_count)
+        self.tree = Tree(self.analysed.outline(grouping), lens)
+        self.tree.move_to(self._first_place())
+        self.start = self.tree.state().cursor  # Where it has opened.
         self.filter: Matches | None = None
         self.slice: Matches | None = None
         self.matches: Matches | None = None
@@ -64,6 +71,17 @@ class Explorer:
             for item in reversed(self.flat.suspects):
                 self.go_to(item)
 
+    def _first_place(self) -> int:
+        """The layers of a model, if it has any on the first screen."""
+        folds = map(self.outline.folds.get, self.tree.visible[:_FIRST_SCREEN])
+        is_large = self.flat.equation_count > SMALL_PROGRAM
+        repeats = (
+            index
+            for index, fold in enumerate(folds)
+            if is_large and fold and fold.noun == "repeat" and fold.is_large_in(self.flat)
+        )
+        return next(repeats, 0)
+
     def copy(self) -> Explorer:
         twin = copy.copy(self)
         vars(twin).update(tree=self.tree.copy())
@@ -77,7 +95,7 @@ class Explorer:
         """Build, while nobody waits, what drawing would otherwise build on first use."""
         if any(self.outline.folds[row].kind != "list" for row in self.outline.headings):
             self.lens.build_sizes()
-        if self.outline.grouping != "nesting":
+        if self.outline.grouping != "tree":
             group_figures(self.lens)
         for overlay in overlays.active(self.lens):
             overlay.prepare(self.lens)
@@ -117,6 +135,12 @@ class Explorer:
     def item(self) -> Item | None:
         row = self.tree.row
         return None if row is None else self.outline.item(row)
+
+    @property
+    def line(self) -> Frame | None:
+        """If the cursor's row is a line of source."""
+        fold = None if self.tree.row is None else self.outline.folds.get(self.tree.row)
+        return fold.frame if fold else None
 
     @property
     def equation(self) -> Equation | None:
@@ -279,11 +303,13 @@ class Explorer:
             )
         self.tree.reveal(row)
 
-    def _marked_row(self, rows: Mask, mark: int, step: int) -> Row | None:
+    def _marked_row(self, rows: Mask, mark: int, step: int, is_by_line: bool = False) -> Row | None:
         """So many marks on from the cursor, going round at either end."""
         if not (total := rows.count(mark)):
             return None
         row: int = self.tree.row or 0
+        if is_by_line and step > 0:
+            row = self.outline.end(Row(row)) - 1
         if step == 0:
             row, step = row - 1, 1
         for _ in range((abs(step) - 1) % total + 1):
@@ -326,7 +352,10 @@ class Explorer:
         self.is_unwrapping = is_unwrapping
 
     def variables(self) -> list[Value]:
-        return [] if self.item is None else self.notation.variables(self.item)
+        if self.item is not None:
+            return self.notation.variables(self.item)
+        fold = None if self.tree.row is None else self.outline.folds[self.tree.row]
+        return variables_of(self.lens, *fold.equations) if fold and fold.kind == "group" else []
 
     @property
     def variable(self) -> Value | None:
@@ -352,14 +381,35 @@ class Explorer:
         value = self.select_or_default()
         if (item := self.flat.definition(value)) is None:
             raise user_error(f"Nothing defines {self.flat.name(value)}: this jaxpr is corrupt.")
-        self.go_to(item)
+        if self._reads_lines and self.lens.present[item]:
+            self._go_to_line_of(self.outline.row_of(item))
+        else:
+            self.go_to(item)
+
+    @property
+    def _reads_lines(self) -> bool:
+        """Someone who is on a folded line or group is taken to lines, and not to equations."""
+        row = self.tree.row
+        fold = None if row is None else self.outline.folds.get(row)
+        return (
+            row is not None and bool(fold and fold.kind == "group") and not self.tree.is_open(row)
+        )
+
+    def _go_to_line_of(self, row: Row) -> None:
+        line = self.outline.line_around(row)
+        is_folded = line is not None and not self.tree.is_open(line) and self.tree.shown[row]
+        self.tree.reveal(line if line is not None and is_folded else row)
 
     def go_to_use(self, step: int) -> None:
         value = self.select_or_default()
         assert self.selection is not None
-        if (row := self._marked_row(self.selection.marks, USE, step)) is None:
+        is_on_line = self._reads_lines and self.line is not None
+        if (row := self._marked_row(self.selection.marks, USE, step, is_on_line)) is None:
             raise user_error(f"{self.flat.name(value)} is never used.")
-        self.tree.reveal(row)
+        if self._reads_lines:
+            self._go_to_line_of(row)
+        else:
+            self.tree.reveal(row)
 
     def origins(self) -> list[flow.ValueSource]:
         found = flow.origins(self.flat, self.select_or_default())

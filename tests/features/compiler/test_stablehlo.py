@@ -5,8 +5,8 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxpr_tui.features.compiler.analysis.stablehlo_values import definition_and_uses, mentions
+from jaxpr_tui.render.highlighting import highlight
 from jaxpr_tui.render.spans import plain
-from jaxpr_tui.ui.highlighting import highlight
 from tests.helpers import Driver, cli, f32, stablehlo_of, traced
 
 

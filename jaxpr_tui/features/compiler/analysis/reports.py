@@ -10,6 +10,7 @@ from jaxpr_tui.analysis.doubts import Doubt
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.names import input_path, python_names
 from jaxpr_tui.analysis.numbers import Equation, Item, Value, as_value
+from jaxpr_tui.analysis.parameters import argument_of
 from jaxpr_tui.analysis.reports.table import (
     ONE_TRIP,
     Figure,
@@ -26,7 +27,7 @@ from jaxpr_tui.program.text import counted, size_text
 _REMAINDER = "the rest: alignment, gaps between buffers, and tables of results"
 _FIRST_CALL = "The script compiled it more than once, and this is as for its first call."
 _HIDDEN = "what the filter or DCE hides"
-_BESIDE = "of XLA's own, beside this line"
+_BESIDE = "that XLA added near this line"
 _MOST_RESULTS = 2
 
 
@@ -78,7 +79,10 @@ def buffers(lens: Lens) -> Report:
 
     def key(buffer: Buffer) -> tuple[object, ...]:
         sources = map(lens.flat.source, _equations(lens, [buffer.path]))
-        return buffer.role, buffer.binder, buffer.is_borrowed, *sources
+        if buffer.binder == NONE:
+            return buffer.role, buffer.is_borrowed, *sources
+        item, path = _input(lens, buffer.binder)
+        return argument_of(path or ""), buffer.is_reused, lens.shown[item]
 
     rows = [_buffers_row(lens, group) for group in grouped(memory.buffers, key).values()]
     listed = sum(buffer.size for buffer in memory.buffers)
@@ -96,10 +100,14 @@ def buffers(lens: Lens) -> Report:
     del parts["buffers"]
     terms = [f"{name} {size_text(parts[name])}" for name in ("arguments", "outputs", "temporaries")]
     reused = f" − {size_text(memory.aliased)} donated and reused" if memory.aliased else ""
-    remark = _remark(lens, f"The total is {' + '.join(terms)}{reused}.")
-    fields = _facts(lens) | parts
     return Report(
-        meaning, largest_first(shown) + rest, memory.total, size_text, True, fields, remark
+        meaning,
+        largest_first(shown) + rest,
+        memory.total,
+        size_text,
+        fields=_facts(lens) | parts,
+        remark=_remark(lens),
+        summary=f"The total is {' + '.join(terms)}{reused}.",
     )
 
 
@@ -109,8 +117,10 @@ def _buffers_row(lens: Lens, group: list[Buffer]) -> ReportRow:
     # JAX passes a large const as an argument of its own making.
     path, note = None, "captured const" if first.role == "argument" else str(first.role)
     if first.binder != NONE:
-        item, path = _input(lens, first.binder)
-        items, note = [item], f"argument {path or '(a const)'}"
+        path = _input(lens, first.binder)[1]
+        items = list(dict.fromkeys(_input(lens, buffer.binder)[0] for buffer in group))
+        path = path and (argument_of(path) if items[1:] else path)
+        note = f"argument {path or '(a const)'}"
         note += ", reused for an output" if first.is_reused else ""
     fields: dict[str, Figure] = {"bytes": size, "input": path, "role": first.role}
     fields["borrowed"] = first.is_borrowed
@@ -130,7 +140,7 @@ def collectives(lens: Lens) -> Report:
         notes.append("It runs on one device: --devices N fakes more.")
         doubts.append(Doubt("It runs on one device.", "Shard its inputs, with --devices N."))
     if any(row.fields["trips"] is None for row in rows):
-        notes.append("A loop whose trips are not known counts once.")
+        notes.append("A loop with an unknown number of iterations counts once.")
         doubts.append(ONE_TRIP)
     return Report(
         "Each collective, with the bytes of its results on one device in one call",
@@ -158,7 +168,9 @@ def _collective_row(lens: Lens, collective: Collective) -> ReportRow:
     if collective.is_borrowed and equations:
         words.append("beside this line")
     if trips != 1:
-        words.append(f"on each of {'its trips' if trips is None else counted(trips, 'trip')}")
+        words.append(
+            f"in each of {'its iterations' if trips is None else counted(trips, 'iteration')}"
+        )
     fields: dict[str, Figure] = {"kind": collective.kind, "axes": axes, "bytes": size}
     fields |= {"inserted": collective.is_inserted, "trips": trips, "bytes_a_trip": collective.size}
     fields |= {"results": [it.text for it in collective.results], "operands": names}

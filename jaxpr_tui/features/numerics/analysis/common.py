@@ -57,10 +57,10 @@ def doubts_of(run: Run) -> list[Doubt]:
     return found + [Doubt(gap, step, is_lower_bound=True) for gap in run.gaps]
 
 
-def remark_of(run: Run, *first: str) -> str:
+def remark_of(run: Run) -> str:
     inputs = f"Data was made up for {counted(run.made_up, 'input')}." if run.made_up else ""
     call = f"It ran on the arguments of call {run.call:,}." if run.call else ""
-    return " ".join(filter(None, [*first, inputs, call, *run.gaps, *run.remarks]))
+    return " ".join(filter(None, [inputs, *run.gaps, call, *run.remarks]))
 
 
 def of_errors(
@@ -78,7 +78,8 @@ def of_errors(
         round(largest_error(outputs) * _PER_UNIT),
         unit,
         fields={"outputs": listed, "inputs_from": "made up" if run.made_up else "arguments"},
-        remark=remark_of(run, *first),
+        remark=remark_of(run),
+        summary=" ".join(filter(None, first)),
         per_unit=_PER_UNIT,
         facts=_facts(outputs),
         doubts=doubts_of(run),

@@ -25,7 +25,8 @@ def report(lens: Lens) -> Report:
             counted(count or 0, "wrong rule") if count or not doubts else "none found so far"
         ),
         fields={"tested": record.tested, "meant": record.meant},
-        remark=common.remark_of(record.run, tested, meant),
+        remark=common.remark_of(record.run),
+        summary=f"{tested} {meant}".strip(),
         doubts=doubts,
     )
 

@@ -44,8 +44,6 @@ def time(lens: Lens) -> Report:
         f"took {_spread(record.walls)}.",
         f"Under the profiler a call took {duration_text(round(median(record.profiled_walls)))},",
         f"and kernels account for {share:.0%} of that.",
-        backend_caveat(record.backend),
-        *record.remarks,
     ]
     fields: dict[str, Figure] = {"backend": record.backend, "devices": record.devices}
     fields |= {"accounted": share, "calls": len(record.walls), **_extremes(record.walls)}
@@ -56,7 +54,8 @@ def time(lens: Lens) -> Report:
         round(median(record.walls)),
         duration_text,
         fields=fields,
-        remark=" ".join(filter(None, sentences)),
+        summary=" ".join(sentences),
+        remark=" ".join(filter(None, [*record.remarks, backend_caveat(record.backend)])),
         per_unit=_SECOND,
     )
 
@@ -79,17 +78,17 @@ def _row(lens: Lens, kernels: list[TimedKernel]) -> ReportRow:
     nanoseconds, slowest = round(median(by_call)), kernels[0]
     what = flat.operation(equations[0]).primitive if equations else slowest.kernel.name
     if slowest.kernel.collective and equations:
-        relation = "beside" if slowest.kernel.is_borrowed else "for"
+        relation = "that XLA added near" if slowest.kernel.is_borrowed else "for"
         what = f"{slowest.kernel.collective} {relation} {what}"
     elif slowest.kernel.is_borrowed and equations:
-        what = f"{slowest.kernel.name.partition('.')[0]} beside {what}"
+        what = f"{slowest.kernel.name.partition('.')[0]} that XLA added near {what}"
     fields: dict[str, Figure] = {"seconds": nanoseconds / _SECOND, **_extremes(by_call)}
     fields |= {"sources": sources, "callback": slowest.kernel.is_callback}
     fields["collective"] = slowest.kernel.collective or None
     borrowed = sum(1 for each in kernels if each.kernel.is_borrowed and each.equations)
     fields["borrowed"] = borrowed > 0
     if borrowed and not slowest.kernel.is_borrowed:
-        what += f", with {counted(borrowed, 'unnamed kernel')} beside it"
+        what += f", and {counted(borrowed, 'kernel')} that XLA added near it"
     if slowest.kernel.copied >= _LARGE_COPY:
         what += f", which copies {size_text(slowest.kernel.copied)} in each iteration"
     return ReportRow(

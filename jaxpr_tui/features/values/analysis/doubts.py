@@ -32,7 +32,7 @@ def of_query(lens: Lens) -> list[Doubt]:
     found, flat = computed(lens), lens.flat
     step = "--report nans follows a NaN through those."
     if any(loop.trips > 1 for loop in found.loops.values()):
-        return [Doubt("The values inside a loop are those of one trip.", step, True)]
+        return [Doubt("The values inside a loop are those of one iteration.", step, True)]
     sites = (it for it in flat.sites if it.call and it.call.kind not in ("combiner", "aside"))
     if any(found.fate(site) == "whole" for site in sites):
         return [Doubt("A body ran whole, so the values inside it are not known.", step, True)]

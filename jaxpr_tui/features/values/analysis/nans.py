@@ -13,7 +13,7 @@ from jaxpr_tui.features.values.record.values import Origin, Values
 from jaxpr_tui.program.text import counted
 
 NAMES = {"nan": "NaN", "inf": "inf"}
-_PRESUMED = "Later trips ran compiled, and are presumed to have passed it on."
+_PRESUMED = "Later iterations ran compiled, and are presumed to have passed it on."
 
 _NOT_REPRODUCED = "The script's call gave a NaN, and this run of it does not."
 
@@ -195,16 +195,19 @@ def _is_backward(lens: Lens, origin: Origin) -> bool:
 def explanation(lens: Lens, origin: Origin) -> str:
     parts = [origin.why]
     if origin.trips:
-        parts.append(f"on trip {_trips_text(origin.trips)}")
+        parts.append(f"in {_iterations_text(origin.trips)}")
     if (first := computed(lens).first_trips(origin)) < origin.trips:
-        parts.append(f"and first on trip {_trips_text(first)}")
+        parts.append(f"and first in {_iterations_text(first)}")
     if _is_backward(lens, origin):
         parts.append("in the backward pass")
     return ", ".join(parts)
 
 
-def _trips_text(trips: tuple[int, ...]) -> str:
-    return " › ".join(f"{trip:,}" for trip in trips)
+def _iterations_text(iterations: tuple[int, ...]) -> str:
+    """They come outermost first."""
+    *outer, innermost = (f"iteration {it:,}" for it in iterations)
+    around = [f"{it} of the loop around it" for it in reversed(outer)]
+    return ", during ".join([innermost, *around])
 
 
 def advice(lens: Lens, origin: Origin) -> str:

@@ -39,7 +39,7 @@ _NAN_BIT, _INF_BIT = 1, 2
 _SHORT = 8_000  # Equations that are worth stepping, from the first bad element in a carry on.
 _MOST_NEWS = 32  # After so many iterations with news, only an output's first NaN or inf counts.
 _MOST_NESTED = 150  # Likewise after so many bad equations in a loop inside a loop.
-_UNSEEN = "made on a trip that ran compiled, and not when that trip was stepped through"
+_UNSEEN = "made in an iteration that ran compiled, and not when that was stepped through"
 
 
 class NestedWork:

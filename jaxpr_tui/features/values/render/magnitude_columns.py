@@ -34,6 +34,7 @@ def columns(lens: Lens) -> list[GroupColumn]:
             sentence,
             is_text=True,
             role="value",
+            gives_way=True,
             at_length=partial(_at_length, sizes.height, measure),
         )
         for label, sentence, measure in kinds

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from jaxpr_tui.analysis.group_figures import result_of
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation, Item, Value, as_value
 from jaxpr_tui.features.values.analysis.computed import Computed, computed
@@ -14,7 +15,7 @@ from jaxpr_tui.render.outline import Fold
 from jaxpr_tui.render.spans import DOT, SPACE, Line, Span, joined
 
 _LONGEST_PREVIEW = 22
-FATES = {"not taken": "not taken", "no trip": "no trip", "whole": "runs whole"}
+FATES = {"not taken": "not taken", "no trip": "no iteration", "whole": "runs whole"}
 
 
 def values_of(lens: Lens, item: Item) -> Sequence[Value]:
@@ -46,7 +47,7 @@ def range_text(reading: Reading) -> str:
 
 
 def trip_text(loop: Loop) -> str:
-    return f"trip {loop.shown:,} of {loop.trips:,}" if loop.trips else "no trip"
+    return f"iteration {loop.shown:,} of {loop.trips:,}" if loop.trips else "no iteration"
 
 
 def note(lens: Lens, item: Item) -> Line:
@@ -113,12 +114,16 @@ def fold_note(lens: Lens, fold: Fold, is_closed: bool) -> Line:
             return [Span(FATES[fate], "warning")]
     if not is_closed:
         return []
+    result = result_of(lens, *fold.equations) if fold.frame else None
+    own = [] if result is None else note(lens, lens.flat.item_of_value(result))
+    if result is not None and found.nans[lens.flat.item_of_value(result)]:
+        return own
     is_harmful = found.harmful.find(1, start, stop) >= 0
     for mask, name in ((found.nans, "NaN"), (found.infs, "inf")):
         # If its own results have one, its row says so already.
         if mask.find(1, start, stop) >= 0 and not (fold.kind == "holder" and mask[fold.key.item]):
             return [Span(f"!hides {name}", "error") if is_harmful else Span(f"hides {name}", "dim")]
-    return []
+    return own
 
 
 def header(lens: Lens, cursor: Item | None) -> Line:

@@ -21,7 +21,7 @@ _MOST_LISTED = 6
 _WHOLE = "Its body cannot be stepped into, so it runs whole."
 _NO_VALUES = {
     "not taken": "This branch was not taken.",
-    "no trip": "This loop made no trip.",
+    "no trip": "This loop made no iteration.",
     "whole": "This body runs whole, so the values inside it are not known.",
 }
 
@@ -123,7 +123,7 @@ def _loop(lens: Lens, equation: Equation, loop: Loop, width: int) -> Iterator[Li
     if not (loop.trips > 0 and any(loop.sizes)):
         return
     yield from wrap(
-        [Span("Each carry's largest magnitude over the trips, on a log scale:", "dim")], width
+        [Span("Each carry's largest magnitude over the iterations, on a log scale:", "dim")], width
     )
     carries = [list(map(float, sizes)) for sizes in loop.sizes[:100]]
     order = sorted(range(len(carries)), key=lambda k: all(map(math.isfinite, carries[k])))

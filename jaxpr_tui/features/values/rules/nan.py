@@ -39,7 +39,7 @@ def find(lens: Lens) -> Iterator[Finding]:
         item, equation = found.item_of(origin), _equation(lens, number)
         if item is None or _is_meant(lens, origin, equation):
             continue
-        text = nans.explanation(lens, origin).replace("on trip", "in iteration")
+        text = nans.explanation(lens, origin)
         call = f" of call {found.record.call:,}" if found.record.call else ""
         frame = calling_frame(flat.program) if equation is None else frame_of(flat, equation)
         yield Finding(

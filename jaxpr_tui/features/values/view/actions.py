@@ -88,12 +88,14 @@ def _move_along_loop(session: Session, step: int) -> None:
         if loop not in found.loops:
             raise user_error("This loop was not stepped through.")
         if _is_snapshot(session):
-            raise user_error("A snapshot holds one trip of each loop, and cannot be run for more.")
+            raise user_error(
+                "A snapshot holds one iteration of each loop, and cannot be run for more."
+            )
         trips = found.loops[loop].trips
         wanted = iterations.chosen(session, loop) + step if count is None else count
         if not 0 <= wanted < trips:
             numbers = f", from 0 to {trips - 1:,}" if trips > 1 else ""
-            raise user_error(f"This loop made {counted(trips, 'trip')}{numbers}.")
+            raise user_error(f"This loop made {counted(trips, 'iteration')}{numbers}.")
         iterations.choose(session, {loop: wanted})
 
     _with_values(session, turn)
