@@ -90,7 +90,7 @@ WORK = {
     "filter": (explorer, "search", "f text:mul enter", "Filtering…"),
     "slice": (Dependencies, "backward", "s", "Slicing…"),
     "regrouping": (Outline, "__init__", "m", "Grouping…"),
-    "report": (ReportTable, "__init__", "R j enter", "Working out the memory report…"),
+    "report": (ReportTable, "__init__", "report:memory", "Working out the memory report…"),
     "diff": (Diff, "__init__", "=", "Comparing…"),
 }
 
@@ -156,7 +156,7 @@ def test_a_trace_under_way_shows_its_equations_and_its_line(driver):
 
 
 @pytest.mark.parametrize(
-    "keys", ["w s", "c tab j", "L tab w", "R j enter", "= n", "/ text:sin enter"]
+    "keys", ["w s", "c tab j", "L tab w", "report:memory", "= n", "/ text:sin enter"]
 )
 def test_a_retrace_frees_the_old_view_without_the_collector(keys):
     programs = [chain(length) for length in (5, 6, 7)]
@@ -194,7 +194,7 @@ def test_a_long_plot_leads_to_the_peak_of_its_report():
     program = traced(f, f32(30))
     peak = REPORTS["memory"].build(Lens.of(program)).fields["peak_equation"]
     assert peak > 450
-    assert Driver.of(program).press("R j enter enter").explorer.equation == peak
+    assert Driver.of(program).press("report:memory enter").explorer.equation == peak
 
 
 def test_the_detail_pane_makes_only_the_lines_that_it_shows(monkeypatch):

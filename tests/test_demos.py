@@ -79,8 +79,9 @@ def test_tracer_stack(load, words, outermost):
     driver = Driver.of(program)
     assert outermost in driver.text
     assert "BatchTracer" not in driver.text
-    assert ("in older ones" in driver.text) == (outermost == "LinearizeTracer")
+    assert "in older ones" not in driver.text
     assert ".primal BatchTracer f32[3]" in driver.press("t").text
+    assert ("in older ones" in driver.text) == (outermost == "LinearizeTracer")
     assert "from vmap · axis 0" in driver.text
     assert driver.row.startswith("in  a:f32[3]")
     assert driver.press("t").row.startswith("in  a:f32[2,3]")
@@ -152,7 +153,7 @@ CLAIMS = {
         [
             ("", "b:~f32[]"),
             ("", "e:bf16[3] = mul"),
-            ("R 3j enter", "promoted by non-weak scalar c"),
+            ("report:casts", "promoted by non-weak scalar c"),
         ],
     ],
     "tracers": [
@@ -176,14 +177,14 @@ CLAIMS = {
     "port": [[("", "the outputs differ"), ("", "jnp.einsum"), ("enter", "= dot_general")]],
     "fusion": [
         [("", "≡2"), ("", "reduce_sum 4"), ("", "1 kernel"), ("tab j", "%value")],
-        [("", "buffers · 72.0 MiB"), ("", "temporaries 0 B"), ("R j enter", "peak 32.0 GiB")],
+        [("", "buffers · 72.0 MiB"), ("", "temporaries 0 B"), ("report:memory", "peak 32.0 GiB")],
     ],
     "transformer": [
         [
             ("", "▸ layer ×12"),
             ("space", "▸ layer_3"),
-            ("j space", "▸ attention"),
-            ("m", "by scope"),
+            ("j space", "block"),
+            ("m", "scopes"),
         ],
         [("", "1 of 12"), ("w s", "depends on"), ("escape n", "2 of 12")],
         [("", "Go to the peak"), ("enter", "live"), ("<", "Go to the peak")],

@@ -136,12 +136,15 @@ def test_nesting_deeper_than_pythons_stack(tmp_path, launch):
     cli("m:jaxpr", "-o", "deep.jaxprz", cwd=tmp_path)
     assert cli("deep.jaxprz", "--json", cwd=tmp_path).stdout.count('"primitive"') == 1200
     assert "no difference" in cli("diff", "deep.jaxprz", "deep.jaxprz", cwd=tmp_path).stdout
-    driver = launch("deep.jaxprz", cwd=tmp_path).press("G w o s D m R j enter escape")
+    driver = launch("deep.jaxprz", cwd=tmp_path).press("G w o s D m report:memory escape")
     assert any(line.startswith("›") and "= add" in line for line in driver.lines)
 
 
-# Only Python 3.10 needs "position", which test_tracing_structure.py moves.
-@pytest.mark.parametrize("name", [name for name in hooks.HOOKS if name != "position"])
+# Only Python 3.10 needs "position", which test_tracing_structure.py moves, and only a spare
+# process needs "backends".
+@pytest.mark.parametrize(
+    "name", [name for name in hooks.HOOKS if name not in ("position", "backends")]
+)
 @needs("values")
 def test_a_hook_that_has_moved_costs_only_its_feature(tmp_path, name):
     write(

@@ -115,7 +115,7 @@ def test_a_total_that_leaves_something_out_is_no_pass(saved):
         return jnp.fft.fft(lax.while_loop(lambda x: x.sum() < 9, lambda x: x @ x, a))
 
     done = cli(saved(loop, f32(3, 3)), "--report", "flops", "--max", "1k", code=1)
-    assert "counts one trip" in done.stderr
+    assert "counts one iteration" in done.stderr
     assert "leaves out 1 equation" in done.stderr
 
 

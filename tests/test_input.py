@@ -21,7 +21,7 @@ def cursor_line(driver):
         ("", "j k move  Enter open  O output  ? help  q quit"),
         (
             "enter",
-            "p programs  w variable  D DCE  t tracers  / search  j k move  m group  R reports",
+            "p programs  w variable  D DCE  t tracers  / search  j k move  m view  R reports",
         ),
         ("enter w", "p programs  w variable  d definition  u next use  D DCE  t tracers  o origin"),
         ("enter 1G", "p programs  Space fold  w variable  D DCE  t tracers  < back  / search"),
@@ -37,7 +37,7 @@ def cursor_line(driver):
         ("enter c tab", "j k line  Enter its equations  h l frame  e edit  Tab next pane  ? help"),
         ("enter L tab", "w %value  d definition  u next use  Enter equation  Tab next pane"),
         (
-            "enter R j enter",
+            "enter report:memory",
             "Enter to the equations  h l along the plot  Esc back  m by caller  R reports",
         ),
         ("enter ?", "j k scroll  Space next page  Esc back"),
@@ -58,7 +58,7 @@ def scrollbar(driver):
 
 
 def test_the_scrollbar_shows_the_window_and_the_marks_and_takes_a_click(saved):
-    driver = saved().press("j enter E")
+    driver = saved().press("j enter m m E g")
     assert scrollbar(driver).rstrip("│") in ("┃" * n for n in range(3, 9))
     assert scrollbar(driver.press("G")).lstrip("│").strip("┃") == ""
     assert {"●", "○"} <= set(scrollbar(driver.press("/ text:prim:one_minus* enter escape w")))
@@ -100,7 +100,7 @@ def test_clicks_on_pages_and_panes(saved):
     driver = saved((120, 50)).click("step#2")
     assert "step#2" in cursor_line(driver)
     assert "step#2 (3 of 4)" in driver.click("step#2").lines[1]
-    assert "Go to the mark" in driver.press("R j enter").click("0 ┤", 5).text
+    assert "Go to the mark" in driver.press("report:memory").click("0 ┤", 5).text
     driver.press("escape p g enter 2G c").click("on_screen.py:36 in small")
     assert "frame 2 of 2" in driver.text
     assert driver.lines[-1].startswith(" j k line")

@@ -68,14 +68,14 @@ def test_linen_equations_show_the_users_line_and_group_by_layer(load):
     program = load("models.py:flax_linen()", cwd=PROGRAMS)
     sources = [equation["source"] or "" for equation in equations(as_data(program))]
     assert sum("models.py:" in source for source in sources) >= 0.95 * len(sources)
-    labels = headings(Driver.of(program).press("m"))
+    labels = headings(Driver.of(program, view="outline"))
     assert {"forward", "backward"} <= set(labels)
     assert labels.count("Block ×12") == 2
 
 
 def test_nnx_groups_by_layer(load):
     needs_nnx()
-    driver = Driver.of(load("models.py:flax_nnx()", cwd=PROGRAMS)).press("m")
+    driver = Driver.of(load("models.py:flax_nnx()", cwd=PROGRAMS))
     assert "layers ×8" in headings(driver)
     assert headings(driver.press("E")).count("layers[3]") == 2
 

@@ -126,8 +126,8 @@ ARGUMENTS = {"head": f32(3, 3), "scale": f32(3)}, f32(3)
 def test_rows_show_names_and_paths_and_a_query_finds_any_name(tmp_path):
     snapshot.write(str(tmp_path / "a.jaxprz"), Recording((traced(model, *ARGUMENTS),)))
     driver = Driver.of(*snapshot.read(str(tmp_path / "a.jaxprz")).programs, size=(160, 36))
-    assert "dot_general[sum=0·0] d a  e=out a=params['head']" in driver.text
-    assert "mul b e  b=params['scale']" in driver.text
+    assert "dot_general[sum=0·0] d a  # out from params['head']" in driver.text
+    assert "mul b e  # from params['scale']" in driver.text
     assert "in Python out, then logits" in driver.press("1G w").text
     assert driver.press("f text:name:logits enter").shown == ["dot_general"]
 
@@ -137,7 +137,7 @@ def test_a_slice_of_an_input_says_so_and_in_finds_its_readers():
         return jax.lax.scan(lambda h, token: (h * w + token, None), w, tokens)[0]
 
     driver = Driver.of(traced(function, f32(3), f32(5, 3)), size=(160, 36))
-    assert "=tokens[i]" in driver.text
+    assert "from tokens[i]" in driver.text
     assert driver.press("f text:in:name:tokens enter").shown == ["scan", "add"]
 
 
@@ -175,5 +175,5 @@ def test_an_equinox_module_as_the_target_has_its_weights_paths():
     mlp = eqx.nn.MLP(3, 2, 4, 1, key=jax.random.key(0))
     for target, root in ((mlp, "self"), (lambda x: mlp(x), "mlp")):
         program = traced(target, f32(3))
-        assert f"={root}.layers[1].weight" in Driver.of(program, size=(200, 36)).text
+        assert f"from {root}.layers[1].weight" in Driver.of(program, size=(200, 36)).text
         assert Lens.of(program).flat.path(0) == f"{root}.layers[0].weight"

@@ -228,7 +228,7 @@ def test_a_large_program_opens_on_it_until_the_user_moves_and_r_has_it_again():
     driver = Driver.of(traced(ailing, *AILING))
     assert "overview · 6 findings" in driver.text
     assert "─ overview" not in driver.press("j k").text
-    assert "overview · 6 findings" in driver.press("R G enter").text
+    assert "overview · 6 findings" in driver.press("R j enter").text
     assert "floor" in driver.press("enter").row
     assert "─ overview" not in Driver.of(traced(jnp.sin, f32(3))).text
 
@@ -236,7 +236,7 @@ def test_a_large_program_opens_on_it_until_the_user_moves_and_r_has_it_again():
 @needs("checks")
 def test_a_finding_is_one_step_from_its_equations():
     program = traced(ailing, *AILING)
-    assert "floor" in Driver.of(program).click("no-gradient").row
+    assert "floor" in Driver.of(program, view="tree").click("no-gradient").row
     assert "convert_element_type" in Driver.of(program).press("tab j enter").row
 
 
@@ -271,7 +271,7 @@ def test_the_peaks_rows_add_up_and_the_memory_page_leads_with_them():
     assert found["total"] == sum(sizes) == report("memory", function, *args)["total"]
     assert sizes == sorted(sizes, reverse=True)
     assert {row["input"]: row["bytes"] for row in found["rows"]}["params"] == 40 * 72 * 4
-    lines = Driver.of(traced(function, *args)).press("R j enter").lines
+    lines = Driver.of(traced(function, *args)).press("report:memory").lines
     assert "Live at the peak" in lines[3]
     assert any("input params" in line for line in lines[4:8])
     assert any("KiB ┤" in line for line in lines)
@@ -330,7 +330,7 @@ def test_in_asks_about_the_operands():
     program = of_case(structure.products)
     for query in ("in:dtype:f32", "in:high", "in:name:high", "-in:dtype:bf16", "in:bytes>40"):
         text = matching(program, f"prim:dot_general {query}").text
-        assert ("=unwanted" in text, "=wanted" in text) == (True, False), query
+        assert ("# unwanted" in text, "# wanted" in text) == (True, False), query
     program = traced(lambda x: jnp.cos(jnp.sin(x)) * np.float16(2).astype("f4"), f32(3))
     assert matching(program, "in:prim:sin").shown == ["cos"]
     assert matching(program, "in:shape:[]").shown == ["mul"]

@@ -51,7 +51,7 @@ def state_of(value, seen):
 
 @pytest.mark.parametrize(
     "keys",
-    ["w", "c tab j", "L tab w", "X tab j w", "R enter", "R j enter", "? G", "p", "w t tab G"],
+    ["w", "c tab j", "L tab w", "X tab j w", "R enter", "report:memory", "? G", "p", "w t tab G"],
 )
 def test_drawing_changes_nothing(keys):
     trace = kept(jax.grad(lambda x: jnp.tanh(x @ x).sum()), f32(3, 3))

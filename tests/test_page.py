@@ -13,7 +13,7 @@ from nbclient import NotebookClient
 import jaxpr_tui
 from jaxpr_tui.cli import main
 from tests.browser import CHROMIUM, chromium
-from tests.helpers import ROOT, blocks, cli, f32
+from tests.helpers import ROOT, blocks, cli, f32, needs, recent_jax
 from tests.programs import awkward
 
 
@@ -55,11 +55,11 @@ def html(tmp_path):
 
 
 def rows(page):
-    return page.locator("[role=treeitem] > .content").all_inner_texts()
+    return page.locator("[role=treeitem] .content").all_inner_texts()
 
 
 def cursor(page):
-    return page.locator("[aria-selected=true] > .content").inner_text()
+    return page.locator("[aria-selected=true] .content").inner_text()
 
 
 def press(page, keys):
@@ -123,13 +123,104 @@ def test_a_long_tree_draws_only_what_is_near_and_a_report_leads_into_it(show, ht
             x = -x
         return x @ x
 
-    page = show(html(long, [f32(2, 2)], "--report", "flops"))
+    page = show(html(long, [f32(2, 2)], "--report", "flops", "--view", "tree"))
     assert len(rows(page)) < 300
     page.locator("#report button").press("Enter")
     assert "= dot_general" in cursor(page)
     assert page.locator("[aria-selected=true]").bounding_box()["y"] < page.viewport_size["height"]
     page.locator("#tree").evaluate("tree => tree.scrollTo(0, tree.scrollHeight / 2)")
     page.locator("#row-1000").wait_for()
+
+
+@pytest.fixture(scope="module")
+def train_step():
+    return cli("demos/transformer.py:train_step", "--html").stdout
+
+
+def test_it_opens_on_the_outline_and_its_overview_and_its_search_lead_into_it(show, train_step):
+    page = show(train_step)
+    assert len(rows(page)) < 20
+    assert {"layer ×12", '36  x = params["embed"][tokens]'} <= set(rows(page))
+    unlinked = page.locator("#report .columns > div > div").all_inner_texts()
+    assert [text.split()[0] for text in unlinked] == ["share", "input"]
+    page.locator("#report button", has_text="most FLOPs").click()
+    assert "= dot_general" in cursor(page)
+    assert "layer_0)/mlp" in page.locator("#detail").inner_text()
+    press(page, "C / l a y e r _ 1 Enter")
+    assert cursor(page).startswith("layer_1 ")
+    assert "1 of " in page.locator("#search").inner_text()
+    press(page, "Escape /")
+    page.keyboard.type("take_along_axis(")
+    press(page, "Enter")
+    assert cursor(page).startswith("41  return")
+
+
+def test_the_url_keeps_the_place(show, html):
+    page = show(html(model, [f32(3, 3)], "--keys", "j j"))
+    assert "= cos" in cursor(page)
+    press(page, "k w u u")
+    jumped_to = cursor(page)
+    page.go_back()
+    page.wait_for_url("**#equation-1")
+    page.go_forward()
+    page.reload()
+    assert cursor(page) == jumped_to
+    press(page, "g j")
+    page.wait_for_url("**#equation-0")
+    page.reload()
+    assert "= tanh" in cursor(page)
+
+
+@needs("values")
+def test_in_a_narrow_window_all_of_each_row_can_be_read(show):
+    text = cli("demos/nan.py:entropy", "-t", "grad", "--values", "--html").stdout
+    page = show(text, viewport={"width": 420, "height": 800})
+    assert page.locator("h1").inner_text() == "entropy -t grad"
+    assert page.locator("#tree .margin-note", has_text="NaN").count()
+    edges = "spans => spans.map(it => it.getBoundingClientRect().right)"
+    assert max(page.locator("#tree span, #report span").evaluate_all(edges)) <= 420
+
+
+def test_clicks_and_keys_work_whatever_was_clicked_before(show, html):
+    page = show(html(model, [f32(3, 3)], "--report", "flops"))
+    page.locator("h1").dblclick()
+    page.locator("#report button").click()
+    assert "= dot_general" in cursor(page)
+    for place in ("#report p", "#detail p"):
+        before = cursor(page)
+        page.locator(place).first.click()
+        press(page, "ArrowUp")
+        assert cursor(page) != before
+    page.locator("h1").dblclick()
+    page.get_by_text("Remove dead code").click()
+    assert re.search(r"(\d+) → \d+ equations", page.locator("header").inner_text())
+    page.get_by_text("Bring dead code back").click()
+    assert "→" not in page.locator("header").inner_text()
+
+
+def test_the_pane_starts_at_its_top_and_help_explains_the_marks(show, html):
+    page = show(html(jax.grad(model), [f32(3, 3)]), viewport={"width": 900, "height": 300})
+    press(page, "j")
+    assert page.locator("#detail").evaluate("it => (it.scrollTop = 30, it.scrollTop)") == 30
+    press(page, "j")
+    assert page.locator("#detail").evaluate("it => it.scrollTop") == 0
+    press(page, "?")
+    assert all(mark in page.locator("#help dl").inner_text() for mark in ("●", "○", "φ", "bwd"))
+    press(page, "Escape")
+    assert page.locator("#help").is_hidden()
+
+
+@recent_jax
+def test_a_diff_begins_with_the_edit_and_each_line_leads_to_its_equations(show):
+    sides = (f"demos/transformer.py:{name}" for name in ("train_step", "with_remat"))
+    page = show(cli("diff", *sides, "--html").stdout)
+    report = page.locator("#report")
+    assert re.match(r"Before: \S+:train_step\s+After: +\S+:with_remat", report.inner_text())
+    assert "jax.checkpoint(block)" in report.locator("button").first.inner_text()
+    assert "left out" not in report.inner_text()
+    assert not report.locator("div", has_text=re.compile(r"\d (added|removed|changed)")).count()
+    report.locator("button").first.click()
+    assert re.search("= (remat|checkpoint)", cursor(page))
 
 
 def test_a_diff_shows_its_cost_in_light_and_dark(show, html, tmp_path):
@@ -189,7 +280,8 @@ def outputs():
 
 def test_in_a_notebook_each_answer_is_one_page_with_the_lines_of_its_cell(outputs):
     for (output,) in outputs:
-        assert "jnp.tanh(batch @ weights)" in output.data["text/html"]
+        assert "hidden" in output.data["text/html"]
+        assert re.match(r"<p><code>loss · \d+ equations[^<]*</code></p>", output.data["text/html"])
         assert "\n" not in output.data["text/plain"]
     assert "<In[1]>:9" in outputs[2][0].data["text/plain"]
 

@@ -23,7 +23,9 @@ HOSTILE = r"""
         raise ValueError(EVIL)
 """.replace("RAW", "\x1b]0;pwned\x07")
 NAME = "m\x1b]0;pwned\x07.py"
-PAGES = "E G c k k w t m m L L R enter escape R j enter escape p escape O escape / text:x enter o"
+PAGES = (
+    "E G c k k w t m m L L R enter escape report:memory escape p escape O escape / text:x enter o"
+)
 
 
 def is_harmless(text):

@@ -22,7 +22,7 @@ def command(in_copy_of):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("guards.py:solver 'f32[100,100]' --report flops --max 3MFLOP", "one trip"),
+        ("guards.py:solver 'f32[100,100]' --report flops --max 3MFLOP", "one iteration"),
         ("guards.py:qr 'f32[4000,4000]' --report flops --max 0", "leaves out"),
         ("guards.py:big --report peak --max 1KiB", "was assumed"),
         ("guards.py:big --max 100", "was assumed"),

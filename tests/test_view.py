@@ -43,7 +43,7 @@ def driver(program):
 
 @pytest.fixture
 def long():
-    return Driver.of(traced(chain, f32(3)))
+    return Driver.of(traced(chain, f32(3)), view="tree")
 
 
 def primitive(driver):
@@ -218,10 +218,10 @@ def test_cursor_folds_and_selection_survive(driver):
         assert any(line.startswith("›") and "cos" in line for line in driver.lines)
 
 
-def test_a_group_has_its_result_and_its_count_and_the_pane_calls_a_sum_a_sum(driver):
-    row = next(line for line in driver.press("m m").lines if "▾ head" in line)
-    assert row.partition("│ ╭")[0].split()[2:4] == ["f32[2,3]", "2"]
-    assert "their results sum to 24 B, which is" in driver.click("▾ head", 3).text
+def test_a_group_has_its_count_and_its_result_and_the_pane_their_bytes(driver):
+    row = next(line for line in driver.press("m m i").lines if " head" in line)
+    assert row.split()[-2:] == ["2", "f32[2,3]"]
+    assert "2 equations, whose results take 24 B" in driver.click(" head", 3).press("i").text
 
 
 def test_long_lists_fold_by_path_and_rows_keep_to_their_line():
@@ -260,8 +260,8 @@ def test_the_source_pane_works_both_ways(driver):
 def test_the_detail_pane_explains_params_and_scrolls(program):
     driver = Driver.of(program, size=(130, 12)).press("j j")
     assert "contracts lhs axis 1 with rhs axis 0" in driver.text
-    assert "DynamicJaxprTracer" not in driver.text
-    assert "DynamicJaxprTracer" in driver.press("tab G").text
+    assert "─ test_view.py:" not in driver.text
+    assert "─ test_view.py:" in driver.press("tab G").text
     assert "dimension_numbers" not in driver.press("i").text
 
 

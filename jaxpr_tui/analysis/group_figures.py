@@ -66,12 +66,19 @@ def first_user(lens: Lens, value: Value) -> Equation | None:
 
 def variables_of(lens: Lens, start: Equation, end: Equation) -> list[Value]:
     """Of a run of equations: its result, and then what its first ones read from outside."""
-    flat, result = lens.flat, result_of(lens, start, end)
+    flat, result = lens.flat, last_result(lens, start, end)
     own = _own(lens, start, end)[:_LOOKED_AT]
     read = (as_value(atom) for it in own if lens.present[it] for atom in lens.operands(it))
     outside = (it for it in read if it is not None and flat.definers[it] < start)
-    last = [value for it in own[-1:] for value in lens.results(it)[:1]]
-    return list(dict.fromkeys([*(last if result is None else [result]), *outside]))
+    return list(dict.fromkeys([*(() if result is None else [result]), *outside]))
+
+
+def last_result(lens: Lens, start: Equation, end: Equation) -> Value | None:
+    """What a run of equations hands on, or else computes last, as a loss under `grad` does."""
+    if (result := result_of(lens, start, end)) is not None:
+        return result
+    present = (it for it in reversed(_own(lens, start, end)[-_LOOKED_AT:]) if lens.present[it])
+    return next((value for it in present for value in lens.results(it)), None)
 
 
 def _own(lens: Lens, start: Equation, end: Equation) -> Sequence[Equation]:

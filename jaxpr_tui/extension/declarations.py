@@ -77,7 +77,8 @@ class ReportKind(NamedTuple):
     needs: str = ""  # The kind of question whose answer `build` reads from `lens.attachments`.
     caveat: str = JAXPR_CAVEAT
     plot: str = ""  # The word for what its timeline shows. Empty if it has none.
-    topic: str = ""  # The wider question that the menu lists it under. Empty to leave it out.
+    topic: str = ""  # The wider question that the menu lists it under.
+    is_in_menu: bool = True
     measure: Measure = "count"  # Of its total.
     before: str = ""
     is_of_checks: bool = False  # Whether it takes what answers the checks can get.

@@ -48,8 +48,7 @@ class LastTrace:
         self._wake = wake
 
     def begin_reading(self) -> None:
-        if not self._is_off:
-            threading.Thread(target=self._read, daemon=True).start()
+        threading.Thread(target=self.read, daemon=True).start()
 
     def take(self) -> Program | None:
         """Once, when it has been read."""
@@ -58,7 +57,9 @@ class LastTrace:
             self._found = None
         return found
 
-    def _read(self) -> None:
+    def read(self) -> None:
+        if self._is_off:
+            return
         with suppress(OSError, ValueError, UserError):
             entry = _entry(self._job)
             stamps = json.loads(entry.with_suffix(".json").read_bytes())

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from jaxpr_tui.analysis import flow
 from jaxpr_tui.analysis.devices import devices
 from jaxpr_tui.analysis.flat import Site
-from jaxpr_tui.analysis.group_figures import result_of
+from jaxpr_tui.analysis.group_figures import last_result
 from jaxpr_tui.analysis.names import input_path, python_names
 from jaxpr_tui.analysis.numbers import Atom, Equation, Item, Output, Slot, Value, as_value
 from jaxpr_tui.program.limits import MAX_PREVIEW_ELEMENTS
@@ -329,7 +329,7 @@ class Detail:
             self._source(fold.equations[0])
 
     def _variables_of(self, line: Fold) -> None:
-        if (result := result_of(self._lens, *line.equations)) is None:
+        if (result := last_result(self._lens, *line.equations)) is None:
             return
         self._add(self._result(result))
         for overlay in overlays.active(self._lens):

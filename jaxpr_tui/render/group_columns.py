@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from jaxpr_tui.analysis.devices import devices
-from jaxpr_tui.analysis.group_figures import Sums, group_figures, result_of
+from jaxpr_tui.analysis.group_figures import Sums, group_figures, last_result, result_of
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.program.text import amount_text, size_text
 from jaxpr_tui.render import overlays, shardings
@@ -26,7 +26,7 @@ def columns(lens: Lens) -> list[GroupColumn]:
     """The most useful first, without those that the whole program leaves empty."""
 
     def result(fold: Fold) -> str:
-        value = result_of(lens, *fold.equations)
+        value = (last_result if fold.frame else result_of)(lens, *fold.equations)
         return "" if value is None else shardings.aval_text(lens.flat.aval(value))
 
     def count(fold: Fold) -> str:

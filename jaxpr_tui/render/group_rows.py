@@ -31,12 +31,14 @@ def label(flat: Flat, fold: Fold, highlight: Highlighter, room: int) -> Line:
 
 
 def _end_of(label: str, room: int) -> str:
-    """Of several joined names, the first and the last say the most."""
+    """Of several joined names, the first and the last say the most. A count always stays."""
     names = label.split(" › ")
     for left_out in range(1, len(names) - 1):
         if len(label) > room:
             label = " › ".join([names[0], "…", *names[1 + left_out :]])
-    return label
+    name, times, count = label.rpartition(" ×")
+    kept = room - len(times + count)
+    return f"{name[: kept - 1]}…{times}{count}" if len(name) > kept > 1 else label
 
 
 def beside_figures(

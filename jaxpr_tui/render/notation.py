@@ -166,7 +166,7 @@ class Notation:
             head += _summary(operation.summary, room - width_of(first) - _LEAST_ROOM)
         room -= width_of(head)
         left = self._some(results, self.binding, room * 2 // 3 if operands else room)
-        left = cut(left, max(room, _LEAST_ROOM))  # Even the aval goes before the primitive.
+        left = cut(left, max(room - len(" …"), 2))  # Even the aval goes before the primitive.
         right = self._some(operands, lambda atom: [self.name(atom)], room - width_of(left) - 1)
         return [*left, *head, SPACE, *right]
 

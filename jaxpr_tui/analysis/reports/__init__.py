@@ -67,7 +67,9 @@ _OF_THE_JAXPR = {
         ),
     ),
     # The page of `memory` leads with this one, so the menu leaves it out.
-    "peak": ReportKind(memory.peak, "Which lines hold the estimated peak?", measure="bytes"),
+    "peak": ReportKind(
+        memory.peak, "Which lines hold the estimated peak?", measure="bytes", is_in_menu=False
+    ),
     **_under(
         "Why is it slow?",
         flops=ReportKind(flops.flops, "Where is the arithmetic?", measure="FLOPs"),

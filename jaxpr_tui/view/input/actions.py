@@ -253,7 +253,7 @@ def toggle_pane(session: Session, name: str) -> None:
 
 
 def reports(session: Session) -> None:
-    listed = (name for name, kind in REPORTS.items() if kind.topic)
+    listed = (name for name, kind in REPORTS.items() if kind.is_in_menu)
     session.offer(ReportMenu(filter(session.can_show, listed), session.show_report))
 
 

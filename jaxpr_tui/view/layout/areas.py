@@ -12,7 +12,7 @@ from jaxpr_tui.view.workspace import Workspace
 
 WIDE = 100  # From here on, the other panes lie beside the tree instead of below it.
 _LOWEST_PANE, _LOWEST_DETAIL = 4, 8
-LOWEST_EXCERPT = 3
+LOWEST_EXCERPT = 2  # Its title, and a line.
 _NARROWEST_PANE = 36
 
 

@@ -79,7 +79,7 @@ def test_a_failed_compile_leaves_the_rest_working():
     with served(lambda x: jax.ffi.ffi_call("no_such_kernel", x)(x), f32(3)) as driver:
         assert "XLA cannot compile" in driver.press("X").text
         assert "ffi_call" in driver.press("j").row
-        assert "Peak live bytes" in driver.press("R j enter").text
+        assert "Peak live bytes" in driver.press("report:memory").text
 
 
 def test_esc_leaves_a_compile_and_x_takes_it_up_again(driver, monkeypatch):
@@ -137,7 +137,7 @@ def test_the_menu_marks_what_compiles_or_runs(driver):
         "collectives",
     ]
     assert lines["nans"].endswith("runs")
-    assert "The buffers report" in " ".join(driver.press("g j enter").text.split())
+    assert "The buffers report" in " ".join(driver.press("report:memory").text.split())
 
 
 @profiling
@@ -153,7 +153,7 @@ def test_rows_and_groups_show_their_share_of_the_time(driver):
 def test_timing_leaves_a_print_out_and_says_so():
     calls = []
     with served(lambda x: jax.debug.callback(calls.append, x) or -x, f32()) as driver:
-        text = " ".join(driver.press("R G k enter").text.split())
+        text = " ".join(driver.press("report:time").text.split())
         assert "Left out, since no result is read: debug_callback" in text
         assert calls == []
 

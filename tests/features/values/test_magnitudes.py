@@ -43,7 +43,7 @@ def test_each_layer_has_the_rms_of_its_result_and_of_its_gradients(function):
 @pytest.mark.parametrize("size", [(120, 36), (80, 24)])
 def test_a_repeat_shows_the_gradient_fading(size):
     with served(jax.grad(slips.deep), *ARGS, size=size) as driver:
-        assert "RMS" not in driver.press("m").text
+        assert "RMS" not in driver.text
         row = next(line for line in driver.press("v").lines if "×12" in line)
         assert "RMS" in driver.text and "gradients" in driver.text
     level, fading = re.findall("[▁-█]{12}", row)

@@ -49,12 +49,12 @@ def test_v_shows_the_values_and_hides_them():
 def test_bang_leads_to_the_nan_on_its_trip_and_on_to_the_infinity(size):
     with opened(numerics.diverging, size=size) as driver:
         assert "= sub" in driver.press("!").row
-        assert "trip 6 of 50" in driver.lines[1]
-        assert "NaN: inf − inf, on trip 6. ! goes to the infinity." in driver.text
+        assert "iteration 6 of 50" in driver.lines[1]
+        assert "NaN: inf − inf, in iteration 6. ! goes to the infinity." in driver.text
         assert "= mul" in driver.press("!").row
         assert "overflows f32" in driver.text
         assert "= sub" in driver.press("3} !").row
-        assert "trip 6 of 50" in driver.lines[1]
+        assert "iteration 6 of 50" in driver.lines[1]
 
 
 def test_bang_follows_the_selected_value():
@@ -75,17 +75,17 @@ def test_a_row_of_the_report_leads_to_its_trip():
         driver.press("v 0G 2}").show_report("nans").press("j k")
         assert "2 origins reach an output" in driver.text
         assert "= mul" in driver.press("j enter").row
-        assert "trip 6 of 50" in driver.lines[1]
+        assert "iteration 6 of 50" in driver.lines[1]
 
 
 def test_braces_step_through_the_trips():
     with served(lambda x: lax.scan(lambda c, _: (c + 2, None), x, length=9000)[0], 0.0) as driver:
         assert "no loop" in driver.press("}").text
-        assert "trip 0 of 9,000" in cursor_line(driver.press("0G"))
+        assert "iteration 0 of 9,000" in cursor_line(driver.press("0G"))
         assert " 4 " in cursor_line(driver.press("1G }"))
         assert " 10002 " in cursor_line(driver.press("5000}"))
         assert " 10000 " in cursor_line(driver.press("{"))
-        assert "made 9,000 trips, from 0 to 8,999" in driver.press("9000}").text
+        assert "made 9,000 iterations, from 0 to 8,999" in driver.press("9000}").text
         assert " 2 " in cursor_line(driver.press("0{"))
 
 
@@ -232,7 +232,7 @@ def test_a_snapshot_holds_statistics_and_findings_and_no_large_array(launch, tmp
     assert cli_json(path, "--report", "nans")["rows"][0]["trips"] == [6]
     driver = launch(str(path))
     assert "= sub" in driver.press("!").row
-    assert "holds one trip" in driver.press("}").text
+    assert "holds one iteration" in driver.press("}").text
     assert "Nothing can be run from a snapshot" in driver.press("V").text
     assert "NaN" not in driver.press("v").text
     assert "NaN" in driver.press("v").text

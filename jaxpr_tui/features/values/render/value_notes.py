@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from jaxpr_tui.analysis.group_figures import result_of
+from jaxpr_tui.analysis.group_figures import last_result
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation, Item, Value, as_value
 from jaxpr_tui.features.values.analysis.computed import Computed, computed
@@ -114,7 +114,7 @@ def fold_note(lens: Lens, fold: Fold, is_closed: bool) -> Line:
             return [Span(FATES[fate], "warning")]
     if not is_closed:
         return []
-    result = result_of(lens, *fold.equations) if fold.frame else None
+    result = last_result(lens, *fold.equations) if fold.frame else None
     own = [] if result is None else note(lens, lens.flat.item_of_value(result))
     if result is not None and found.nans[lens.flat.item_of_value(result)]:
         return own
