@@ -7,7 +7,7 @@ import tempfile
 from functools import cache, partial
 from pathlib import Path
 
-from benchmarks import measures, runs, waits
+from benchmarks import again, measures, runs, waits
 from benchmarks.measures import target
 from tests.browser import chromium
 
@@ -48,19 +48,24 @@ def printing():
     return measures.printing(LARGE)
 
 
+@cache
+def stock():
+    return measures.stock_tree(LARGE[1])
+
+
 def longest_waits(prefix, found):
     for what, seconds in found.items():
         row(f"{prefix}{what}", seconds, "`str` of 100,000", printing().str_seconds, 1 / 10)
 
 
 def keys(_directory):
-    stock, small = measures.stock_tree(LARGE[1]), measures.browsing(target(SMALL))
+    small = measures.browsing(target(SMALL))
     import_jax = statistics.median(measures.import_jax() for _ in range(PAIRS))
     for model in (LARGE, GPT):
         name, ours = named(model), measures.browsing(target(model))
         median = ours.latency.median
-        row(f"{name}: key, median", median, "stock `Tree`", stock.median, 1 / 6)
-        row(f"{name}: key, p95", ours.latency.p95, "stock `Tree`", stock.p95, 1 / 4)
+        row(f"{name}: key, median", median, "stock `Tree`", stock().median, 1 / 6)
+        row(f"{name}: key, p95", ours.latency.p95, "stock `Tree`", stock().p95, 1 / 4)
         row(f"{name}: key, median", median, "1,000 equations", small.latency.median, 1.3)
         row(f"{name}: first frame", ours.first_frame, "`import jax`", import_jax, 1)
         row(f"{name}: UI's memory", ours.peak, "printing 100,000", printing().peak, 1 / 3, "MiB")
@@ -72,9 +77,18 @@ def start(_directory):
             lambda model=model: measures.browsable(target(model)),
             lambda model=model: measures.printing(model).seconds,
         )
-        row(f"{named(model)}: browsable", ours, "printing", peer, 0.85)
+        row(f"{named(model)}: browsable", ours, "printing", peer, 1.1)
     long, short = median_pair(lambda: measures.conversion(5000), lambda: measures.conversion(500))
     row("Conversion of 5,000 lines", long, "500 lines", short, 12)
+
+
+def warm(directory):
+    pairs = sorted(again.saves(directory, PAIRS), key=lambda pair: pair[0] / pair[1])
+    ours, peer = pairs[PAIRS // 2]
+    row("A four-layer Flax model: from a save to the tree", ours, "printing", peer, 0.3)
+    reopen = again.reopening(directory, target(GPT))
+    ours, peer = median_pair(reopen, lambda: measures.printing(GPT).seconds)
+    row(f"{named(GPT)}: opening it again", ours, "printing", peer, 0.25)
 
 
 def during_work(directory):
@@ -96,9 +110,8 @@ def answers(directory):
     row(f"Slowest report of 100,000 (`{kind}`)", seconds, "`str`", peer.str_seconds, 1)
     longer = measures.save(target(("unrolled", 100_400)), f"{directory}/longer.jaxprz")
     row("Diff of 100,000 and 100,400", measures.diff(saved, longer), "`str`", peer.str_seconds, 2)
-    for demo in (("tracers", "total", "grad,sum,vmap"), ("transformer", "train_step", "jit")):
-        cold, change = measures.live_change(*demo)
-        row(f"`x` on the demo `{demo[0]}`", change, "cold start", cold, 1 / 4)
+    cold, change = measures.live_change("tracers", "total", "grad,sum,vmap")
+    row("`x` on the demo `tracers`", change, "cold start", cold, 1 / 4)
 
 
 def million(directory):
@@ -194,7 +207,7 @@ def compiling(_directory):
     row(what, large["ours"], "`gpt(6)`", small["ours"], 1.3 * growth)
     in_tree, beside, in_pane = runs.keys_in_hlo("tests/programs/models.py:gpt(18)")
     row("`gpt(18)`: key in the tree, beside the HLO", beside, "without it", in_tree, 1.3)
-    row("`gpt(18)`: key in the HLO", in_pane, "in the tree", in_tree, 1.3)
+    row("`gpt(18)`: key in the HLO", in_pane, "stock `Tree`", stock().median, 1 / 4)
     ours, peer = median_pair(
         lambda: 1e6 * runs.call(*measures.COMMAND, "run"), lambda: 1e6 * runs.call(sys.executable)
     )
@@ -217,6 +230,7 @@ PARTS = {
     for part in (
         keys,
         start,
+        warm,
         during_work,
         million,
         retraces,

@@ -1,6 +1,7 @@
 """Single measurements, of the real command in a pseudo-terminal and of its peers."""
 
 import json
+import os
 import re
 import statistics
 import subprocess
@@ -11,11 +12,13 @@ from typing import NamedTuple
 
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.reports import REPORTS
+from jaxpr_tui.loading import last_trace
 from jaxpr_tui.program import snapshot
 from jaxpr_tui.render.diff_table import DiffTable
 from jaxpr_tui.render.report_table import ReportTable
 from tests.terminal import COMMAND, Terminal
 
+os.environ[last_trace.SWITCH] = "1"  # Each start is a first one, unless a measure says otherwise.
 ROOT = Path(__file__).resolve().parent.parent
 SIZE = 160, 50
 KEYS = 200
@@ -88,16 +91,16 @@ def memory(terminal, field):
     return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1024
 
 
-def browsable(name):
+def browsable(name, sign=" · JAX "):
     with Terminal([*COMMAND, name], *SIZE, ROOT) as terminal:
-        return terminal.wait_for(" · JAX ", LONG) - terminal.started
+        return terminal.wait_for(sign, LONG) - terminal.started
 
 
 def browsing(name):
     with Terminal([*COMMAND, name], *SIZE, ROOT) as terminal:
         first_frame = terminal.wait_for("q quit") - terminal.started
         browsable = terminal.wait_for(" · JAX ", LONG) - terminal.started
-        terminal.press("2", "G", "w", patience=5)
+        terminal.press("E", "2", "G", "w", quiet=1.0, patience=60)
         assert "● defined" in terminal.text
         latency = scrolling(terminal, quiet=0.04)
         peak = memory(terminal, "VmHWM")

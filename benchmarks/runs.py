@@ -42,7 +42,7 @@ def training_step(*command):
 
 def keys(name):
     """The median key before `v`, during the run, and with the values shown."""
-    with Terminal([*COMMAND, name], *SIZE, ROOT) as terminal:
+    with Terminal([*COMMAND, name, "--view", "tree"], *SIZE, ROOT) as terminal:
         terminal.wait_for(" · JAX ", LONG)
         terminal.press("2", "G", "w", patience=5)
         before = scrolling(terminal, quiet=0.04).median
@@ -63,7 +63,7 @@ def call(*command):
 
 def keys_in_hlo(name):
     """The median key in the tree, and in the HLO pane with every instruction shown."""
-    with Terminal([*COMMAND, name], *SIZE, ROOT) as terminal:
+    with Terminal([*COMMAND, name, "--view", "tree"], *SIZE, ROOT) as terminal:
         terminal.wait_for(" · JAX ", LONG)
         terminal.press("2", "G", "w", patience=5)
         in_tree = scrolling(terminal, quiet=0.04).median

@@ -7,6 +7,7 @@ from itertools import cycle
 from pathlib import Path
 
 from benchmarks.measures import LONG, ROOT, SIZE, memory
+from jaxpr_tui.analysis.reports import REPORTS, comparing_report
 from tests.terminal import COMMAND, Terminal
 
 # What --show-keys echoes, or what else shows that the key has been taken.
@@ -96,9 +97,11 @@ def during_work(directory, equations):
             waits["filter"] = max(waits["filter"], typist.until())
         waits["regrouping"] = 0.0
         for _ in range(3):
-            typist.press("m", " m  group ")
+            typist.press("m", " m  view ")
             waits["regrouping"] = max(waits["regrouping"], typist.until())
-        waits["reports"] = max(_report(typist, row) for row in range(1, 10))
+        menu = [it for name, it in REPORTS.items() if it.is_in_menu and name != comparing_report()]
+        rows = (row for row, kind in enumerate(menu, 1) if not kind.needs)
+        waits["reports"] = max(_report(typist, row) for row in rows)
         _write_pendulum(directory, equations, first_line="2 * speed")
         typist.press("r", " r  retrace ")
         waits["retrace"] = typist.until(" diff ")
@@ -109,7 +112,8 @@ def during_work(directory, equations):
 
 def _report(typist, row):
     typist.press("R", " R  reports ")
-    typist.press(str(row), f" {row} ")
+    for length, digit in enumerate(str(row), 1):
+        typist.press(digit, f" {str(row)[:length]} ")
     typist.press("G", f" {row}G  last ")
     typist.press("enter", " Enter  go ")
     longest = typist.until()

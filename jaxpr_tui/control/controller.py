@@ -112,6 +112,8 @@ class Controller:
         self.session.tasks.use_threads(wake)
         if self._last_trace:
             self._last_trace.set_waker(wake)
+        if self._watcher:
+            self._watcher.set_waker(wake)
 
     def send_output_to(self, write: Callable[[str], None]) -> None:
         self._on_output = write
@@ -230,5 +232,7 @@ class Controller:
         self.loader.close(patience)
         if self._last_trace:
             self._last_trace.close()
+        if self._watcher:
+            self._watcher.close()
         for event in self.loader.events():  # What the process has printed on its way out.
             self._receive(event)

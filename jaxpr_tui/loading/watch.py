@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable
 
+_PAUSE = 0.04  # Seconds.
 _Stamp = tuple[int, int, int] | None
 
 
@@ -19,6 +21,20 @@ def _stamp(path: str) -> _Stamp:
 class FileWatcher:
     def __init__(self) -> None:
         self._stamps: dict[str, _Stamp] = {}
+        self._closed = threading.Event()
+
+    def set_waker(self, wake: Callable[[], object]) -> None:
+        """It is called from a thread, as soon as `has_changed` has something to say."""
+
+        def look() -> None:
+            while not self._closed.wait(_PAUSE):
+                if any(_stamp(path) not in (None, it) for path, it in self._stamps.copy().items()):
+                    wake()
+
+        threading.Thread(target=look, daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
 
     def add(self, paths: Iterable[str], read_after_ns: int) -> None:
         """A file saved while it was being traced counts as changed at once."""
