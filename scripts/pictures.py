@@ -4,14 +4,17 @@ With a directory, draw every slide of the tour there instead, to look them over.
 It needs the DejaVu Sans Mono font.
 """
 
+import os
 import re
 import sys
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
+from jaxpr_tui.loading import last_trace
 from tests.terminal import COMMAND, Terminal
 
+os.environ[last_trace.SWITCH] = "1"
 ROOT = Path(__file__).resolve().parent.parent
 CELL_WIDTH, CELL_HEIGHT = 9, 18
 FONTS = [ImageFont.truetype(f"DejaVuSansMono{face}.ttf", 15) for face in ("", "-Bold")]
@@ -42,7 +45,7 @@ def screenshot():
     command = [*COMMAND, "demos/transformer.py:train_step"]
     with Terminal(command, 132, 34, ROOT) as terminal:
         terminal.wait_for(" · JAX ")
-        terminal.press("m", "/", "prim:dot_general scope:layer_1/mlp", "enter", "escape", "w")
+        terminal.press("l", "2", "j", "l", "2", "j", "l", "3", "j", "l", "w")
         picture(terminal).save(ROOT / "docs" / "screenshot.png", optimize=True)
 
 

@@ -19,7 +19,7 @@ from jaxpr_tui.cli.reading.parser import HelpOrVersion
 from jaxpr_tui.program import limits
 from jaxpr_tui.program.source_text import traced_text
 from scripts import keys_page
-from tests.helpers import ROOT, blocks, cli, needs, needs_all, recent_jax, traced, write
+from tests.helpers import ROOT, Driver, blocks, cli, needs, needs_all, recent_jax, traced, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -48,6 +48,12 @@ def test_commands(page, tmp_path, monkeypatch):
 def test_the_readmes_first_answer_is_the_real_one():
     (shown,) = blocks(ROOT / "README.md", "text")
     assert shown in cli(*commands(ROOT / "README.md")[0]).stdout
+
+
+def test_the_outline_that_is_shown_is_the_real_one(load):
+    text = Driver.of(load("demos/transformer.py:train_step")).text
+    (shown,) = blocks(ROOT / "docs" / "large-models.md", "text")
+    assert all(line in text for line in shown.splitlines())
 
 
 @needs("numerics")
@@ -117,6 +123,9 @@ LIMITS = {
     "MAX_PARAM_TEXT": "The text of one param",
     "MAX_PAGE_EQUATIONS": "Equations on an HTML page",
     "MAX_PAGE_ENTRIES": "Rows of a report",
+    "MAX_CACHE_ENTRIES": "Last traces",
+    "MAX_CACHE_BYTES": "Size of that cache",
+    "MAX_CACHED_EQUATIONS": "Stored equations",
     "MAX_TRACING_SLIDES": "Slides",
 }
 

@@ -45,7 +45,8 @@ class _Chain(NamedTuple):
 
 
 def scope_steps(names: Iterable[str]) -> Path:
-    return tuple(GroupName(name, "scope") for name in names)
+    """JAX puts each `einsum` in a scope named after its subscripts, which its line already has."""
+    return tuple(GroupName(name, "scope") for name in names if "->" not in name)
 
 
 class GroupPaths:
@@ -129,9 +130,9 @@ def _interleave(steps: Path, depths: list[int], library: Path, scopes: tuple[str
     path: list[GroupName] = []
     done = 0
     for step, depth in zip(steps, depths, strict=True):
-        entered = scopes[done:depth]
+        entered = [it.label for it in scope_steps(scopes[done:depth])]
         path += scope_steps(entered)
-        done += len(entered)
+        done = max(done, depth)
         is_named = entered and (step.label.endswith("__call__") or step.label == entered[-1])
         if is_named:  # A module's scope already stands for its `__call__`.
             path[-1] = path[-1]._replace(level=step.level, is_call=True)

@@ -114,8 +114,7 @@ def join_only_children(groups: list[Group]) -> None:
     while pending:
         group = pending.pop()
         while (only := group.only_child) and not (group.frame and only.kind in ("line", "repeat")):
-            is_einsum = group.frame and "->" in only.label  # JAX names that after its subscripts.
-            group.label = " › ".join(filter(None, [group.label, "" if is_einsum else only.label]))
+            group.label = " › ".join(filter(None, [group.label, only.label]))
             group.children = only.children
             if only.kind in ("line", "repeat"):
                 group.kind, group.frame = only.kind, only.frame

@@ -73,16 +73,17 @@ class ReportTable:
             parts.append("partial: the trace failed")
         return " · ".join(parts)
 
-    def explanation(self, width: int = _CAVEAT_WIDTH) -> Explanation:
+    def explanation(self, width: int | None = None) -> Explanation:
+        """Without a `width`, its caveat is never cut."""
         called = self.lens.flat.program.remark
         remarks = [called and f"It was {called}.", self.report.remark]
         if sums_devices(self.kind) or self.kind == "overview":
             remarks.append(devices(self.lens).remark)
         remarks.append(caveat_of(self.kind))
         first, *rest = re.split(r"(?<=\.) (?=[A-Z\d])", " ".join(filter(None, remarks)))
-        if cells(first) > width:
+        if width and cells(first) > width:
             first, rest = plain(cut([Span(first)], width)), [first, *rest]
-        while rest and cells(longer := f"{first} {rest[0]}") <= width:
+        while rest and cells(longer := f"{first} {rest[0]}") <= (width or _CAVEAT_WIDTH):
             first, rest = longer, rest[1:]
         return Explanation(f"{self.report.meaning}.", self.report.summary, first, " ".join(rest))
 

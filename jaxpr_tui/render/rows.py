@@ -33,7 +33,7 @@ _DEAD = Span("dead", "warning")
 _KEYWORDS = {"const": "const ", "input": "in  ", "output": "out "}
 _LOUD = ("definition", "use", "tracer")
 _GAP = Span("  ")
-WIDE_GUIDES, _MOST_GUIDES = 4, 8  # On the screen, deeper ones take one cell, and then none.
+_WIDE_GUIDES, MOST_GUIDES = 4, 8  # On the screen, deeper ones take one cell, and then none.
 _LONGEST_SOURCE = 28
 _ROOM_FOR_OVERLAYS = 100  # In a narrower tree, their notes take the place of the file's name.
 
@@ -85,8 +85,8 @@ class Rows:
         return content, joined(parts, _GAP)
 
     def line(self, row: Row, width: int, is_open: bool) -> Line:
-        depth = min(self._depth(row), _MOST_GUIDES)
-        guides = "│ " * min(depth, WIDE_GUIDES) + "│" * (depth - WIDE_GUIDES)
+        depth = min(self._depth(row), MOST_GUIDES)
+        guides = "│ " * min(depth, _WIDE_GUIDES) + "│" * (depth - _WIDE_GUIDES)
         margin = self._margin(row, is_open, guides)
         note = self._note(row, row in self._outline.folds and not is_open, width < 60)
         if fold := self._group(row):

@@ -6,7 +6,7 @@ from jaxpr_tui.analysis.checks.checking import already_checked
 from jaxpr_tui.analysis.numbers import Row
 from jaxpr_tui.render import excerpt, group_columns, overlays
 from jaxpr_tui.render.overlays import PEER
-from jaxpr_tui.render.rows import MARKS, MATCH, WIDE_GUIDES, Rows
+from jaxpr_tui.render.rows import MARKS, MATCH, MOST_GUIDES, Rows
 from jaxpr_tui.render.spans import SPACE, Highlighter, Line, Span, fit, width_of
 from jaxpr_tui.view.layout.areas import LOWEST_EXCERPT
 from jaxpr_tui.view.panes.base import Viewport
@@ -22,6 +22,7 @@ class TreeWindow:
         self.forget()
 
     def forget(self) -> None:
+        self._least_depth = 0
         self._basis: object = None  # All that the rows depend on.
         self._written: dict[tuple[Row, bool], Line] = {}  # By row, and whether it is open.
 
@@ -30,9 +31,11 @@ class TreeWindow:
         if tree.row is None:
             self.forget()
             return
-        # Deep down, the outer guides are left to the breadcrumb. They go several at a time, so
-        # that the rows seldom shift.
-        least_depth = max(0, explorer.outline.depth(tree.row) - 2) // WIDE_GUIDES * WIDE_GUIDES
+        # Deep down, the outer guides are left to the breadcrumb. The rows seldom shift.
+        depth = explorer.outline.depth(tree.row)
+        if not self._least_depth < depth < self._least_depth + MOST_GUIDES:
+            self._least_depth = max(0, depth - MOST_GUIDES // 2) if depth >= MOST_GUIDES else 0
+        least_depth = self._least_depth
         basis = listing, least_depth, width, already_checked(explorer.lens) is None
         known = self._written if basis == self._basis else {}
         rows, written = Rows(listing, least_depth, highlight), {}
