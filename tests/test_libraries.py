@@ -61,7 +61,8 @@ def test_a_training_script_from_the_trace_to_the_fix(tmp_path):
 
 def headings(driver):
     outline, tree = driver.explorer.outline, driver.explorer.tree
-    return [outline.folds[row].label for row in tree.visible if row in outline.folds]
+    labels = (outline.folds[row].label for row in tree.visible if row in outline.folds)
+    return [name for label in labels for name in label.split(" › ")]
 
 
 def test_linen_equations_show_the_users_line_and_group_by_layer(load):

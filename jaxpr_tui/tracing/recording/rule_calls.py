@@ -5,7 +5,6 @@ Differentiation puts a rule's equations in the place of the call, so the jaxpr n
 
 from __future__ import annotations
 
-import copy
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -83,7 +82,7 @@ class RuleCalls:
                     rules = [getattr(custom, last), rule]
                     place = next(filter(None, map(custom_rules.users_place, rules)), None)
                     if place and type(rule) is not NotingRule:
-                        note, custom = partial(self._note, custom, place), copy.copy(custom)
+                        note, custom = partial(self._note, custom, place), _copy(custom)
                         setattr(custom, first, NotingRule(rule, note))
                 except Exception as fault:
                     self._give_up(fault)
@@ -143,6 +142,13 @@ class RuleCalls:
                 self.mark(later, operand, axes)
             elif self._variable_of(later) is not None:
                 self._mark(later, operand, axes)
+
+
+def _copy(custom: Any) -> Any:
+    """`copy.copy` would call a `__new__` that takes arguments in some versions."""
+    twin = object.__new__(type(custom))
+    vars(twin).update(vars(custom))
+    return twin
 
 
 def _split(custom: Any, given: tuple[Any, ...]) -> tuple[dict[int, Any], list[Any]]:

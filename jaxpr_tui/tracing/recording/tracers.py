@@ -42,6 +42,7 @@ _TRANSFORMS = {
 }
 _NUMBERS = {float, int, bool}
 _SCALARS = {float, np.float32, np.float64}
+INCOMPLETE = "Some tracer stacks, names and lines of rules were not recorded"
 _CAPACITY = 200_000
 _NO_BIRTHPLACE = "the line that made a leaked tracer is not shown"
 
@@ -113,7 +114,7 @@ class Recorder:
     def notices(self) -> list[str]:
         if not self.fault:
             return []
-        return [f"Some tracer stacks, names and lines of rules were not recorded ({self.fault})."]
+        return [f"{INCOMPLETE} ({self.fault})."]
 
     def give_up(self, error: Exception) -> None:
         # The user's own code is about to run out of stack too, and may recover from that.

@@ -114,11 +114,17 @@ class Preloaded:
         except OSError:
             return os.path.isabs(path)
 
-    def check_all_were_wanted(self) -> None:
-        """A library that the target no longer imports may have registered something with JAX."""
+    def finish(self) -> None:
+        """Once it is traced. From here on it never gives way, since a run could have effects.
+
+        A library that the target no longer imports may have registered something with JAX.
+        """
         for hidden in self._hidden:
             if hidden.wanted.module.partition(".")[0] != "jax":
                 self._give_way(Unfit(hidden.position, is_lasting=False))
+
+        while self._hidden:
+            self._reveal_next()
 
     def find_spec(self, name: str, _path: Any = None, _target: Any = None) -> Any:
         if not any(name in hidden.modules for hidden in self._hidden):
@@ -153,11 +159,14 @@ class Preloaded:
         """Python makes an empty one, and `exec_module` puts the real one in its place."""
 
     def exec_module(self, _module: Any) -> None:
+        _set_variables(self._hidden[0].variables)
+        self._reveal_next()
+
+    def _reveal_next(self) -> None:
         hidden = self._hidden.pop(0)
         sys.modules.update(hidden.modules)
         for parent, attribute, module in _as_attributes(hidden.modules):
             setattr(parent, attribute, module)
-        _set_variables(hidden.variables)
         code_owners.owner.cache_clear()
 
 

@@ -151,7 +151,7 @@ class Server:
                 program = self._keep(job, traced, recorder)
                 failure = program.failure and with_next_step(program.failure, job, assumed)
                 if not failure:
-                    self._preloaded.check_all_were_wanted()
+                    self._preloaded.finish()
                     self.send(Imported(self._imports.stop()))
                 if not quiet:
                     self.send(Caught(program._replace(assumed=assumed, failure=failure)))

@@ -197,3 +197,12 @@ def test_the_check_on_a_target_and_on_a_script(tmp_path):
     write(tmp_path, "s.py", source)
     (found,) = json.loads(cli("check", "--json", "s.py", cwd=tmp_path, code=3).stdout)["findings"]
     assert (found["check"], found["source"]) == ("derivative", "s.py:3")
+
+
+def test_it_gives_no_verdict_if_calls_of_rules_went_unrecorded(monkeypatch):
+    doubled = jax.custom_jvp(lambda x: 2 * x)
+    doubled.defjvps(lambda dx, y, x: 3 * dx)
+    monkeypatch.setattr("jaxpr_tui.tracing.recording.rule_calls._copy", None)
+    answer = jaxpr_tui.trace(jax.grad(doubled), jnp.float32(1)).report("derivatives")
+    with pytest.raises(RuntimeError, match="may not have been recorded"):
+        _ = answer.total

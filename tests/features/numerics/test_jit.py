@@ -20,6 +20,8 @@ def test_a_reciprocal_and_the_floor_that_amplifies_it(tmp_path):
     trace, eager = jaxpr_tui.trace(function, *args), function(*args)
     answer = trace.report("jit")
     assert answer.total == pytest.approx(abs(jax.jit(function)(*args) - eager) / eager)
+    if jax.jit(function)(*args) == eager:
+        pytest.skip("this XLA divides in the same way with and without jit")
     first, second = answer.rows
     assert "/ 0.7" in code_at(first["source"]) and "reciprocal of 0.7" in first["why"]
     assert "jnp.floor" in code_at(second["source"])

@@ -40,6 +40,7 @@ from jaxpr_tui.tracing.interpreter.whole_runs import between_runs, observe, runn
 from jaxpr_tui.tracing.jax_compat import jaxprs
 from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
 from jaxpr_tui.tracing.python import code_owners
+from jaxpr_tui.tracing.recording.tracers import INCOMPLETE
 from jaxpr_tui.tracing.user_code.failures import brief
 
 _TRAINED = "is trained"
@@ -53,8 +54,10 @@ def answer(
     if kept.program.failure:
         fitting.check_runnable(kept)
     whole, apart = subjects.subjects(kept)
+    is_incomplete = any(notice.startswith(INCOMPLETE) for notice in kept.program.notices)
+    unseen = ("Some calls of rules may not have been recorded.",) if is_incomplete else ()
     if not (whole or apart):
-        return Derivatives(table.paths, (), 0, Run())
+        return Derivatives(table.paths, (), 0, Run(gaps=unseen))
     fitting.check_runnable(kept)
     inputs, testing = Inputs(kept, options), _Testing(kept, table, whole, apart)
     shared, settings = between_runs(kept, inputs, options), partial(running_settings, kept)
@@ -67,7 +70,7 @@ def answer(
         table.paths,
         tuple(mismatches),
         len(testing.tested),
-        run._replace(gaps=testing.gaps()),
+        run._replace(gaps=(*testing.gaps(), *unseen)),
         tuple(testing.meant),
     )
 
