@@ -51,7 +51,7 @@ def test_the_readmes_first_answer_is_the_real_one():
 
 
 def test_the_outline_that_is_shown_is_the_real_one(load):
-    text = Driver.of(load("demos/transformer.py:train_step")).text
+    text = Driver.of(load("demos/transformer.py:train_step"), size=(160, 36)).text
     (shown,) = blocks(ROOT / "docs" / "large-models.md", "text")
     assert all(line in text for line in shown.splitlines())
 

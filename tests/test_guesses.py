@@ -82,7 +82,7 @@ def test_a_kernel_that_names_no_equation_says_whose_line_it_borrows():
     assert not any(
         row["borrowed"] for row in jaxpr_tui.trace(jnp.sin, f32(99)).report("buffers").rows
     )
-    assert " beside " in str(timed)
+    assert " that XLA added near " in str(timed)
 
 
 @recent_jax

@@ -22,7 +22,6 @@ class TreeWindow:
         self.forget()
 
     def forget(self) -> None:
-        self._least_depth = 0
         self._basis: object = None  # All that the rows depend on.
         self._written: dict[tuple[Row, bool], Line] = {}  # By row, and whether it is open.
 
@@ -32,10 +31,8 @@ class TreeWindow:
             self.forget()
             return
         # Deep down, the outer guides are left to the breadcrumb. The rows seldom shift.
-        depth = explorer.outline.depth(tree.row)
-        if not self._least_depth < depth < self._least_depth + MOST_GUIDES:
-            self._least_depth = max(0, depth - MOST_GUIDES // 2) if depth >= MOST_GUIDES else 0
-        least_depth = self._least_depth
+        step = MOST_GUIDES // 2
+        least_depth = max(0, explorer.outline.depth(tree.row) // step - 1) * step
         basis = listing, least_depth, width, already_checked(explorer.lens) is None
         known = self._written if basis == self._basis else {}
         rows, written = Rows(listing, least_depth, highlight), {}

@@ -245,7 +245,7 @@ class ReportPage(Page):
         lines = super().draw(width, height)
         if self._table is None or self.top + self.height < self.size:
             return lines
-        while not plain(lines[-1]):
+        while lines and not plain(lines[-1]):
             lines.pop()
         footnote = paragraphs([self._table.explanation(width - 2).footnote], width, "dim")
         return [*lines, [], *footnote][:height]

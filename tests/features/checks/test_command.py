@@ -5,6 +5,7 @@ import shlex
 import signal
 import zipfile
 
+import jax
 import pytest
 
 from tests.helpers import CASES, ROOT, blocks, cli, needs, recent_jax, started, write
@@ -63,7 +64,8 @@ def test_a_reported_bug_gives_its_check_and_its_line(words, name, line, related)
     if "--ignore nan" in words:
         pytest.importorskip("jaxpr_tui.features.values")
     answer = check(words)
-    if name is None:
+    is_mended_in_xla = words.startswith("queue_copy") and jax.__version_info__ >= (0, 12, 2)
+    if name is None or is_mended_in_xla:
         assert (answer["findings"], answer["code"]) == ([], 0)
         return
     first = answer["findings"][0]

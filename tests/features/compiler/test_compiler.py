@@ -61,7 +61,7 @@ def test_the_total_is_xlas_and_the_rows_add_up(remat, donate):
     assert by_role["output"] <= sizes[1] - figures.alias_size_in_bytes
     assert 0.85 * sizes[2] <= by_role["temporary"] <= sizes[2]  # The rest is gaps between them.
     inputs = {row["input"]: row["bytes"] for row in found["rows"] if row["input"]}
-    assert inputs == {"ws['up']": 24_576, "ws['down']": 24_576, "x": 32_768}
+    assert inputs == {"ws": 2 * 24_576, "x": 32_768}
 
 
 @recent_jax

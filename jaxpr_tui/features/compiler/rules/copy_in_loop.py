@@ -93,15 +93,15 @@ CHECK = Check(
     "update depend on the read.",
     wrong="""
     def take(queue, i):
-        head = queue[i]
-        return queue.at[i].set(queue[i + 1]), head
+        updated = queue.at[i].set(0)
+        return updated, queue[updated[i + 1].astype(int)]
     f = lambda queue: jax.lax.scan(take, queue, jnp.arange(100))
     f_args = (jnp.arange(100_000.0),)
     """,
     right="""
     def take(queue, i):
-        queue = queue.at[i].set(queue[i + 1])
-        return queue, queue[i]
+        updated = queue.at[i].set(0)
+        return updated, updated[updated[i + 1].astype(int)]
     f = lambda queue: jax.lax.scan(take, queue, jnp.arange(100))
     f_args = (jnp.arange(100_000.0),)
     """,
