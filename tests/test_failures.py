@@ -5,11 +5,12 @@ import os
 import signal
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
 from jaxpr_tui.tracing.jax_compat import hooks
-from tests.helpers import cli, eventually, needs, primitives, write
+from tests.helpers import cli, eventually, needs, primitives, recent_jax, write
 from tests.terminal import COMMAND
 
 
@@ -173,3 +174,12 @@ def test_a_hook_that_has_moved_costs_only_its_feature(tmp_path, name):
         )
     assert "mul" in primitives(json.loads(done.stdout)["programs"][0])
     assert hooks.HOOKS[name].loss in done.stderr
+
+
+@recent_jax
+@pytest.mark.skipif(find_spec("jax_cuda13_plugin") is not None, reason="the plugin is installed")
+def test_without_the_cuda_plugin_gpu_says_how_to_get_it_where_it_disturbs_nothing(tmp_path):
+    variables = os.environ | {"JAXPR_TUI_CUDA": str(tmp_path)}
+    said = cli("demos/fusion.py:distances", "--gpu", "h100", code=1, env=variables).stderr
+    assert (f"--target {tmp_path}/jax" if sys.platform == "linux" else "only for Linux") in said
+    assert "Did you mean h100?" in cli("demos/fusion.py:distances", "--gpu", "h10", code=2).stderr

@@ -11,13 +11,15 @@ from typing import Any
 import numpy as np
 
 from jaxpr_tui._api import display
+from jaxpr_tui.loading.child import plugins_folder
 from jaxpr_tui.output.streams import status_line
+from jaxpr_tui.program.gpus import GPUS
 from jaxpr_tui.program.model import Attachment
 from jaxpr_tui.protocol import two_sides
 from jaxpr_tui.protocol.job import Job, Target
 from jaxpr_tui.protocol.messages import Answer, AnswerProgress, Event, Question
 from jaxpr_tui.tracing.convert.converter import convert
-from jaxpr_tui.tracing.jax_compat import evaluation, settings
+from jaxpr_tui.tracing.jax_compat import cuda_plugin, evaluation, pretending, settings
 from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
 from jaxpr_tui.tracing.recording.tracers import Recorder
 from jaxpr_tui.tracing.serving.questions import Questions
@@ -39,7 +41,7 @@ class LiveTrace:
     def __init__(
         self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any], is_afresh: bool = False
     ) -> None:
-        recorder = Recorder()
+        recorder, self._call = Recorder(), (target, args, kwargs)
         if traced := trace.already_traced(target):
             if args or kwargs:
                 raise TypeError("A jaxpr is traced already, so it takes no arguments.")
@@ -54,6 +56,14 @@ class LiveTrace:
         program, bodies = convert(traced, recorder)
         self._kept = KeptTrace(program, traced, bodies, True, recorder.rule_calls.within(bodies))
         self.program, self._error = self._kept.program, traced.error
+
+    def for_gpu(self, name: str) -> LiveTrace:
+        cuda_plugin.look_in(plugins_folder())
+        cuda_plugin.check_present()
+        with pretending.to_be(GPUS[name]):
+            found = LiveTrace(*self._call, is_afresh=True)
+        found.raise_its_error()
+        return found
 
     def raise_its_error(self) -> None:
         if self._error is not None:

@@ -29,7 +29,7 @@ from jaxpr_tui.analysis.query import parse, questions_of
 from jaxpr_tui.analysis.reports import REPORTS, check_kind, comparing_report, doubts_of
 from jaxpr_tui.output import as_text, sections
 from jaxpr_tui.output.streams import has_terminal, write_lines
-from jaxpr_tui.program import attachments, snapshot
+from jaxpr_tui.program import attachments, gpus, snapshot
 from jaxpr_tui.program.errors import UserError, describe, usage_error, user_error
 from jaxpr_tui.program.lazy import lazy
 from jaxpr_tui.program.model import Attachment, Program, Recording
@@ -72,6 +72,7 @@ class Trace:
         self._program, self._live = program, live
         subject = OneProgram(live.job if live else None, program)
         self._answers = Answers(subject, RunOptions(), _how_to_consent)
+        self._for_gpus: dict[str, Trace] = {}
         self._run = (run or Recording())._replace(programs=())
 
     def find(self, query: str, /, *, allow_effects: bool = False) -> answers.Equations:
@@ -88,8 +89,12 @@ class Trace:
         _warn(remarks)
         return answers.Equations(lens, found)
 
-    def report(self, kind: str, /, *, allow_effects: bool = False) -> answers.ReportAnswer:
-        """As for `--report`. It compiles or runs the program if that kind needs it."""
+    def report(
+        self, kind: str, /, *, gpu: str | None = None, allow_effects: bool = False
+    ) -> answers.ReportAnswer:
+        """As for `--report` and `--gpu`. It compiles or runs the program if that kind needs it."""
+        if gpu is not None:
+            return self._for_gpu(gpu).report(kind, allow_effects=allow_effects)
         with _as_python_errors():
             check_kind(kind)
             self._answers.prepare_for(REPORTS[kind])
@@ -98,6 +103,21 @@ class Trace:
             table = ReportTable.build(kind, lens, full_paths=True)
         unsure = self._doubts(lens, needs=REPORTS[kind].needs)
         return answers.ReportAnswer(table, [*unsure, *doubts_of(kind, lens, table.report)])
+
+    def _for_gpu(self, written: str) -> Trace:
+        """Traced again, since its code may ask on which device it runs."""
+        with _as_python_errors():
+            name, known = gpus.checked_name(written), self._program.described
+            if known and known.name == name:
+                return self
+            if self._live is None:
+                raise user_error(
+                    "A file cannot be compiled again.", f"Save it with --gpu {name} --hlo -o FILE."
+                )
+            if name not in self._for_gpus:
+                live = self._live.for_gpu(name)
+                self._for_gpus[name] = Trace(live.program, live)
+        return self._for_gpus[name]
 
     def check(self, *, allow_effects: bool = False) -> Findings:
         """As for the command `check`. It runs the program if that has real arguments."""

@@ -12,15 +12,19 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from glob import glob
+from importlib.util import find_spec
 from typing import IO, Any, NamedTuple
 
 from jaxpr_tui.extension import installed
+from jaxpr_tui.program import gpus
 from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.program.model import Failure
 from jaxpr_tui.protocol import messages
 from jaxpr_tui.protocol.job import Job
 from jaxpr_tui.protocol.messages import Event, Finished, Output, Request
 
+_XLA_LOG_LEVEL = "TF_CPP_MIN_LOG_LEVEL"
 _BOOT = os.path.join(os.path.dirname(os.path.dirname(__file__)), "tracing", "serving", "boot.py")
 _PIPE_BYTES = 1 << 16
 _POLL_MS = 1000  # Another thread may have closed the pipe.
@@ -201,4 +205,21 @@ def _environment(job: Job) -> dict[str, str]:
         environment["JAX_ENABLE_X64"] = "1"
     if job.devices:
         environment |= {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(job.devices)}
+    if job.gpu:
+        environment |= {gpus.NAME_VARIABLE: job.gpu, gpus.PLUGINS_VARIABLE: plugins_folder()}
+        environment["JAX_PLATFORMS"] = "cpu"
+        # XLA logs a program that does not fit as "an error in the calculation".
+        if environment.get(_XLA_LOG_LEVEL) != "0":  # Importing JAX sets it to 1.
+            environment[_XLA_LOG_LEVEL] = "3"
+    elif job.python is None and find_spec("jax_cuda13_plugin") and not glob("/dev/nvidia*"):
+        # The extra `gpu` has brought the plugin, which prints a traceback without a driver.
+        environment.setdefault("JAX_SKIP_CUDA_CONSTRAINTS_CHECK", "1")
     return environment
+
+
+def plugins_folder() -> str:
+    """It holds a CUDA plugin for each version of JAX that the user has installed one for."""
+    from platformdirs import user_data_path
+
+    named = os.environ.get(gpus.PLUGINS_VARIABLE)
+    return os.path.abspath(named) if named else str(user_data_path("jaxpr-tui") / "cuda")

@@ -97,4 +97,4 @@ class Spares:
 
 def _process_of(job: Job) -> Hashable:
     """All that decides how its process is started."""
-    return job.python, job.directory, job.x64, job.devices
+    return job.python, job.directory, job.x64, job.devices, job.gpu

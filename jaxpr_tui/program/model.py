@@ -398,6 +398,19 @@ class Usage(NamedTuple):
     compiles: tuple[Compile, ...]
 
 
+class Described(NamedTuple):
+    """The GPUs that a program was traced for, though none was there."""
+
+    name: str  # As `--gpu` takes it.
+    title: str
+    devices: int
+    asked_at: tuple[str, ...] = ()  # The lines that asked about the device, and were told of it.
+
+    @property
+    def text(self) -> str:
+        return f"{self.devices} × {self.title}" if self.devices > 1 else self.title
+
+
 class Program(NamedTuple):
     """One traced function: its bodies, and the tables that they refer to."""
 
@@ -448,6 +461,7 @@ class Program(NamedTuple):
     roundings: tuple[Rounding, ...] = ()
     has_bare_types: bool = False  # Whether it was traced without the data of some input.
     trace_number: int = 1  # Among a script's traces of its function.
+    described: Described | None = None
 
 
 class Coverage(NamedTuple):
@@ -468,6 +482,7 @@ class Recording(NamedTuple):
     failure: Failure | None = None
     notices: tuple[str, ...] = ()  # About the run as a whole, such as a program that was skipped.
     coverage: Coverage = Coverage()
+    rank_for_file: int | None = None  # In a job, if another rank has been given the same -o.
 
 
 def emptied(program: Program) -> Program:

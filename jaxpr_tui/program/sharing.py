@@ -32,7 +32,7 @@ from jaxpr_tui.program.source_text import digest
 
 _LONGEST_STRUCTURE = 200
 _STRING = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""")
-_TAKE_A_VALUE = ("--devices", "--python", "--stop-at", "--call", "--axis", "-t")
+_TAKE_A_VALUE = ("--gpu", "--devices", "--python", "--stop-at", "--call", "--axis", "-t")
 # Where the reason for a retrace begins to spell out a static value.
 _STATIC_VALUE = re.compile(
     r"(static value|is a new object|is another value|pytree structure):.*", re.S
@@ -135,6 +135,8 @@ class Sharing:
             usage=self._usage(),
             test=text(program.test.partition("[")[0]),
             private=(),
+            described=program.described
+            and program.described._replace(asked_at=tuple(map(text, program.described.asked_at))),
         )
 
     def _usage(self) -> Any:

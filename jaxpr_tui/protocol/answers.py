@@ -21,6 +21,10 @@ _Key = tuple[int, str]  # A program's position, and a kind of question.
 _numbers = count()  # One process may answer several services.
 
 
+def encoded(request: Any) -> str:
+    return "" if request is None else codec.encode(request)[0].decode()
+
+
 class Subject(Protocol):
     """The program that the questions are about. In the UI it is whichever is open."""
 
@@ -176,7 +180,7 @@ class Answers:
         job, terms = self._subject.job, self._terms(kind)
         if job is None or self.progress(kind) is not None or self.current(kind):
             return None
-        request = "" if terms.request is None else codec.encode(terms.request)[0].decode()
+        request = encoded(terms.request)
         number, position = next(_numbers), self._subject.position
         self._pending[number] = _Pending(self._key(kind), terms)
         earlier, job = terms.sides or (None, job)

@@ -40,6 +40,11 @@ class Script(NamedTuple):
     seeks_nan: bool = False  # Whether to keep those of the first call that gives a NaN.
     asks: tuple[str, ...] = ()  # The kinds of question to answer at its calls.
     allows_effects: bool = False  # For those.
+    # For a job of several processes: the questions that will have a program run, each a kind and a
+    # request; the name of that program, if one has been chosen; and the file of -o.
+    planned: tuple[tuple[str, str], ...] = ()
+    planned_for: str = ""
+    output: str = ""
 
     @property
     def stops_at_a_call(self) -> bool:
@@ -69,6 +74,7 @@ class Job(NamedTuple):
     devices: int | None = None
     python: str | None = None
     directory: str | None = None
+    gpu: str | None = None
 
     @property
     def target(self) -> Target | None:
@@ -89,6 +95,8 @@ class Job(NamedTuple):
     def words(self) -> list[str]:
         """The command line that asks for this job, without the program's name."""
         options = ["--x64"] if self.x64 else []
+        if self.gpu:
+            options += ["--gpu", self.gpu]
         if self.devices:
             options += ["--devices", str(self.devices)]
         if self.python:

@@ -92,6 +92,13 @@ class StoppedAt(NamedTuple):
     returned_nan: bool
 
 
+class Ranked(NamedTuple):
+    """The script is one process of a job."""
+
+    rank: int
+    is_output_shared: bool  # Whether an earlier rank may write the file of its -o too.
+
+
 class Used(NamedTuple):
     program: int
     usage: Usage
@@ -160,7 +167,16 @@ class Answered(NamedTuple):
 
 Request = Job | Prepare | Preload | Question | Cancel
 Event = (
-    Stage | TraceProgress | Output | Caught | StoppedAt | Skipped | Notice | Uses | Finished
+    Ranked
+    | Stage
+    | TraceProgress
+    | Output
+    | Caught
+    | StoppedAt
+    | Skipped
+    | Notice
+    | Uses
+    | Finished
 ) | (Used | Covered | AnswerProgress | Answer | Answered | Pinned | Imported | Unfit | Remembered)
 
 _KINDS = (*get_args(Request), *get_args(Event))
@@ -178,6 +194,8 @@ def with_event(recording: Recording, event: Event) -> Recording:
     if isinstance(event, Answered):
         program = attachments.attached(recording.programs[event.program], event.attachment)
         return _amended(recording, event.program, attachments=program.attachments)
+    if isinstance(event, Ranked):
+        return recording._replace(rank_for_file=event.rank if event.is_output_shared else None)
     if isinstance(event, Skipped):
         return recording._replace(hidden=event.hidden, omitted=event.omitted)
     if isinstance(event, Notice):

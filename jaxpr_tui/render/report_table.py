@@ -10,7 +10,9 @@ from jaxpr_tui.analysis.devices import devices
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.reports import REPORTS, caveat_of, extent, sums_devices
 from jaxpr_tui.analysis.reports.table import Report, ReportRow
+from jaxpr_tui.extension.installed import QUESTIONS
 from jaxpr_tui.program.text import counted
+from jaxpr_tui.render import runs
 from jaxpr_tui.render.notation import path_end
 from jaxpr_tui.render.places import code_of, short_source
 from jaxpr_tui.render.spans import Line, Span, cells, cut, joined, plain, width_of, wrap
@@ -56,7 +58,7 @@ class ReportTable:
     @property
     def title(self) -> str:
         peak = "peak " if REPORTS[self.kind].plot else ""
-        total = f"{peak}{self.report.total_text}"
+        total = self.report.total_words or f"{peak}{self.report.total_text}"
         parts = [
             self.kind,
             *filter(None, [self.report.verdict]),
@@ -77,6 +79,12 @@ class ReportTable:
         """Without a `width`, its caveat is never cut."""
         called = self.lens.flat.program.remark
         remarks = [called and f"It was {called}.", self.report.remark]
+        program, needs = self.lens.flat.program, REPORTS[self.kind].needs
+        if program.described and needs and QUESTIONS[needs].runs:
+            remarks.insert(
+                0, f"It ran on the CPU, and not on the described {program.described.title}."
+            )
+        remarks += runs.told_of_gpus(program)
         if sums_devices(self.kind) or self.kind == "overview":
             remarks.append(devices(self.lens).remark)
         remarks.append(caveat_of(self.kind))

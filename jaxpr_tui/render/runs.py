@@ -45,6 +45,18 @@ def call_text(program: Program) -> str:
     return f"call {program.call:,}{' returned a NaN' if program.returned_nan else ''}"
 
 
+def about_gpus(program: Program) -> list[str]:
+    """For a program that was traced under --gpu."""
+    if (gpus := program.described) is None:
+        return []
+    return [f"It is for a described {gpus.text}: no real GPU was asked.", *told_of_gpus(program)]
+
+
+def told_of_gpus(program: Program) -> list[str]:
+    places = program.described.asked_at if program.described else ()
+    return [f"Asked about the device, and told of the GPU: {', '.join(places)}."] if places else []
+
+
 def usage_text(program: Program) -> str:
     """Empty unless the program is a script's."""
     if (usage := program.usage) is None:

@@ -12,12 +12,14 @@ from jaxpr_tui.program.nesting import Descent, descend
 from jaxpr_tui.program.paths import TOP, PathTable
 from jaxpr_tui.xla import tags
 from jaxpr_tui.xla.hlo_text import Computation, Instruction, Module
+from jaxpr_tui.xla.shapes import size_of
 
 # What an instruction is. A member lies inside a fusion, and plumbing computes nothing.
 # Snapshots hold these numbers.
 KERNEL, LIBRARY, CONTROL, MEMBER, PLUMBING = range(5)
 _PLUMBING = {"parameter", "constant", "tuple", "get-tuple-element", "bitcast", "after-all"}
-_CONTROL = {"while", "call", "conditional", "async-start"}
+# A fusion of the kind kCustom is a library's on a CPU. Triton's and a TPU's are XLA's own kernels.
+_OF_A_LIBRARY = re.compile(r'"fusion_config":\{"kind"|"kind":"__cudnn')
 _PRODUCTS = {"dot": "dot_general", "convolution": "conv_general_dilated"}
 # XLA folds these into the product before them, which then bears their name.
 _FOLDED = {"transpose", "reshape", "squeeze", "broadcast_in_dim", "convert_element_type", "copy"}
@@ -34,6 +36,11 @@ class LinkedInstruction:
     number: int
     owners: list[int] = field(default_factory=list)  # Paths, the main one first.
 
+    @property
+    def is_wrapped(self) -> bool:
+        """Whether it stands inside an `async-start`."""
+        return self.parent is not None and self.parent.instruction.base == "async"
+
 
 class LinkedModule:
     """A computation that has several callers is listed under the first."""
@@ -44,6 +51,7 @@ class LinkedModule:
         self.module, self.program, self.table = module, program, PathTable(program)
         self.rows: list[LinkedInstruction] = []
         self.by_name: dict[str, LinkedInstruction] = {}
+        self.row_of: dict[Instruction, LinkedInstruction] = {}
         self._listed: set[str] = set()
         self._paths: dict[tuple[str, int], list[int]] = {}
         self._definers: dict[int, dict[int, int]] = {}
@@ -66,6 +74,7 @@ class LinkedModule:
                 instruction, computation, parent, _kind(instruction, is_fused), len(self.rows)
             )
             self.rows.append(row)
+            self.row_of[instruction] = row
             if not is_fused:
                 self.by_name[instruction.name] = row
             # A constant is shared by all who need it, under the name of the first.
@@ -78,6 +87,14 @@ class LinkedModule:
                     yield self._add(self.module.computations[name], row, inner)
             if row.kind != CONTROL and len(self.rows) > row.number + 1:
                 row.owners = self._of_fusion(row)
+            elif instruction.base == "async" and instruction.held:
+                wrapped = self.root_of(row)
+                row.owners = wrapped.owners = wrapped.owners or row.owners
+
+    def root_of(self, holder: LinkedInstruction) -> LinkedInstruction:
+        """Of the first computation that it holds."""
+        inner = self.module.computations[holder.instruction.callees[0]]
+        return self.row_of[inner.instructions[inner.root]] if inner.root else holder
 
     def named(self, op_name: str, context: int = TOP) -> list[int]:
         """One name can hold several, and may begin at the top level or at the caller."""
@@ -95,7 +112,7 @@ class LinkedModule:
     def _owners(self, instruction: Instruction, context: int) -> list[int]:
         owners = self.named(instruction.op_name, context) if instruction.op_name else []
         primitive = _PRODUCTS.get(instruction.opcode)
-        if instruction.opcode == "custom-call" and "gemm" in instruction.rest:
+        if instruction.base == "custom-call" and "gemm" in instruction.rest:
             primitive = "dot_general"
         if primitive is None or any(self.operation(path).primitive == primitive for path in owners):
             return owners
@@ -185,25 +202,69 @@ class LinkedModule:
         return []
 
     def operands_of(self, row: LinkedInstruction) -> list[LinkedInstruction]:
-        return [self.by_name[name] for name in row.instruction.operands if name in self.by_name]
+        """A parameter of a fusion or a wrapper is passed over, for what it is given."""
+        known = row.computation.instructions
+        rows = (self.row_of[known[name]] for name in row.instruction.operands if name in known)
+        return list(map(self._given_for, rows))
+
+    def _given_for(self, row: LinkedInstruction) -> LinkedInstruction:
+        holder = row.parent
+        if row.instruction.opcode != "parameter" or holder is None:
+            return row
+        if holder.instruction.base not in ("async", "fusion"):
+            return row
+        names = holder.instruction.operands[row.instruction.parameter_number :]
+        given = holder.computation.instructions.get(names[0]) if names else None
+        return self._given_for(self.row_of[given]) if given else row
+
+    def parts_of(self, row: LinkedInstruction) -> list[LinkedInstruction]:
+        """The operands of a collective, also if XLA has put them end to end in one array."""
+        operands = self.operands_of(row)
+        joined = self.past_bitcasts(operands[0]) if len(operands) == 1 else row
+        if joined.instruction.opcode == "fusion" and joined.instruction.held:
+            joined = self.past_bitcasts(self.root_of(joined))
+        is_joined = joined.instruction.opcode == "concatenate" and not joined.instruction.op_name
+        return list(map(self.past_bitcasts, self.operands_of(joined))) if is_joined else operands
+
+    def producers(self, row: LinkedInstruction) -> list[int]:
+        """Of a combined collective, which has the name of just one part. The largest is first."""
+        paths = []
+        for part in sorted(self.parts_of(row), key=lambda it: -size_of(it.instruction.shape)):
+            named = [part] if part.owners else self.nearest_named(part, self.operands_of)
+            paths += named[0].owners[:1] if named else []
+        return list(dict.fromkeys(paths))
+
+    def past_bitcasts(self, row: LinkedInstruction) -> LinkedInstruction:
+        for _ in range(_REACH):
+            if row.instruction.opcode == "bitcast" and (operands := self.operands_of(row)):
+                row = operands[0]
+        return row
 
     def users_of(self, row: LinkedInstruction) -> list[LinkedInstruction]:
+        """Those of an asynchronous instruction read its end."""
+        if row.parent and row.is_wrapped and row.instruction.name == row.computation.root:
+            return self.users_of(row.parent)
+        users = self._direct_users(row)
+        ends = [it for it in users if it.instruction.is_sequel]
+        return [it for end in ends for it in self._direct_users(end)] if ends else users
+
+    def _direct_users(self, row: LinkedInstruction) -> list[LinkedInstruction]:
         if id(row.computation) not in self._users:
             users = self._users[id(row.computation)] = defaultdict(list)
             for instruction in row.computation.instructions.values():
                 for name in instruction.operands:
                     users[name].append(instruction.name)
         names = self._users[id(row.computation)].get(row.instruction.name, ())
-        return [self.by_name[name] for name in names if name in self.by_name]
+        return [self.row_of[row.computation.instructions[name]] for name in names]
 
 
 def _kind(instruction: Instruction, is_fused: bool) -> int:
-    opcode = instruction.opcode
-    if opcode in _PLUMBING:
+    opcode = instruction.base
+    if opcode in _PLUMBING or instruction.is_sequel:
         return PLUMBING
     if is_fused:
         return MEMBER
-    if opcode in _CONTROL:
+    if instruction.held and opcode != "fusion":
         return CONTROL
-    is_custom = opcode == "fusion" and "kind=kCustom" in instruction.rest
+    is_custom = "kind=kCustom" in instruction.rest and _OF_A_LIBRARY.search(instruction.rest)
     return LIBRARY if is_custom or opcode in ("custom-call", *_PRODUCTS) else KERNEL

@@ -81,6 +81,7 @@ class Report:
     per_device: int | None = None  # Where the total is a sum over devices, and the split is known.
     summary: str = ""  # What it has found, beyond its total and its rows.
     verdict: str = ""  # For its title, before the total.
+    total_words: str = ""  # For its title, where the figure alone would not say enough.
     is_positive: bool | None = None  # Whether it has found something, if the total does not tell.
 
     @property

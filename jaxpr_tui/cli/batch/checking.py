@@ -25,7 +25,7 @@ from jaxpr_tui.program.model import Program
 from jaxpr_tui.program.text import counted, escape_controls
 from jaxpr_tui.protocol.job import Script
 from jaxpr_tui.protocol.messages import Answered, Caught, Event
-from jaxpr_tui.render import finding_text
+from jaxpr_tui.render import finding_text, runs
 
 _MOST_SLOW = 3  # Lines of one check. JSON has them all.
 
@@ -195,6 +195,8 @@ class _Checking:
         else:
             text = "Nothing was checked."
         yield from finding_text.paragraph(text, width)
+        for about in dict.fromkeys(it for program in programs for it in runs.about_gpus(program)):
+            yield from finding_text.paragraph(about, width)
         if skipped and programs:
             yield from finding_text.paragraph(checking.skipped_text(skipped), width)
         if programs:
@@ -206,7 +208,7 @@ class _Checking:
         if len(programs) > 1:
             words += ["--program", labels(programs)[self._telling_programs()[0]]]
         if self._options.output:
-            return [self._options.output, *words]
+            return [saving.path_for(self._options.output, self._source.recording), *words]
         words += ["--allow-effects"] if run.allows_effects else []
         words += [] if run.seed is None else ["--seed", str(run.seed)]
         if isinstance(self._job.source, Script):

@@ -16,11 +16,12 @@ from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.cli.batch import guarding
 from jaxpr_tui.cli.batch.sources import Source, arranged, source_of
 from jaxpr_tui.control.options import Options
+from jaxpr_tui.output.streams import remark
 from jaxpr_tui.output.writers import Shown, Writer, writer_for
 from jaxpr_tui.program import attachments
 from jaxpr_tui.program.errors import usage_error, user_error
 from jaxpr_tui.program.model import Program, emptied
-from jaxpr_tui.render import comparison_table
+from jaxpr_tui.render import comparison_table, runs
 from jaxpr_tui.render.diff_table import DiffTable
 
 _DIFFERENT = 3
@@ -75,6 +76,9 @@ def _write(options: Options, old: Source, new: Source) -> int:
         hint = f"Choose one with --program: {', '.join(indexes)}."
         raise usage_error(f"{what} is of one program, and there are {len(indexes)}.", hint)
     pairs = [_pair(options, name, (old, new), pair) for name, pair in indexes.items()]
+    programs = (*old.recording.programs, *new.recording.programs)
+    for text in dict.fromkeys(it for program in programs for it in runs.about_gpus(program)):
+        remark(f"jaxpr-tui: {text}")
     unsure: list[Doubt] = []
     if options.is_guard:
         sides = [pair.old.lens for pair in pairs], [pair.new.lens for pair in pairs]

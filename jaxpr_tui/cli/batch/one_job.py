@@ -22,6 +22,7 @@ from jaxpr_tui.program import attachments
 from jaxpr_tui.program.errors import UserError, usage_error, user_error
 from jaxpr_tui.program.model import Failure, Program, Recording
 from jaxpr_tui.program.text import escape_controls
+from jaxpr_tui.render import runs
 
 
 def of_target(options: Options) -> int:
@@ -44,6 +45,8 @@ def write(options: Options, source: Source) -> int:
     saving.save(options, recording, programs)
     if failures:
         raise UserError(failures[0])
+    if not kind:  # A report says so itself.
+        _tell_of_gpus(programs)
     if options.printed_answer:
         names = [labels(recording.programs)[index] for index in indexes]
         return _print_answers(options.printed_answer, programs, names, options.output is None)
@@ -60,6 +63,11 @@ def write(options: Options, source: Source) -> int:
     if kind:
         return _write_report(options, writer, shown[0], kind, unsure)
     return _write_programs(options, writer, shown, unsure)
+
+
+def _tell_of_gpus(programs: Sequence[Program]) -> None:
+    for text in dict.fromkeys(it for program in programs for it in runs.about_gpus(program)):
+        remark(f"jaxpr-tui: {text}")
 
 
 def _report_for_nan(options: Options, recording: Recording, writer: Writer) -> str | None:
@@ -132,6 +140,8 @@ def _write_report(
     verdict = guarding.judge_report(options, shown.name, table, unsure)
     if options.format or not (verdict and verdict.is_within):
         writer.report(shown, table)
+    else:
+        _tell_of_gpus([shown.lens.flat.program])
     return verdict.tell(options.format is None) if verdict else 0
 
 

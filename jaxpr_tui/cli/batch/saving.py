@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from jaxpr_tui.control.options import Options
+from jaxpr_tui.output.streams import remark
 from jaxpr_tui.program import snapshot
 from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.program.model import Program, Recording
@@ -24,8 +26,17 @@ def save(options: Options, recording: Recording, programs: Sequence[Program]) ->
     if len(programs) < len(recording.programs):
         programs = [program._replace(first_trace=None) for program in programs]
     recording = recording._replace(programs=tuple(programs))
-    with _explaining(options.output):
-        snapshot.write(options.output, recording, has_source=not options.no_source)
+    path = path_for(options.output, recording)
+    with _explaining(path):
+        snapshot.write(path, recording, has_source=not options.no_source)
+    if path != options.output:
+        remark(f"jaxpr-tui: Another rank writes {options.output}, so this one has saved {path}.")
+
+
+def path_for(output: str, recording: Recording) -> str:
+    stem, suffix = os.path.splitext(output)
+    rank = recording.rank_for_file
+    return output if rank is None else f"{stem}.rank{rank}{suffix}"
 
 
 @contextmanager

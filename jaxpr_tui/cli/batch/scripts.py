@@ -90,4 +90,5 @@ def _save_interrupted(options: Options, source: Source) -> None:
         if kind and QUESTIONS[kind].is_quick:
             programs[-1] = attachments.attached(programs[-1], source.answer(index, kind))
     saving.save(options, recording, programs)
-    remark(f"jaxpr-tui: Saved {counted(len(programs), 'program')} in {options.output}.")
+    path = saving.path_for(options.output or "", recording)
+    remark(f"jaxpr-tui: Saved {counted(len(programs), 'program')} in {path}.")

@@ -85,7 +85,7 @@ def _script_job(
         raise usage_error("-t and --axis apply to a function.", "Name one, as in model.py:loss.")
     script: Script = script_options.script_of(given, theirs)
     script = script_options.checked(script, ignored, given.allow_effects)
-    return tracing_options.job_of(script, given, directory)
+    return tracing_options.job_of(script._replace(output=given.output or ""), given, directory)
 
 
 def _target_job(given: Namespace, directory: str | None) -> Job:

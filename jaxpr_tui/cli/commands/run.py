@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from jaxpr_tui.analysis.reports import REPORTS, nan_report
 from jaxpr_tui.cli import starting
@@ -11,6 +11,7 @@ from jaxpr_tui.cli.reading.parser import Parser
 from jaxpr_tui.control.options import Options
 from jaxpr_tui.extension.installed import QUESTIONS
 from jaxpr_tui.program.errors import usage_error
+from jaxpr_tui.protocol.answers import encoded
 from jaxpr_tui.protocol.job import Script
 from jaxpr_tui.view.startup import StartupOptions
 
@@ -51,8 +52,27 @@ def read(words: Sequence[str], directory: str | None) -> Options:
             "--watch would run the whole script on every save.", "Add --stop-at NAME."
         )
     kept = _keeping_arguments(script, options.startup, is_guard=options.bound is not None)
-    options.job = job._replace(source=kept)
+    options.job = job._replace(source=_with_plan(kept, options))
     return options
+
+
+def _with_plan(script: Script, options: Options) -> Script:
+    """The ranks of a job must know what will be asked, while they are still together."""
+    startup = options.startup
+    names = [startup.report, nan_report() if script.stop_at_nan else None]
+    fields: dict[str, Mapping[str, object]] = {kind: {} for kind in startup.asked}
+    reports = [REPORTS[name] for name in names if name]
+    fields |= {report.needs: report.asks for report in reports if report.needs}
+    planned = []
+    for kind, asks in fields.items():
+        if (question := QUESTIONS[kind]).runs and not question.next_round:
+            planned.append((kind, encoded(question.request(**asks) if question.request else None)))
+    return script._replace(
+        planned=tuple(planned),
+        planned_for=startup.program or "",
+        output=options.output or "",
+        allows_effects=startup.run.allows_effects,
+    )
 
 
 def _keeping_arguments(script: Script, startup: StartupOptions, is_guard: bool) -> Script:

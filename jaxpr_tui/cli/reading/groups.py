@@ -12,6 +12,7 @@ from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.cli.reading.parser import Parser
 from jaxpr_tui.extension import installed
 from jaxpr_tui.program import transforms
+from jaxpr_tui.program.gpus import GPUS
 
 FORMATS = {
     "print": "write text to stdout; the default when that is not a terminal",
@@ -84,7 +85,9 @@ def process(parser: Parser, binds_axes: bool) -> None:
     parser.option(
         "--python", metavar="PATH", help="trace with another Python, which needs only JAX"
     )
-    parser.option("--devices", metavar="N", type=_positive, help="fake N CPU devices")
+    gpu = f"compile for a GPU that need not be here: {' '.join(GPUS)}"
+    parser.option("--gpu", metavar="NAME", help=gpu)
+    parser.option("--devices", metavar="N", type=_positive, help="fake N CPU devices, or GPUs")
     if binds_axes:
         help = "bind an axis name"
         parser.option("--axis", metavar="NAME=SIZE", action="append", type=_axis, help=help)

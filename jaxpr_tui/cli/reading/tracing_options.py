@@ -15,7 +15,7 @@ from jaxpr_tui.cli.reading.groups import FORMATS
 from jaxpr_tui.control.options import Options
 from jaxpr_tui.extension import installed
 from jaxpr_tui.extension.declarations import Option
-from jaxpr_tui.program import snapshot, transforms
+from jaxpr_tui.program import gpus, snapshot, transforms
 from jaxpr_tui.program.arguments import rejoined
 from jaxpr_tui.program.errors import usage_error, user_error
 from jaxpr_tui.protocol.job import Job, Script, Snapshot, Target
@@ -30,7 +30,8 @@ def job_of(source: Target | Script, given: Namespace, directory: str | None) -> 
             f"{notebook[1]} is a notebook, which Python cannot import or run.",
             "Call jaxpr_tui.explore(f, x) in a cell, or export it: jupyter nbconvert --to script",
         )
-    return Job(source, given.x64, given.devices, given.python, directory)
+    gpu = None if given.gpu is None else gpus.checked_name(given.gpu)
+    return Job(source, given.x64, given.devices, given.python, directory, gpu)
 
 
 def target_job(word: str, arguments: Sequence[str], given: Namespace, directory: str | None) -> Job:

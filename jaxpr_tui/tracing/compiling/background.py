@@ -12,6 +12,7 @@ from jaxpr_tui.program import cancelling
 from jaxpr_tui.program.cancelling import Cancelled
 from jaxpr_tui.tracing.jax_compat.jaxprs import room_to_recurse
 from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
+from jaxpr_tui.tracing.python import own_work
 
 Result = TypeVar("Result")
 _TICK = 0.05  # Seconds.
@@ -52,6 +53,7 @@ def _started(work: Callable[[], Result], bodies: int) -> Future[Result]:
     future: Future[Result] = Future()
 
     def fulfil() -> None:
+        own_work.claim_thread()
         try:
             with room_to_recurse(bodies):
                 result = work()

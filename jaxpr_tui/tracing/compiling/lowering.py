@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from itertools import zip_longest
 from typing import Any
 
@@ -10,7 +11,8 @@ import jax
 from jax.experimental.layout import Format
 
 from jaxpr_tui.program.errors import user_error
-from jaxpr_tui.tracing.jax_compat import arrays, evaluation, jaxprs
+from jaxpr_tui.program.gpus import GPUS
+from jaxpr_tui.tracing.jax_compat import absent_gpus, arrays, evaluation, jaxprs
 from jaxpr_tui.tracing.kept.keeping import FreedArray
 from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
 from jaxpr_tui.tracing.recording.jits import JitTrace
@@ -38,7 +40,6 @@ def first_argument(kept: KeptTrace) -> int:
 def lowered(kept: KeptTrace, is_for_xla: bool, change: Change | None = None) -> Any:
     """For inside `kept.as_traced()`. `change` gets the jaxpr once it has its tags.
 
-
     For XLA, unused inputs go if the jit lets them. And a Ref is a donated array that is returned,
     as JAX would make it, since JAX cannot call an ahead-of-time executable on a Ref.
     """
@@ -47,17 +48,21 @@ def lowered(kept: KeptTrace, is_for_xla: bool, change: Change | None = None) -> 
     bodies, first = kept.bodies(), first_argument(kept)
     jaxpr = jaxprs.rebuild_all(bodies, _tagged, _with_data)[-1]
     jaxpr = change(jaxpr) if change else jaxpr
-    try:
-        return _lowered(kept.trace, jaxpr, first, is_for_xla)
-    except Exception as error:  # This runs the lowering rule of every primitive.
-        raise user_error(f"JAX cannot lower this program: {brief(error)}") from None
+    gpu = kept.program.described
+    with absent_gpus.lowering_for(GPUS[gpu.name]) if gpu else nullcontext():
+        try:
+            return _lowered(kept.trace, jaxpr, first, is_for_xla, ("cuda",) if gpu else None)
+        except Exception as error:  # This runs the lowering rule of every primitive.
+            raise user_error(f"JAX cannot lower this program: {brief(error)}") from None
 
 
 def _with_data(const: Any) -> Any:
     return const.stand_in() if isinstance(const, FreedArray) else const
 
 
-def _lowered(trace: JitTrace, jaxpr: Any, first: int, is_for_xla: bool) -> Any:
+def _lowered(
+    trace: JitTrace, jaxpr: Any, first: int, is_for_xla: bool, platforms: tuple[str, ...] | None
+) -> Any:
     body, consts = jaxprs.opened(jaxpr), list(jaxprs.consts_of(jaxpr))[:first]
     binders, split = jaxprs.binders(jaxpr)[first:], len(body.constvars)
 
@@ -88,7 +93,7 @@ def _lowered(trace: JitTrace, jaxpr: Any, first: int, is_for_xla: bool) -> Any:
     if any(outputs := _formats(trace.out_shardings, trace.out_layouts)):
         options["out_shardings"] = (*outputs, *[None] * len(refs))
     with jaxprs.under_mesh(trace.mesh):
-        return jax.jit(run, **options).lower(*args)
+        return jax.jit(run, **options).trace(*args).lower(lowering_platforms=platforms)
 
 
 def _formats(shardings: Sequence[Any], layouts: Sequence[Any]) -> tuple[Any, ...]:

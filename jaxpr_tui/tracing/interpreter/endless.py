@@ -16,7 +16,7 @@ from jaxpr_tui.program.errors import UserError
 from jaxpr_tui.program.model import Failure
 from jaxpr_tui.program.primitives import is_callback
 from jaxpr_tui.tracing.convert.sources import line_of
-from jaxpr_tui.tracing.jax_compat import arrays, jaxprs
+from jaxpr_tui.tracing.jax_compat import arrays, jaxprs, whole_arrays
 from jaxpr_tui.tracing.jax_compat.avals import is_key
 
 _SMALL = 4096  # Elements that are cheap to compare in every iteration.
@@ -86,7 +86,7 @@ class Repetition:
 def _is_repeated(carry: Sequence[Any], seen: set[bytes]) -> bool:
     digest = hashlib.sha256()
     for array in carry:
-        digest.update(arrays.raw_bytes(np.asarray(_plain(array))))
+        digest.update(arrays.raw_bytes(whole_arrays.fetched(_plain(array))))
     count = len(seen)
     seen.add(digest.digest())
     return len(seen) == count

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import zlib
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -14,13 +14,21 @@ from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.program.model import Program
 from jaxpr_tui.protocol.messages import RunOptions
 from jaxpr_tui.tracing.interpreter.runnable import Runnable
-from jaxpr_tui.tracing.jax_compat import arrays, evaluation, jaxprs
+from jaxpr_tui.tracing.jax_compat import arrays, evaluation, jaxprs, whole_arrays
 from jaxpr_tui.tracing.jax_compat.avals import aval_text, is_key
 from jaxpr_tui.tracing.kept.copies import HostCopy
 from jaxpr_tui.tracing.kept.keeping import FreedArray
 from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
 from jaxpr_tui.tracing.kept.recipes import Recipe, is_bare_type
 from jaxpr_tui.tracing.user_code.failures import brief
+
+
+class Shard(NamedTuple):
+    """The part of an input that one of this process's devices holds."""
+
+    device: Any
+    size: int
+    is_there: bool  # Whether it takes its memory already.
 
 
 class Inputs:
@@ -66,6 +74,34 @@ class Inputs:
         pairs = zip(self._given, avals, strict=False)
         return sum(aval.nbytes or 0 for given, aval in pairs if arrays.is_on_device(given))
 
+    def _sizes(self) -> list[int]:
+        held = map(arrays.held_aval, self._avals)
+        return [it.size * it.dtype.itemsize if hasattr(it, "dtype") else 0 for it in held]
+
+    def _parts(self, position: int) -> int:
+        place, shape = self._places[position], getattr(self._avals[position], "shape", ())
+        if place is None or not math.prod(shape):
+            return 1
+        return int(math.prod(shape) // math.prod(place.shard_shape(shape)))
+
+    def most_parts(self) -> int:
+        """Into how many any of them is split."""
+        return max(map(self._parts, range(len(self._avals))), default=1)
+
+    def shards(self) -> list[Shard]:
+        found = []
+        for position, size in enumerate(self._sizes()):
+            place, is_there = self._places[position], arrays.is_on_device(self._given[position])
+            if place is None or not (place.memory_kind or "").endswith("_host"):
+                devices = place.addressable_devices if place else jax.local_devices()[:1]
+                found += [Shard(it, size // self._parts(position), is_there) for it in devices]
+        return found
+
+    def bytes_through_the_host(self) -> int:
+        """An input that is made up or was shelved lies there whole, before it is placed."""
+        pairs = zip(self._given, self._sizes(), strict=True)
+        return max((size for given, size in pairs if not arrays.is_array(given)), default=0)
+
     def take_from(self, other: Inputs) -> None:
         """Use the other's array for each input that has the same path and type there."""
         theirs = dict(
@@ -100,12 +136,12 @@ class Inputs:
             return given
         if arrays.is_in_host_memory(given):
             # On a CPU, what a jit has put there has a layout that only another jit can read.
-            place, given = given.sharding, np.asarray(given)
+            place, given = given.sharding, whole_arrays.fetched(given)
         if not isinstance(given, jax.Array):
             given = np.asarray(given, aval.dtype)
         elif place is None:
             return given
-        return jax.device_put(given, place)
+        return whole_arrays.placed(given, place)
 
     def _follow(self, recipe: Recipe, position: int) -> list[Any]:
         types = [

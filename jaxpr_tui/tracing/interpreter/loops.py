@@ -23,7 +23,7 @@ from jaxpr_tui.tracing.interpreter.compiled_iterations import (
 from jaxpr_tui.tracing.interpreter.endless import EndlessLoop, Repetition
 from jaxpr_tui.tracing.interpreter.observers import LiveValue, LoopObserver, LoopParts
 from jaxpr_tui.tracing.interpreter.steps import Arrived, BodyRunner, Step, StepFailed
-from jaxpr_tui.tracing.jax_compat import calls, evaluation, jaxprs
+from jaxpr_tui.tracing.jax_compat import calls, evaluation, jaxprs, ranks, whole_arrays
 
 # A loop is stepped through whole if that takes so many equations, or more if it has few iterations.
 _SHORT, _FEW_ITERATIONS, _SHORT_WITH_FEW_ITERATIONS = 2_000, 32, 20_000
@@ -166,7 +166,7 @@ class _LoopRun:
         goes_on: Any = np.True_
         if self._parts.predicate:
             inputs = [*self._predicate_consts, *self.carry]
-            goes_on = np.asarray(runner.enter(step, 0, inputs, enclosing)[0].array)
+            goes_on = whole_arrays.fetched(runner.enter(step, 0, inputs, enclosing)[0].array)
             if not goes_on.any():
                 return False
         before = list(self.carry) if goes_on.ndim else []
@@ -286,7 +286,7 @@ class _LoopRun:
 
         asked = {observer: observer.next_to_step(stop) for observer in self.observers}
         state, goes_on = until(min([stop, *(it for it in asked.values() if it is not None)]))
-        if time.monotonic() - began < _CALL_SECONDS:
+        if not ranks.first_of_all(time.monotonic() - began >= _CALL_SECONDS):
             self._iterations_a_call = min(self._iterations_a_call * 4, MOST_ITERATIONS)
         stoppers = [it for it, flag in zip(self._testers, state.flags, strict=True) if flag]
         has_just_ended = not goes_on and int(state.iteration) > start

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxpr_tui.tracing.jax_compat import arrays, evaluation
+from jaxpr_tui.tracing.jax_compat import arrays, evaluation, whole_arrays
 
 
 def as_numbers(array: Any, aval: Any) -> Any:
@@ -22,7 +22,7 @@ def as_numbers(array: Any, aval: Any) -> Any:
         return None
     if held is not aval:
         array = array[...]
-    return np.asarray(evaluation.reduced(array), dtype)
+    return whole_arrays.fetched(evaluation.reduced(array), dtype)
 
 
 def may_hide_numbers(aval: Any) -> bool:

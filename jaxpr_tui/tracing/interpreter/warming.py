@@ -12,7 +12,7 @@ import jax
 
 from jaxpr_tui.program.model import Program
 from jaxpr_tui.tracing.interpreter.spaces import Space
-from jaxpr_tui.tracing.jax_compat import jaxprs
+from jaxpr_tui.tracing.jax_compat import jaxprs, ranks
 from jaxpr_tui.tracing.python import own_work
 
 _MOST_THREADS = 7
@@ -54,7 +54,8 @@ def compiling_ahead(
 
 
 def _distinct_equations(program: Program, bodies: Sequence[Any]) -> list[Any]:
-    if any(aval.placement for aval in program.avals) or program.input_placements:
+    is_placed = any(aval.placement for aval in program.avals) or program.input_placements
+    if is_placed or ranks.are_in_step():
         return []  # Where each operand lies is only known once it is there.
     found: dict[tuple[int, ...], Any] = {}
     for body, jaxpr in zip(program.bodies, bodies, strict=True):

@@ -20,6 +20,12 @@ class Hook(NamedTuple):
 _NAMES = "variables are numbered, not named as print(jaxpr) names them"
 _PARTIAL = "a failed trace shows no equations"
 _NO_LINES = "there are no source lines"
+_EACH_ALONE = "the ranks of a job do not work together"
+_NO_GPU = "nothing can be compiled for a described GPU"
+_TOLD_OF_A_CPU = "code that asks for its backend is not told of the described GPU"
+_NO_CUDNN = "cuDNN's attention does not work for a described GPU"
+_CUDNN = "jax._src.cudnn.fused_attention_stablehlo"
+BRIDGE = "jax._src.xla_bridge"
 HOOKS = {
     "print": Hook("jax._src.core", "pp_toplevel_jaxpr", _NAMES),
     "print_equations": Hook("jax._src.core", "pp_eqns", _NAMES),
@@ -69,6 +75,19 @@ HOOKS = {
     ),
     "backends": Hook("jax._src.xla_bridge", "backends", "no process is kept warm"),
     "clean_up": Hook("jax._src.api", "clean_up", "a script that has ended may not be lowered"),
+    "lowering_backend": Hook("jax._src.interpreters.mlir", "ModuleContext.get_backend", _NO_GPU),
+    "compile_options": Hook("jax._src.compiler", "get_compile_options", _NO_GPU),
+    "propagation": Hook("jax._src.interpreters.pxla", "get_prop_to_input_output", _NO_GPU),
+    "device_list": Hook("jax._src.lib", "xla_client.DeviceList", _NO_GPU),
+    "client": Hook("jax._src.lib", "xla_client.Client", _TOLD_OF_A_CPU),
+    "backend_by_name": Hook(BRIDGE, "get_backend", _TOLD_OF_A_CPU),
+    "cudnn_version": Hook(_CUDNN, "check_cudnn_version", _NO_CUDNN),
+    "cudnn_calls": Hook(_CUDNN, "_custom_name_maps", _NO_CUDNN),
+    "cudnn_forward": Hook(_CUDNN, "_dot_product_attention_fwd_p", _NO_CUDNN),
+    "cudnn_backward": Hook(_CUDNN, "_dot_product_attention_bwd_p", _NO_CUDNN),
+    "job": Hook("jax._src.distributed", "global_state", _EACH_ALONE),
+    "joining": Hook("jax._src.distributed", "State.initialize", _EACH_ALONE),
+    "leaving": Hook("jax._src.distributed", "State.shutdown", _EACH_ALONE),
     "settings": Hook(
         "jax._src.config", "config._value_holders", "a program is lowered under JAX's defaults"
     ),
@@ -164,6 +183,12 @@ API_WRAPPERS_FILE = "jax/_src/traceback_util.py"
 API_CALLING_BACK = "flat_fun"  # From 0.12.2 on, `vmap` calls its function through this.
 RULES_FILE, HIJAX_FILE = "custom_derivatives.py", "hijax.py"
 CONTROL_FLOW = "control_flow"
+# These ask about a device only to make a kernel for it. A mesh passes the answer on to them.
+GPU_ONLY_FILES = ("/cudnn/", "/gpu_info.py", "/mosaic/gpu/", "/mosaic_gpu/", "/triton/", "/mesh.py")
+CUDNN_ATTENTION = "dot_product_attention_"  # How the names of its primitives begin.
+# What `BRIDGE` keeps of each plugin.
+TOPOLOGY_MAKERS, BACKEND_MAKERS = "_topology_factories", "_backend_factories"
+PLUGIN_CALLBACKS = "_plugin_callbacks"
 
 RULE_PARAMS = ("bwd", "fwd_jaxpr_thunk", "fwd", "jvp_jaxpr_fun", "jvp_fun")
 
@@ -176,6 +201,9 @@ ATTRIBUTES = {
         *("_params", "_consts", "_meta_tys_flat"),
         *("_args_flat", "_num_consts", "_lower_callable"),
     ),
+    "a Lowered": ("_lowering",),
+    "a sharding": ("_device_assignment",),
+    "a topology": ("_make_compile_only_devices",),
     "a hijax equation": ("_prim",),
     "the sum of a gradient": ("val",),
 }

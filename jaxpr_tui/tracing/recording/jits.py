@@ -95,8 +95,17 @@ def _has_place(leaf: Any) -> bool:
 
 
 def placement_of(leaf: Any) -> Any:
-    """The sharding of an argument that lies on a mesh or outside the device's usual memory."""
-    return leaf.sharding if _has_place(leaf) and describe_sharding(leaf.sharding) else None
+    """The sharding of an argument that lies anywhere but in the first device's usual memory."""
+    if not _has_place(leaf):
+        return None
+    is_elsewhere = (
+        isinstance(leaf.sharding, jax.sharding.Sharding)
+        and not hasattr(leaf.sharding, "mesh")
+        and len(leaf.sharding.device_set) == 1
+        and getattr(leaf, "committed", True)
+        and leaf.sharding.device_set != {jax.local_devices()[0]}
+    )
+    return leaf.sharding if is_elsewhere or describe_sharding(leaf.sharding) else None
 
 
 def format_of(leaf: Any) -> Any:

@@ -39,6 +39,9 @@ class Keeper(Protocol):
     def watch_call(self, index: int, number: int, describe: Callable[[], JitCall]) -> bool:
         """Says whether the next call must be seen too."""
 
+    def acts_as_one(self) -> bool:
+        """Whether the other ranks of its job make the same checks."""
+
     def stop_at_call(self, traced: TracedJaxpr, index: int | None, call: RealCall) -> NoReturn:
         """`index` is that of its program, if that has been listed."""
 
@@ -61,7 +64,7 @@ class _Pending(NamedTuple):
 class Follower:
     def __init__(self, script: Script, catcher: Catcher, keeper: Keeper) -> None:
         self._script, self._catcher, self._keeper = script, catcher, keeper
-        self.taping, self.checks = Taping(), NanChecks(catcher)
+        self.taping, self.checks = Taping(), NanChecks(catcher, keeper.acts_as_one)
         self.seeks_nan = script.stop_at_nan or script.seeks_nan
         self.checked_calls = 0
         self._calls: Counter[object] = Counter()

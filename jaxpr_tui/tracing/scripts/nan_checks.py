@@ -4,14 +4,14 @@ import os
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxpr_tui.tracing.jax_compat import arrays, evaluation, open_traces
+from jaxpr_tui.tracing.jax_compat import arrays, evaluation, open_traces, whole_arrays
 from jaxpr_tui.tracing.python import own_work
 from jaxpr_tui.tracing.scripts.catching import Catcher, caller_of
 
@@ -24,7 +24,8 @@ class _Busy(threading.local):
 
 
 class NanChecks:
-    def __init__(self, catcher: Catcher) -> None:
+    def __init__(self, catcher: Catcher, acts_as_one: Callable[[], bool]) -> None:
+        self._acts_as_one = acts_as_one
         self.places: list[str] = []  # The lines at which a NaN came outside the watched calls.
         self._catcher, self._busy = catcher, _Busy()
         self._process, self._is_stopped = os.getpid(), False
@@ -39,18 +40,24 @@ class NanChecks:
             for place in self.places[:_MOST_PLACES]
         ]
 
-    def holds_nan(self, values: Sequence[Any]) -> bool:
+    def holds_nan(self, values: Sequence[Any], asks_other_ranks: bool = True) -> bool:
         """Under `vmap`, in any member of the batch."""
         self._busy.is_checking = True
         try:
             with self._catcher.looking_away(), jax.transfer_guard("allow"):
-                return self._holds_nan(values)
+                return self._holds_nan(values, asks_other_ranks)
         finally:
             self._busy.is_checking = False
 
-    def _holds_nan(self, values: Sequence[Any]) -> bool:
-        by_devices = defaultdict(list)
-        for array in filter(_is_float, _arrays_in(values)):
+    def _holds_nan(self, values: Sequence[Any], asks_other_ranks: bool) -> bool:
+        by_devices, floats = defaultdict(list), list(filter(_is_float, _arrays_in(values)))
+        if spanning := list(filter(whole_arrays.spans_processes, floats)):
+            floats = [array for array in floats if not whole_arrays.spans_processes(array)]
+            if not (asks_other_ranks and self._acts_as_one()):
+                floats += [shard.data for array in spanning for shard in array.addressable_shards]
+            elif self._on_all_ranks(spanning):
+                return True
+        for array in floats:
             if not _is_on_host(array):
                 by_devices[frozenset(array.sharding.device_set)].append(array)
             elif any(map(_numpy_holds_nan, _shards(array))):
@@ -60,6 +67,11 @@ class NanChecks:
         with jax.ensure_compile_time_eval():
             return any(map(self._on_devices, by_devices.values()))
 
+    def _on_all_ranks(self, spanning: list[Any]) -> bool:
+        """Each of them gets the same answer, and so stops at the same call."""
+        with jax.ensure_compile_time_eval():
+            return bool(self._on_devices(spanning).addressable_data(0))
+
     def note_other(self, results: Sequence[Any]) -> None:
         """For an eager operation, a library's own jit, or a pass of an eager transform.
 
@@ -68,7 +80,7 @@ class NanChecks:
         is_over = self._is_stopped or os.getpid() != self._process or own_work.is_ours()
         if is_over or self._busy.is_checking or len(self.places) >= _MOST_PLACES:
             return
-        if self.holds_nan(results) and not open_traces.is_staging():
+        if self.holds_nan(results, asks_other_ranks=False) and not open_traces.is_staging():
             place = caller_of(sys._getframe(), False)[0] or "a library's line"
             if place not in self.places:
                 self.places.append(place)

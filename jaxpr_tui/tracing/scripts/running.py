@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 from jaxpr_tui.program.errors import UserError, crash_report
@@ -26,10 +26,11 @@ from jaxpr_tui.protocol.messages import (
     Used,
 )
 from jaxpr_tui.protocol.outbox import Outbox
-from jaxpr_tui.tracing.jax_compat import hooks, self_checks
+from jaxpr_tui.tracing.jax_compat import hooks, ranks, self_checks
 from jaxpr_tui.tracing.scripts import interrupting, shutdown
 from jaxpr_tui.tracing.scripts.processes import OtherProcesses
 from jaxpr_tui.tracing.scripts.starting import run_script
+from jaxpr_tui.tracing.scripts.together import Together
 from jaxpr_tui.tracing.user_code import importing
 from jaxpr_tui.tracing.user_code.failures import failure_of
 
@@ -47,6 +48,8 @@ _MOST_NOTICES = 20
 
 class CallExaminer(Protocol):
     def examine(self, index: int, kept: KeptTrace) -> str: ...
+
+    def answer_planned(self, index: int, kept: KeptTrace) -> None: ...
 
     def at_call(
         self, index: int, kept: KeptTrace, number: int, describe: Callable[[], JitCall]
@@ -79,6 +82,7 @@ class ScriptRun:
         self._processes = OtherProcesses()
         self._missed: list[str] = []
         self._meter: Meter | None = None
+        self._together = Together(script, outbox.send, self.kept, self._answer_planned)
 
     def run(self) -> Failure | None:
         # A command that is started in the background passes on that it ignores interrupts.
@@ -130,6 +134,7 @@ class ScriptRun:
             hooks.drop_own_frames(error)
             shutdown.leave_if_forked(process, error)
             failure = self._failure_of(error)
+        self._together.has_failed = failure is not None
         shutdown.leave_if_forked(process, None)
         for step in (
             shutdown.wait_for_threads,
@@ -191,6 +196,7 @@ class ScriptRun:
             self._catcher = Catcher(self._recorder, self, self._wanted)
             self._hooks.enter_context(self._catcher.catching())
             self._watch_calls(self._catcher)
+            self._hooks.enter_context(self._together.watching())
         except Exception as fault:  # This is inside the script's `import jax`.
             self.on_miss(f"Nothing will be caught, and the script goes on.\n{crash_report(fault)}")
 
@@ -213,13 +219,14 @@ class ScriptRun:
     def examine(self, index: int, call: RealCall | None = None) -> None:
         if reason := self._examined(index, call):
             self.on_notice(f"The script has been ended. {reason}")
-            self._end(None)
+            self._end(None, index)
 
     def _examined(self, index: int, call: RealCall | None) -> str:
-        if self._examiner is None:
+        if self._examiner is None or not self._script.asks:
             return ""
-        with self._examining:
-            kept = self.kept[index]
+        kept = self.kept[index]
+        is_joint = kept.spans_processes and self.acts_as_one()
+        with self._examining, ranks.in_step() if is_joint else nullcontext():
             before, kept.call = kept.call, call or kept.call
             reason = ""
             try:
@@ -228,6 +235,14 @@ class ScriptRun:
                 if not reason:  # The script goes on, and we hold no argument past its call.
                     kept.call = before
         return reason
+
+    def _answer_planned(self, index: int, kept: KeptTrace) -> None:
+        if self._examiner:
+            with self._examining, ranks.in_step():
+                self._examiner.answer_planned(index, kept)
+
+    def acts_as_one(self) -> bool:
+        return self._together.may_act_as_one()
 
     def watch_call(self, index: int, number: int, describe: Callable[[], JitCall]) -> bool:
         if self._examiner is None:
@@ -247,9 +262,11 @@ class ScriptRun:
         self._examined(index, None)
         for text in self._follower.checks.reasons() if self._follower and call.gave_nan else ():
             self.on_notice(f"Before this call: {text}")
-        self._end(None)
+        self._end(None, index, call.gave_nan)
 
-    def _end(self, failure: Failure | None) -> NoReturn:
+    def _end(
+        self, failure: Failure | None, index: int | None = None, is_of_nan: bool = False
+    ) -> NoReturn:
         """Never returning is the one way to stop that the script cannot catch."""
         assert self._catcher is not None
         self._catcher.stop()
@@ -267,6 +284,7 @@ class ScriptRun:
         shutdown.halt_other_threads()
         interrupting.flush_files(is_last=True)
         self._hold_bodies()
+        self._together.stop_at(index, is_of_nan)
         self._stop(failure)
 
     def _tell_waiting(self, text: str) -> None:
@@ -286,7 +304,7 @@ class ScriptRun:
                 raise
             failure = _unopened(traced, fault)
         if is_wanted:
-            self._end(failure)
+            self._end(failure, None if failure else len(self.kept) - 1)
 
     def _list(self, traced: TracedJaxpr, fields: dict[str, Any], is_last: bool) -> Failure | None:
         from jaxpr_tui.tracing.convert.converter import convert

@@ -32,6 +32,7 @@ class Examiner:
         self._options = RunOptions(allows_effects=job.script.allows_effects)
         self._runs = [kind for kind in job.script.asks if QUESTIONS[kind].runs]
         self._watched = [kind for kind in job.script.asks if QUESTIONS[kind].call_watcher]
+        self._planned = job.script.planned
         self._watchers: dict[int, dict[str, Any]] = {}
 
     def examine(self, index: int, kept: KeptTrace) -> str:
@@ -46,7 +47,14 @@ class Examiner:
                     return str(reason)
         return ""
 
-    def _ask(self, index: int, kept: KeptTrace, kind: str) -> None:
+    def answer_planned(self, index: int, kept: KeptTrace) -> None:
+        """What the command line will ask, for a program that cannot be run later."""
+        with kept.lent():
+            for kind, request in self._planned:
+                self._ask(index, kept, kind, request)
+                kept.joint_answers[kind, request] = kept.answers[kind]
+
+    def _ask(self, index: int, kept: KeptTrace, kind: str, request: str = "") -> None:
         def receive(event: Event) -> None:
             if isinstance(event, Answer):
                 kept.answers[kind] = event.attachment
@@ -54,7 +62,7 @@ class Examiner:
                 self._send(event._replace(text=f"Checking {kept.program.name}. {event.text}"))
 
         questions = Questions(receive)
-        questions.start(Question(_UNASKED, kind, self._job, index, "", self._options), kept)
+        questions.start(Question(_UNASKED, kind, self._job, index, request, self._options), kept)
         try:
             questions.wait()
         except BaseException:  # An interrupt, which is the script's to handle.

@@ -64,6 +64,8 @@ class Questions:
         if kept is None:
             reason = "The process that traced this program has ended."
             return attachments.failed(question.kind, reason)
+        if joint := kept.joint_answers.get((question.kind, question.request)):
+            return joint
         from jaxpr_tui.tracing.jax_compat import self_checks
         from jaxpr_tui.tracing.jax_compat.jaxprs import room_to_recurse
 

@@ -30,7 +30,7 @@ from jaxpr_tui.tracing.jax_compat import hooks, self_checks
 from jaxpr_tui.tracing.python import used_files
 from jaxpr_tui.tracing.python.progress import TraceSampler
 from jaxpr_tui.tracing.scripts.running import ScriptRun
-from jaxpr_tui.tracing.serving import pinning
+from jaxpr_tui.tracing.serving import gpu_process, pinning
 from jaxpr_tui.tracing.serving.examining import Examiner
 from jaxpr_tui.tracing.serving.import_log import ImportLog
 from jaxpr_tui.tracing.serving.preloading import Preloaded
@@ -60,6 +60,7 @@ class Server:
     def main(self) -> None:
         used_files.listeners.append(lambda paths: self.send(Uses(paths)))
         importing.watch_imports()
+        gpu_process.prepare()
         self.serve()
 
     def serve(self) -> None:
@@ -98,6 +99,8 @@ class Server:
         if program := self._offered.get(job):
             self.send(Caught(program))
             return program.failure
+        if job.gpu and (failure := gpu_process.obstacle()):
+            return failure
         return self._run(job) if job.script else self._trace(job)
 
     def _finish(self, failure: Failure | None) -> None:
@@ -169,8 +172,7 @@ class Server:
             finally:
                 os._exit(0)
 
-        examiner = Examiner(job, self.send) if job.script and job.script.asks else None
-        run = ScriptRun(job, self._outbox, stop, examiner)
+        run = ScriptRun(job, self._outbox, stop, Examiner(job, self.send))
         self._traced[job] = run.kept
         return run.run()
 

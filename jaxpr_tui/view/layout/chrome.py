@@ -65,6 +65,8 @@ def header(session: Session, width: int) -> list[Line]:
     if explorer and loaded.program:
         role = "error" if loaded.program.returned_nan else "warning"
         facts.append([Span(runs.call_text(loaded.program), role)] if loaded.program.call else [])
+        gpus = loaded.program.described
+        facts.append([Span(f"described {gpus.text}", "heading")] if gpus else [])
         facts.append(counts(explorer.lens))
     if explorer and cells(title) + width_of(joined(facts, DOT)) + 20 < width:
         facts.append([Span(f"JAX {explorer.program.jax_version}", "dim")])
@@ -123,7 +125,7 @@ def notices(session: Session, width: int, height: int) -> list[Line]:
         if assumed := ", ".join(program.assumed):
             texts.append(f"f32[3] is assumed for {assumed}. a sets the arguments.")
         texts += [text[:1].upper() + text[1:] for text in runs.history(program)]
-        texts += program.notices
+        texts += [*runs.told_of_gpus(program), *program.notices]
     if loaded.explorer and loaded.explorer.filter:
         texts += loaded.explorer.filter.typos
     return _at_most(paragraphs(texts, width, "warning"), height, "…")

@@ -59,7 +59,7 @@ def test_the_total_is_xlas_and_the_rows_add_up(remat, donate):
         by_role[row["role"]] += row["bytes"]
     assert by_role["argument"] == sizes[0]
     assert by_role["output"] <= sizes[1] - figures.alias_size_in_bytes
-    assert 0.85 * sizes[2] <= by_role["temporary"] <= sizes[2]  # The rest is gaps between them.
+    assert 0.95 * sizes[2] <= by_role["temporary"] <= sizes[2]  # The rest is alignment.
     inputs = {row["input"]: row["bytes"] for row in found["rows"] if row["input"]}
     assert inputs == {"ws": 2 * 24_576, "x": 32_768}
 

@@ -83,13 +83,13 @@ def test_a_failed_compile_leaves_the_rest_working():
 
 
 def test_esc_leaves_a_compile_and_x_takes_it_up_again(driver, monkeypatch):
-    gate, compiles, original = threading.Event(), [], compilation._compiled
+    gate, compiles, original = threading.Event(), [], compilation.executable_of
 
     def held_up(*args):
         compiles.append(gate.wait(60))
         return original(*args)
 
-    monkeypatch.setattr(compilation, "_compiled", held_up)
+    monkeypatch.setattr(compilation, "executable_of", held_up)
     keyboard.press(driver.session, "X")
     eventually(lambda: driver.controller.pump() or "Compiling for cpu" in driver.text)
     assert "Compiling" not in driver.press("escape").text

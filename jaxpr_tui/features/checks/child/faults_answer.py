@@ -31,7 +31,7 @@ from jaxpr_tui.tracing.interpreter.inputs import Inputs
 from jaxpr_tui.tracing.interpreter.numbers import as_numbers, widened
 from jaxpr_tui.tracing.interpreter.warming import compiling_ahead
 from jaxpr_tui.tracing.interpreter.whole_runs import between_runs, observe, running_settings
-from jaxpr_tui.tracing.jax_compat import jaxprs
+from jaxpr_tui.tracing.jax_compat import jaxprs, ranks, whole_arrays
 from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
 
 _MOST_RERUNS = 8
@@ -157,7 +157,7 @@ class _Run:
 
         def report(_text: str) -> None:
             self._report("Running it again, to see whether a fault is masked")
-            if time.monotonic() > deadline:
+            if ranks.first_of_all(time.monotonic() > deadline):
                 raise user_error("It takes another course.")
 
         self._watching.disturb(chosen)
@@ -175,7 +175,7 @@ def _joined(lines: list[list[Watched]]) -> list[Watched]:
 
 def _numbers(array: Any, aval: Any) -> Any:
     is_key = jax.numpy.issubdtype(getattr(aval, "dtype", bool), jax.dtypes.prng_key)
-    return np.asarray(jax.random.key_data(array)) if is_key else as_numbers(array, aval)
+    return whole_arrays.fetched(jax.random.key_data(array)) if is_key else as_numbers(array, aval)
 
 
 def _are_alike(now: Any, before: Any) -> bool:

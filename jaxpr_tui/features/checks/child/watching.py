@@ -18,7 +18,7 @@ from jaxpr_tui.program.paths import Address
 from jaxpr_tui.tracing.interpreter.numbers import as_numbers
 from jaxpr_tui.tracing.interpreter.observers import Application, Observer
 from jaxpr_tui.tracing.interpreter.tapping import Copies
-from jaxpr_tui.tracing.jax_compat import evaluation, rewriting
+from jaxpr_tui.tracing.jax_compat import evaluation, rewriting, whole_arrays
 from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
 
 _SAMPLE = 1 << 16  # Elements.
@@ -96,7 +96,9 @@ class Watching(Observer):
             array = np.stack(arrays) if step.is_per_shard else arrays[0]
             if step.is_per_shard and len(like) < len(array):  # It is the same in some shards.
                 array = array[: len(like)]
-            return jax.device_put(array, like.sharding) if isinstance(like, jax.Array) else array
+            return (
+                whole_arrays.placed(array, like.sharding) if isinstance(like, jax.Array) else array
+            )
 
         pairs = list(zip(shards, masks, strict=True))
         with np.errstate(all="ignore"):

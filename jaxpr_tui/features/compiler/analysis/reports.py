@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import prod
 
-from jaxpr_tui.analysis.devices import backend_caveat
 from jaxpr_tui.analysis.doubts import Doubt
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.names import input_path, python_names
@@ -20,6 +19,7 @@ from jaxpr_tui.analysis.reports.table import (
     largest_first,
     other_lines,
 )
+from jaxpr_tui.features.compiler.analysis import targets
 from jaxpr_tui.features.compiler.analysis.compiled import compiled
 from jaxpr_tui.features.compiler.record.hlo import NONE, Buffer, Collective
 from jaxpr_tui.program.text import counted, size_text
@@ -32,19 +32,18 @@ _MOST_RESULTS = 2
 
 
 def _remark(lens: Lens, *sentences: str) -> str:
-    record = compiled(lens).record
-    devices = f", for each of {record.devices} devices" if record.devices > 1 else ""
     usage = lens.flat.program.usage
     first = _FIRST_CALL if usage and usage.compiles[1:] else ""
-    where = f"Compiled for {record.backend}{devices}."
-    return " ".join(
-        filter(None, [where, backend_caveat(record.backend), *sentences, *record.remarks, first])
-    )
+    where, *caveats = targets.caveats(lens)
+    return " ".join(filter(None, [where, *sentences, *caveats, first]))
 
 
 def _facts(lens: Lens) -> dict[str, Figure]:
     record = compiled(lens).record
-    return {"backend": record.backend, "devices": record.devices}
+    facts: dict[str, Figure] = {"backend": record.backend, "devices": record.devices}
+    if gpu := targets.gpu_of(lens):
+        facts["device"] = gpu.kind
+    return facts
 
 
 def _equations(lens: Lens, paths: Sequence[int]) -> list[Equation]:
@@ -80,7 +79,7 @@ def buffers(lens: Lens) -> Report:
     def key(buffer: Buffer) -> tuple[object, ...]:
         sources = map(lens.flat.source, _equations(lens, [buffer.path]))
         if buffer.binder == NONE:
-            return buffer.role, buffer.is_borrowed, *sources
+            return buffer.role, buffer.is_borrowed, buffer.is_at_peak, *sources
         item, path = _input(lens, buffer.binder)
         return argument_of(path or ""), buffer.is_reused, lens.shown[item]
 
@@ -100,15 +99,18 @@ def buffers(lens: Lens) -> Report:
     del parts["buffers"]
     terms = [f"{name} {size_text(parts[name])}" for name in ("arguments", "outputs", "temporaries")]
     reused = f" − {size_text(memory.aliased)} donated and reused" if memory.aliased else ""
-    return Report(
+    offloaded = f" The host holds {size_text(memory.on_host)} more." if memory.on_host else ""
+    report = Report(
         meaning,
         largest_first(shown) + rest,
         memory.total,
         size_text,
         fields=_facts(lens) | parts,
         remark=_remark(lens),
-        summary=f"The total is {' + '.join(terms)}{reused}.",
+        summary=f"The total is {' + '.join(terms)}{reused}.{offloaded}",
+        doubts=targets.doubts_about_memory(lens),
     )
+    return targets.with_fit(lens, report)
 
 
 def _buffers_row(lens: Lens, group: list[Buffer]) -> ReportRow:
@@ -123,8 +125,10 @@ def _buffers_row(lens: Lens, group: list[Buffer]) -> ReportRow:
         note = f"argument {path or '(a const)'}"
         note += ", reused for an output" if first.is_reused else ""
     fields: dict[str, Figure] = {"bytes": size, "input": path, "role": first.role}
-    fields["borrowed"] = first.is_borrowed
-    if first.is_borrowed:
+    fields |= {"borrowed": first.is_borrowed, "at_peak": first.is_at_peak}
+    if not first.is_at_peak:
+        note = "room for a temporary before or after the peak"
+    elif first.is_borrowed:
         note = f"{note} {_BESIDE}"
     row = _row(lens, items, size, fields, note)
     row.count = len(group)
@@ -135,7 +139,7 @@ def collectives(lens: Lens) -> Report:
     record = compiled(lens).record
     rows = [_collective_row(lens, collective) for collective in record.collectives]
     rows = [row for row in rows if not row.items or any(lens.shown[item] for item in row.items)]
-    notes, doubts = [], []
+    notes, doubts = [], targets.doubts_about_collectives(lens)
     if record.devices == 1:
         notes.append("It runs on one device: --devices N fakes more.")
         doubts.append(Doubt("It runs on one device.", "Shard its inputs, with --devices N."))
@@ -155,7 +159,7 @@ def collectives(lens: Lens) -> Report:
 
 def _collective_row(lens: Lens, collective: Collective) -> ReportRow:
     trips, axes, equations = collective.trips, collective.axes, _equations(lens, collective.paths)
-    size = collective.size * (1 if trips is None else trips)
+    size = collective.size * (collective.least_trips if trips is None else trips)
     words = [f"{'inserted' if collective.is_inserted else 'written'} {collective.kind}"]
     words += _results_words(collective)
     words.append(f"over {', '.join(axes)}" if axes else "over unknown axes")

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from jaxpr_tui.program.model import Aval, Sharding
-from jaxpr_tui.xla import hlo_text
 from jaxpr_tui.xla.linking import LinkedInstruction, LinkedModule
+from jaxpr_tui.xla.shapes import Array
 
 _PLACING = ("reshard", "sharding_constraint", "mesh_cast")
 
@@ -50,19 +50,6 @@ class Causes:
         after = _spec(self._placement(self._aval(path, result)) or self._chosen.get(path))
         return after is not None and after == self._spec_of(path, self.operands(path)[0])
 
-    def producers(self, row: LinkedInstruction) -> list[int]:
-        """A combined collective has the name of just one of its parts."""
-        linked = self._linked
-        operands = sorted(
-            linked.operands_of(row), key=lambda it: -hlo_text.size_of(it.instruction.shape)
-        )
-        paths = []
-        for operand in operands:
-            while not operand.owners and (earlier := linked.operands_of(operand)):
-                operand = earlier[0]
-            paths += operand.owners[:1]
-        return list(dict.fromkeys(paths))
-
     # Operands
 
     def split_operands(self, path: int, axes: Sequence[str]) -> tuple[int, ...]:
@@ -75,7 +62,7 @@ class Causes:
         )
 
     def moved_operand(
-        self, row: LinkedInstruction, path: int, axes: Sequence[str]
+        self, row: LinkedInstruction, path: int, axes: Sequence[str], results: Sequence[Array]
     ) -> tuple[int, ...]:
         """The position of the one whose data a gather or an exchange moves. Empty if in doubt."""
         operands, linked = self.operands(path), self._linked
@@ -90,7 +77,7 @@ class Causes:
         traced = [k for k, it in enumerate(operands) if self._comes_from(path, it, makers, binder)]
         if len({operands[position] for position in traced}) == 1:
             return tuple(traced[:1])
-        sizes = sorted(hlo_text.arrays_in(row.instruction.shape)[-1].shape)
+        sizes = sorted(results[-1].shape)
         alike = [
             k for k in candidates if sorted(self._aval(path, operands[k]).shape or ()) == sizes
         ]

@@ -5,16 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-import jax
-
-from jaxpr_tui.features.compiler.child import buffers, communication, meshes
-from jaxpr_tui.features.compiler.record.hlo import NONE, Hlo
+from jaxpr_tui.features.compiler.child import communication, meshes
+from jaxpr_tui.features.compiler.record import buffers, making
+from jaxpr_tui.features.compiler.record.hlo import Hlo, Memory, OnGpu
 from jaxpr_tui.program.model import Sharding, column
 from jaxpr_tui.program.table import Table
 from jaxpr_tui.protocol.messages import RunOptions
 from jaxpr_tui.tracing.compiling.compilation import Compilation, compilation, remarks
+from jaxpr_tui.tracing.compiling.executables import total_bytes
 from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
 from jaxpr_tui.tracing.user_code import collector
+from jaxpr_tui.xla import heap
 
 
 def answer(
@@ -31,27 +32,32 @@ def _record(kept: KeptTrace, found: Compilation) -> Hlo:
     chosen = communication.chosen_shardings(linked, propagated, mesh) if mesh and propagated else {}
     shardings: Table[Sharding] = Table()
     sharded_as = column(shardings[sharding] for sharding in chosen.values())
-    starts, owners = column([0]), column()
-    for row in linked.rows:
-        owners.extend(row.owners)
-        starts.append(len(owners))
-    return Hlo(
-        text=_with_input_names("\n".join(linked.module.lines), found),
-        paths=linked.table.paths,
-        lines=column(row.instruction.line for row in linked.rows),
-        parents=column(row.parent.number if row.parent else NONE for row in linked.rows),
-        kinds=column(row.kind for row in linked.rows),
-        owner_starts=starts,
-        owners=owners,
-        backend=jax.default_backend(),
-        devices=devices,
-        memory=buffers.memory(found),
+    record = making.instructions(linked, found.compiled.backend)
+    return record._replace(
+        text=_with_input_names(record.text, found),
+        memory=_memory(found),
         collectives=communication.collectives(linked, mesh, chosen),
-        donations=buffers.donations(found),
+        donations=buffers.donations(linked),
         sharded=column(chosen),
         sharded_as=sharded_as,
         shardings=tuple(shardings),
         remarks=remarks(kept),
+        on_gpu=OnGpu(*found.compiled.on_gpu) if found.compiled.on_gpu else None,
+    )
+
+
+def _memory(found: Compilation) -> Memory | None:
+    compiled, figures = found.compiled, found.compiled.figures
+    if figures is None:
+        return None
+    temporaries = heap.live_at_peak(compiled.assignment, compiled.backend)
+    return Memory(
+        figures.argument_size_in_bytes,
+        figures.output_size_in_bytes,
+        figures.temp_size_in_bytes,
+        figures.alias_size_in_bytes,
+        buffers.live(found.linked, temporaries, compiled.backend),
+        on_host=total_bytes(figures, "host_"),
     )
 
 

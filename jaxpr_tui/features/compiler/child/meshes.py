@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 from typing import Any
 
 import jax
@@ -44,7 +45,9 @@ def groups_in(text: str, devices: int) -> Any:
     """A row of devices for each group of a collective. None for a form that is not known."""
     if found := re.search(rf"replica_groups=\[([\d,]+)\]<={_IOTA}", text):
         return _iota(found[2], found[3]).reshape(_numbers(found[1]))
-    if found := re.search(r"(?:replica_groups|source_target_pairs)=\{((?:\{[\d,]*\},?)*)\}", text):
+    if found := re.search(
+        r"(?:replica_groups|source_target_pairs)=\"?\{((?:\{[\d,]*\},?)*)\}", text
+    ):
         groups = [_numbers(group) for group in re.findall(r"\{[\d,]+\}", found[1])]
         return (
             np.array(groups or [list(range(devices))]) if len(set(map(len, groups))) < 2 else None
@@ -52,15 +55,24 @@ def groups_in(text: str, devices: int) -> Any:
     found = re.search(
         r"replica_groups=mesh\[([^\]]*)\](?:, device_ids=\((.*?)\))? ?\{([^}]*)\}", text
     )
-    if found is None or ":" in found[3]:
+    if found is None:
         return None
     sizes = {name: int(size) for name, size in re.findall(r"'([^']*)'=(\d+)", found[1])}
     ids = np.arange(devices)
     if found[2]:
         iota = re.search(_IOTA, found[2].rpartition("<=")[2])
         ids = _iota(iota[1], iota[2]) if iota else np.array(_numbers(found[2]))
-    used = [list(sizes).index(name) for name in re.findall(r"'([^']*)'", found[3])]
-    grid = np.moveaxis(ids.reshape(list(sizes.values())), used, range(len(used)))
+    # A part of an axis is written with the size of what lies before it, and its own: 'data':(1)2.
+    parts = [
+        (name, int(before or 1), int(size or sizes[name]))
+        for name, before, size in re.findall(r"'([^']*)'(?::\((\d+)\)(\d+))?", found[3])
+    ]
+    pieces = []
+    for name, size in sizes.items():
+        edges = (edge for it, before, own in parts if it == name for edge in (before, before * own))
+        pieces += [(name, low, high // low) for low, high in pairwise(sorted({1, size, *edges}))]
+    used = [pieces.index(part) for part in parts if part[2] > 1]
+    grid = np.moveaxis(ids.reshape([size for *_, size in pieces]), used, range(len(used)))
     return grid.reshape(np.prod(grid.shape[: len(used)], dtype=int), -1).T
 
 

@@ -25,6 +25,7 @@ class Buffer(NamedTuple):
     binder: int = NONE  # For an argument, its position among the top level's consts and inputs.
     is_reused: bool = False  # Whether an output takes its place.
     is_borrowed: bool = False  # Whether XLA names no equation for it, and `path` is a neighbour.
+    is_at_peak: bool = True  # Otherwise it is a gap in the heap, which it fills at another moment.
 
 
 class Memory(NamedTuple):
@@ -35,6 +36,7 @@ class Memory(NamedTuple):
     temporaries: int
     aliased: int
     buffers: tuple[Buffer, ...]
+    on_host: int = 0  # What it has offloaded, which is no part of the total.
 
     @property
     def total(self) -> int:
@@ -63,12 +65,21 @@ class Collective(NamedTuple):
     results: tuple[Sent, ...] = ()
     operands: tuple[int, ...] = ()  # Of the first equation: those that force it, if that is known.
     is_borrowed: bool = False  # Whether XLA names no equation for it, so that it has a neighbour's.
+    least_trips: int = 1  # Where `trips` is None: with each loop of unknown length counted once.
 
 
 class Donation(NamedTuple):
     binder: int
     size: int
     why_not: str = ""  # Empty if it was reused.
+
+
+class OnGpu(NamedTuple):
+    """What else is known of a compile for a described GPU."""
+
+    kernels: str  # The choice for products that takes more memory. Empty without any product.
+    other_total: int  # Bytes with the other choice.
+    replaced: tuple[str, ...]  # The calls that need a driver, and were compiled as empty ones.
 
 
 class Hlo(NamedTuple):
@@ -92,6 +103,8 @@ class Hlo(NamedTuple):
     sharded_as: Column
     shardings: tuple[Sharding, ...]
     remarks: tuple[str, ...] = ()
+    not_understood: tuple[str, ...] = ()  # Sentences. Each may keep a total too low.
+    on_gpu: OnGpu | None = None
 
 
 def validate(record: Hlo, program: Program) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation, Item
+from jaxpr_tui.features.compiler.analysis import targets
 from jaxpr_tui.features.compiler.analysis.compiled import compiled
 from jaxpr_tui.program.text import counted
 from jaxpr_tui.render.overlays import PEER, Overlay
@@ -17,7 +18,7 @@ _MOST_KERNELS = 3
 
 
 def hlo_title(lens: Lens) -> str:
-    return f"XLA on {compiled(lens).record.backend}"
+    return f"XLA on {targets.name(lens)}"
 
 
 def peers(lens: Lens, item: Item) -> Sequence[Equation]:

@@ -15,7 +15,7 @@ from jaxpr_tui.analysis.slices import Dependencies
 from jaxpr_tui.features.compiler.analysis.compiled import compiled
 from jaxpr_tui.features.compiler.record import hlo
 from jaxpr_tui.program.text import size_text
-from jaxpr_tui.xla import hlo_text
+from jaxpr_tui.xla import shapes
 
 _LARGE = 64 << 10  # Bytes.
 _UPDATES = {
@@ -73,7 +73,7 @@ def _copies(lens: Lens) -> Counter[tuple[Equation, object]]:
     for row, parent in enumerate(found.record.parents):
         if parent == hlo.NONE or found.opcode(row) != "copy":
             continue
-        arrays = hlo_text.arrays_in(found.brief(row)[1])
+        arrays = shapes.arrays_in(found.brief(row)[1])
         while parent != hlo.NONE and found.opcode(parent) != "while":
             parent = (
                 found.record.parents[parent] if found.opcode(parent) != "conditional" else hlo.NONE

@@ -6,9 +6,9 @@ from bisect import bisect_left, bisect_right
 from functools import partial
 from typing import Any, NamedTuple
 
-from jaxpr_tui.analysis.devices import backend_caveat
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation
+from jaxpr_tui.features.compiler.analysis import targets
 from jaxpr_tui.features.compiler.analysis.compiled import CompiledProgram, Dataflow, compiled
 from jaxpr_tui.features.compiler.render import hlo_lines
 from jaxpr_tui.features.compiler.view.hlo_rows import HloRows
@@ -32,12 +32,16 @@ class _Ready(NamedTuple):
     flow: Dataflow
     rows: HloRows
     kernels: int
+    target: str
+    caveats: list[str]
 
 
 def _prepared(lens: Lens) -> _Ready:
     found, kinds = compiled(lens), compiled(lens).record.kinds
     kernels = kinds.count(linking.KERNEL) + kinds.count(linking.LIBRARY)
-    return _Ready(found, Dataflow(found), HloRows(found), kernels)
+    where, *caveats = targets.caveats(lens)
+    caveats = [where, *caveats] if lens.flat.program.described else caveats
+    return _Ready(found, Dataflow(found), HloRows(found), kernels, targets.name(lens), caveats)
 
 
 class HloPane(Pane):
@@ -230,13 +234,12 @@ class HloPane(Pane):
     def _head(self, viewport: Viewport) -> list[Line]:
         if self._ready is None:
             return [viewport.title([Span("HLO", "heading")])]
-        record = self._ready.found.record
         facts = [Span(f" · {counted(self._ready.kernels, 'kernel')}", "dim")]
         if self._chosen:
             uses = counted(len(self._ready.flow.uses.get(self._chosen, ())), "use")
             facts = [Span(" · ", "dim"), Span(self._chosen[1], "definition"), Span(f" · {uses}")]
-        title = viewport.title([Span(f"HLO for {record.backend}", "heading"), *facts])
-        notes = filter(None, [backend_caveat(record.backend), *record.remarks])
+        title = viewport.title([Span(f"HLO for {self._ready.target}", "heading"), *facts])
+        notes = self._ready.caveats
         return [title, *paragraphs(notes, viewport.width, "dim")[: viewport.height // 4]]
 
     def _lines(self, explorer: Explorer, viewport: Viewport, index: int) -> list[Line]:

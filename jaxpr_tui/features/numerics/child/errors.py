@@ -12,6 +12,7 @@ from jaxpr_tui.features.numerics.record.common import LARGEST_ERROR
 from jaxpr_tui.program.text import number_text
 from jaxpr_tui.tracing.interpreter.numbers import as_numbers, widened
 from jaxpr_tui.tracing.jax_compat.avals import is_key
+from jaxpr_tui.tracing.jax_compat.whole_arrays import fetched
 
 _finfo: Any = jax.numpy.finfo
 PIECE = 1 << 18  # Elements that are held in 64 bits at a time.
@@ -41,12 +42,12 @@ class Gap(NamedTuple):
 def numbers_of(array: Any, aval: Any) -> Any:
     """As NumPy's, with a key as its bits. None for what holds no numbers."""
     if hasattr(aval, "dtype") and is_key(aval) and isinstance(array, jax.Array):
-        return np.asarray(jax.random.key_data(array))
+        return fetched(jax.random.key_data(array))
     return as_numbers(array, aval)
 
 
 def in_64_bits(numbers: Any) -> Any:
-    numbers = widened(np.asarray(numbers))
+    numbers = widened(fetched(numbers))
     return numbers.astype(np.complex128 if numbers.dtype.kind == "c" else np.float64, copy=False)
 
 

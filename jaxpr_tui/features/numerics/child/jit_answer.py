@@ -40,7 +40,7 @@ from jaxpr_tui.tracing.interpreter.whole_runs import (
     observe,
     running_settings,
 )
-from jaxpr_tui.tracing.jax_compat import jaxprs
+from jaxpr_tui.tracing.jax_compat import jaxprs, ranks
 from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
 
 Tell = Callable[[str], None]
@@ -267,7 +267,7 @@ class _Runs:
         """The first whose tap, with those before it, ends the difference."""
         low, high, deadline = 0, len(addresses), time.monotonic() + _PATIENCE
         while high - low > 1:
-            if time.monotonic() > deadline:
+            if ranks.first_of_all(time.monotonic() > deadline):
                 return None
             middle = (low + high) // 2
             low, high = (middle, high) if differs_with(addresses[:middle]) else (low, middle)

@@ -27,7 +27,7 @@ def time(lens: Lens) -> Report:
     record, flat = found.record, lens.flat
 
     def lines(kernel: TimedKernel) -> tuple[object, ...]:
-        kind = kernel.kernel.is_callback, kernel.kernel.collective
+        kind = kernel.kernel.is_callback, kernel.kernel.collective, kernel.kernel.is_unmatched
         return kind, frozenset(map(flat.source, kernel.equations))
 
     shown = [k for k in found.kernels if not k.equations or any(lens.shown[e] for e in k.equations)]
@@ -82,11 +82,15 @@ def _row(lens: Lens, kernels: list[TimedKernel]) -> ReportRow:
         what = f"{slowest.kernel.collective} {relation} {what}"
     elif slowest.kernel.is_borrowed and equations:
         what = f"{slowest.kernel.name.partition('.')[0]} that XLA added near {what}"
+    elif slowest.kernel.is_unmatched:
+        what = (
+            f"device time that matches no instruction, {'most' if kernels[1:] else 'all'} in {what}"
+        )
     fields: dict[str, Figure] = {"seconds": nanoseconds / _SECOND, **_extremes(by_call)}
     fields |= {"sources": sources, "callback": slowest.kernel.is_callback}
     fields["collective"] = slowest.kernel.collective or None
     borrowed = sum(1 for each in kernels if each.kernel.is_borrowed and each.equations)
-    fields["borrowed"] = borrowed > 0
+    fields |= {"borrowed": borrowed > 0, "unmatched": slowest.kernel.is_unmatched}
     if borrowed and not slowest.kernel.is_borrowed:
         what += f", and {counted(borrowed, 'kernel')} that XLA added near it"
     if slowest.kernel.copied >= _LARGE_COPY:

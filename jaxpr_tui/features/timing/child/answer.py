@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -11,10 +10,12 @@ import jax
 import numpy as np
 
 from jaxpr_tui.features.timing.child import profiling
-from jaxpr_tui.features.timing.record.timing import Kernel, Timing
+from jaxpr_tui.features.timing.record.kernels import Charging
+from jaxpr_tui.features.timing.record.timing import Timing
 from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.protocol.messages import RunOptions
 from jaxpr_tui.tracing.compiling.compilation import Compilation, compilation, remarks
+from jaxpr_tui.tracing.compiling.executables import backend_of, total_bytes
 from jaxpr_tui.tracing.interpreter import fitting
 from jaxpr_tui.tracing.interpreter.inputs import Inputs
 from jaxpr_tui.tracing.interpreter.runnable import Runnable
@@ -23,34 +24,32 @@ from jaxpr_tui.tracing.interpreter.whole_runs import (
     runnable_for,
     running_settings,
 )
-from jaxpr_tui.tracing.jax_compat import evaluation, jaxprs
+from jaxpr_tui.tracing.jax_compat import evaluation, jaxprs, ranks, whole_arrays
 from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
 from jaxpr_tui.tracing.user_code.failures import explained
 from jaxpr_tui.xla import linking, profile
-from jaxpr_tui.xla.hlo_text import COLLECTIVE, size_of
-from jaxpr_tui.xla.linking import LinkedModule
 
 _WITHOUT_EFFECTS = "without effects"
 _FEWEST_CALLS, _MOST_CALLS = 3, 9
 _NANOSECONDS = 10**9  # More than the fewest calls are made if they fit into this.
+_NO_GRAPHS = "It ran without CUDA graphs, so many small kernels take longer to launch."
 _ARRAYS = (jax.Array, np.ndarray)
 
 
 def answer(
     kept: KeptTrace, _request: None, options: RunOptions, report: Callable[[str], None]
 ) -> Timing:
+    if gpus := kept.program.described:
+        raise user_error(
+            f"Nothing can be timed on a described {gpus.title}.",
+            "Leave out --gpu to time it on this machine, or open a profile from the real one.",
+        )
     fitting.check_runnable(kept)
     profiling.check_available()
     inputs = Inputs(kept, options)
     runnable, found = _compiled(kept, inputs, options, report)
-    if figures := found.compiled.executable.memory_analysis():
-        sizes = (
-            figures.argument_size_in_bytes,
-            figures.output_size_in_bytes,
-            figures.temp_size_in_bytes,
-        )
-        needed = (sum(sizes) - figures.alias_size_in_bytes) * found.linked.module.devices
-        fitting.check_free(needed - inputs.existing_bytes(kept.program))
+    if figures := found.compiled.figures:
+        fitting.check_compiled(total_bytes(figures), inputs)
     if inputs.made_up and any(it.primitive == "while" for it in kept.program.operations):
         # The program that is timed has no bound on its loops, so they must be known to end.
         bounded = runnable_for(kept.bodies()[-1], inputs, options)
@@ -73,27 +72,32 @@ def answer(
 
         report("Warming up")
         repeats = max(_FEWEST_CALLS, min(_NANOSECONDS // call(prepare()), _MOST_CALLS))
+        repeats = ranks.first_of_all(repeats)
         walls = []
         for number in range(repeats):
             report(f"Timing call {number + 1} of {repeats}")
             walls.append(call(prepare()))
         report(f"Profiling {repeats} calls")
-        calls = profiling.profiled(prepare, call, repeats)
-    kernels, covered = _kernels(found.linked, calls)
+        events = profiling.profiled(prepare, call, repeats, found.compiled.backend)
+    charging = Charging(found.linked)
+    counted = events._replace(activities=charging.counted(events.activities))
+    calls = [profile.within(counted, span) for span in events.calls]
+    kernels = charging.kernels(calls, len({it.device for it in counted.activities}) or 1)
     if not kernels and any(
         row.kind in (linking.KERNEL, linking.LIBRARY) for row in found.linked.rows
     ):
         raise user_error(profiling.NO_EVENTS)
-    profiled = tuple(each.wall for each in calls)
+    profiled = tuple(end - start for start, end in events.calls)
+    covered = tuple(map(min, map(profile.covered, calls), profiled))
     return Timing(
         found.linked.table.paths,
         kernels,
         tuple(walls),
         profiled,
         covered,
-        jax.default_backend(),
+        found.compiled.backend,
         inputs.made_up,
-        (*runnable.remarks(), *remarks(kept)),
+        (*runnable.remarks(), *remarks(kept), *([_NO_GRAPHS] if _options(kept) else [])),
         found.linked.module.devices,
         inputs.call.number if inputs.call else None,
     )
@@ -106,15 +110,21 @@ def _compiled(
     if (known := kept.memory.get(_WITHOUT_EFFECTS)) is None:
         known = runnable_for(kept.bodies()[-1], inputs, options, may_bound=False)
     if not known.remarks():
-        return known, compilation(kept, report)
+        name = "without graphs" if _options(kept) else ""
+        return known, compilation(kept, report, None, name, _options(kept))
 
     def changed(jaxpr: Any) -> Any:
         runnable = runnable_for(jaxpr, inputs, options, may_bound=False)
         kept.memory[_WITHOUT_EFFECTS] = runnable
         return runnable.body(jaxpr)
 
-    found = compilation(kept, report, changed, _WITHOUT_EFFECTS)
+    found = compilation(kept, report, changed, _WITHOUT_EFFECTS, _options(kept))
     return kept.memory[_WITHOUT_EFFECTS], found
+
+
+def _options(kept: KeptTrace) -> dict[str, Any]:
+    """A profile names the kernels of a CUDA graph after the graph."""
+    return {"xla_gpu_enable_command_buffer": ""} if backend_of(kept) == "gpu" else {}
 
 
 def _preparer(kept: KeptTrace, found: Compilation, arrays: list[Any]) -> Callable[[], list[Any]]:
@@ -128,7 +138,7 @@ def _preparer(kept: KeptTrace, found: Compilation, arrays: list[Any]) -> Callabl
     for binder, place in enumerate(places[0], first):
         array = arrays[binder][...] if evaluation.holds_ref(arrays[binder]) else arrays[binder]
         is_placed = getattr(place, "sharding", place) is not None and isinstance(array, _ARRAYS)
-        arrays[binder] = jax.device_put(array, place) if is_placed else array
+        arrays[binder] = whole_arrays.placed(array, place) if is_placed else array
 
     def own(binder: int) -> Any:
         is_used_up = binder in donated or evaluation.is_ref(avals[binder])
@@ -140,48 +150,3 @@ def _preparer(kept: KeptTrace, found: Compilation, arrays: list[Any]) -> Callabl
         return jax.block_until_ready(copy)
 
     return lambda: list(map(own, range(first, len(arrays))))
-
-
-def _kernels(
-    linked: LinkedModule, calls: list[profile.ProfiledCall]
-) -> tuple[tuple[Kernel, ...], tuple[int, ...]]:
-    """A loop counts by the kernels inside it, unless it was compiled into one."""
-    names = {name for call in calls for name, _ in call.spans if name in linked.by_name}
-    for name in list(names):
-        around = linked.by_name[name].parent
-        while around is not None:
-            names.discard(around.instruction.name)
-            around = around.parent
-    devices = len({device for call in calls for _, device in call.spans}) or 1
-    times: dict[str, list[int]] = defaultdict(lambda: [0] * len(calls))
-    covered = []
-    for number, call in enumerate(calls):
-        counted = {key: spans for key, spans in call.spans.items() if key[0] in names}
-        for (name, _), spans in counted.items():
-            times[name][number] += sum(end - start for start, end in spans) // devices
-        everything = [span for spans in counted.values() for span in spans]
-        covered.append(min(profile.covered(everything), call.wall))
-    return tuple(_kernel(linked, name, each) for name, each in times.items()), tuple(covered)
-
-
-def _kernel(linked: LinkedModule, name: str, nanoseconds: list[int]) -> Kernel:
-    row = linked.by_name[name]
-    paths, copied = list(linked.owners_or_near(row)), 0
-    if row.kind == linking.CONTROL:
-        inside, known = [], {row}
-        for other in linked.rows[row.number + 1 :]:
-            if other.parent not in known:
-                break
-            known.add(other)
-            inside += other.owners
-            is_in_loop = other.parent is not None and other.parent.instruction.opcode == "while"
-            if is_in_loop and other.instruction.opcode == "copy":
-                copied += size_of(other.instruction.shape)
-        paths = list(dict.fromkeys([*row.owners, *inside] or paths))
-    is_callback = "callback" in (row.instruction.attribute(r'custom_call_target="([^"]*)"') or "")
-    is_borrowed = not row.owners and row.kind != linking.CONTROL
-    moves = COLLECTIVE.match(row.instruction.opcode)
-    collective = moves[1] if moves else ""
-    return Kernel(
-        name, tuple(paths), tuple(nanoseconds), is_callback, is_borrowed, collective, copied
-    )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import tempfile
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import jax
 
 from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.tracing.user_code.failures import brief
-from jaxpr_tui.xla.profile import CALL, ProfiledCall, calls_in
+from jaxpr_tui.xla.profile import CALL, Profile, read
 
 NO_EVENTS = "With this JAX and backend, the profiler gives no events for kernels."
 
@@ -23,8 +22,8 @@ def check_available() -> None:
 
 
 def profiled(
-    prepare: Callable[[], Any], call: Callable[[Any], Any], repeats: int
-) -> list[ProfiledCall]:
+    prepare: Callable[[], Any], call: Callable[[Any], Any], repeats: int, backend: str
+) -> Profile:
     options = jax.profiler.ProfileOptions()
     options.python_tracer_level = 0  # It would slow each call down, and say nothing of kernels.
     with tempfile.TemporaryDirectory(prefix="jaxpr-tui-") as directory:
@@ -39,10 +38,4 @@ def profiled(
                     call(arguments)
         finally:
             jax.profiler.stop_trace()
-        files = [
-            jax.profiler.ProfileData.from_file(str(path))
-            for path in Path(directory).rglob("*.xplane.pb")
-        ]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "builtin type", DeprecationWarning)  # It is jaxlib's.
-        return calls_in(files)
+        return read((path.read_bytes() for path in Path(directory).rglob("*.xplane.pb")), backend)

@@ -20,6 +20,7 @@ class Kernel(NamedTuple):
     is_borrowed: bool = False  # Whether it names no equation, and has that of a neighbour.
     collective: str = ""  # Its kind, if it is one.
     copied: int = 0  # For a loop that is one kernel, the bytes that each iteration copies.
+    is_unmatched: bool = False  # Whether it is an event that no instruction accounts for.
 
 
 class Timing(NamedTuple):

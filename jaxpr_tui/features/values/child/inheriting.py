@@ -21,6 +21,7 @@ from jaxpr_tui.features.values.child.marks import (
 from jaxpr_tui.program.primitives import ELEMENTWISE, is_decomposition
 from jaxpr_tui.tracing.interpreter.numbers import as_numbers, is_inexact, widened
 from jaxpr_tui.tracing.interpreter.observers import Application, Function, LiveValue
+from jaxpr_tui.tracing.jax_compat import whole_arrays
 
 Inherited = Callable[[Piece], Any]  # The marks for a piece of one result.
 _MOVES = {
@@ -117,7 +118,7 @@ def moved(values: Sequence[LiveValue], move: Function) -> list[Any]:
     def as_marks(array: Any) -> Any:
         if array.dtype != np.float32:
             return None
-        numbers = np.asarray(array)
+        numbers = whole_arrays.fetched(array)
 
         def marks_in(piece: Piece) -> Any:
             """A gather may have filled in a NaN of its own."""

@@ -48,9 +48,9 @@ def summarise(numbers: Any) -> ArraySummary:
         finite = elements.size - nans - infs
         if not finite:
             low = high = math.nan
-        histogram = _histogram(elements, low, high)
+        heights = histogram(elements[:: sample_step(elements.size)], low, high)
     mean = min(max(total / finite, low), high) if finite else math.nan
-    reading = Reading(low, high, mean, elements.size, nans, infs, zeros, histogram)
+    reading = Reading(low, high, mean, elements.size, nans, infs, zeros, heights)
     preview = _preview(numbers) if numbers.size <= MAX_PREVIEW_ELEMENTS else ""
     return ArraySummary(reading, preview, math.nan if nans else norm / math.sqrt(max(finite, 1)))
 
@@ -70,11 +70,15 @@ def magnitudes(elements: Any) -> Any:
     return elements
 
 
-def _histogram(elements: Any, low: float, high: float) -> bytes:
+def sample_step(size: int) -> int:
+    """An odd one seldom falls into the rhythm of the last axis."""
+    return size // HISTOGRAM_SAMPLE | 1
+
+
+def histogram(sample: Any, low: float, high: float) -> bytes:
     if not low < high:
         return b""
-    # An odd step seldom falls into the rhythm of the last axis.
-    sample = magnitudes(elements[:: elements.size // HISTOGRAM_SAMPLE | 1]).astype(np.float64)
+    sample = magnitudes(sample).astype(np.float64)
     sample = sample[np.isfinite(sample)]
     bins = ((sample / 2 - low / 2) / (high / 2 - low / 2) * BINS).astype(np.intp)
     counts = np.bincount(np.clip(bins, 0, BINS - 1), minlength=BINS)

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxpr_tui.features.values.child import on_device
 from jaxpr_tui.features.values.child.carry_sizes import CarrySizes
 from jaxpr_tui.features.values.child.measuring import ArraySummary, summarise
 from jaxpr_tui.tracing.interpreter.compiled_iterations import MOST_ITERATIONS, beside, with_rows
@@ -23,6 +24,7 @@ from jaxpr_tui.tracing.interpreter.observers import (
     RunningLoop,
     Visit,
 )
+from jaxpr_tui.tracing.jax_compat import whole_arrays
 
 _NOTE = "summary"
 
@@ -49,6 +51,8 @@ class Statistics(Observer):
             known = self._literals.get(identity)
         if known and known.is_finite:
             value.notes[_NOTE] = known
+        elif on_device.is_worth_it(value.array):
+            value.notes[_NOTE] = on_device.summarise(value.array)
         elif (numbers := as_numbers(value.array, value.aval)) is not None:
             value.notes[_NOTE] = summarise(numbers)
             if identity is not None and not isinstance(visit, Visit):
@@ -102,7 +106,7 @@ class _CarryStatistics(LoopObserver):
 
     def ran_compiled(self, count: int, state: Any, has_stopped_it: bool) -> None:
         if count:
-            self._sizes.extend(np.asarray(state)[:count])
+            self._sizes.extend(whole_arrays.fetched(state)[:count])
 
     def ended(self, stacked: Sequence[LiveValue]) -> None:
         if self._loop.is_shown:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxpr_tui.features.values.child.ledger import Ledger
 from jaxpr_tui.features.values.child.marks import marks_of
+from jaxpr_tui.features.values.child.statistics import summary_of
 from jaxpr_tui.program import number_types
 from jaxpr_tui.program.primitives import ELEMENTWISE
 from jaxpr_tui.tracing.interpreter.numbers import as_numbers
 from jaxpr_tui.tracing.interpreter.observers import Application, Observer, Position
+from jaxpr_tui.tracing.jax_compat import whole_arrays
 from jaxpr_tui.tracing.jax_compat.avals import describe_aval
 
 _NOTE = "wrapped"
@@ -37,7 +40,7 @@ class WrappedIntegers(Observer):
             return
         result, found = step.results[0], _inherited(step)
         if found is None and name in _WRAPPING and getattr(result.aval.dtype, "kind", "") == "i":
-            found = _made(step) if result.aval.size <= _LARGEST else None
+            found = _made(step) if result.aval.size <= _LARGEST and _may_wrap(step) else None
         if found is None:
             return
         result.notes[_NOTE] = found
@@ -51,11 +54,23 @@ def _inherited(step: Application) -> _Wrapped | None:
             continue
         elements = np.broadcast_to(found.elements, step.results[0].aval.shape)
         if step.equation.primitive.name == "select_n":
-            elements = elements & (np.asarray(step.operands[0].array) == position - 1)
+            elements = elements & (whole_arrays.fetched(step.operands[0].array) == position - 1)
         if elements.any():
             inherited: _Wrapped = found._replace(elements=elements)
             return inherited
     return None
+
+
+def _may_wrap(step: Application) -> bool:
+    """By the operands' extremes, so that an array is fetched only if it must be looked into."""
+    readings = [summary.reading for it in step.operands if (summary := summary_of(it))]
+    if len(readings) < len(step.operands):
+        return True
+    sizes = [max(abs(reading.low), abs(reading.high), 1) for reading in readings]
+    name = step.equation.primitive.name
+    bits = math.log2(sum(sizes)) if name in ("add", "sub") else sum(map(math.log2, sizes))
+    power = 2 if name == "square" else step.equation.params.get("y", 1)
+    return not bits * power < 8 * step.results[0].aval.dtype.itemsize - 1.01
 
 
 def _made(step: Application) -> _Wrapped | None:

@@ -38,6 +38,7 @@ from jaxpr_tui.tracing.interpreter.observers import (
 from jaxpr_tui.tracing.interpreter.warming import compiling_ahead
 from jaxpr_tui.tracing.interpreter.whole_runs import between_runs, observe, running_settings
 from jaxpr_tui.tracing.jax_compat import jaxprs
+from jaxpr_tui.tracing.jax_compat.whole_arrays import fetched
 from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
 from jaxpr_tui.tracing.python import code_owners
 from jaxpr_tui.tracing.recording.tracers import INCOMPLETE
@@ -260,7 +261,7 @@ def _member(array: Any, shape: tuple[int, ...], operand: Any) -> Any:
     """Of a batch or of shards, the first. Those axes are known, or else they lead."""
     if not isinstance(getattr(array, "dtype", np.dtype(float)), np.dtype):
         return array  # A key.
-    array = np.asarray(array)
+    array = fetched(array)
     for axes in operand.batch_axes or [()]:
         if array.ndim - len(axes) >= len(shape) and all(axis < array.ndim for axis in axes):
             found = array

@@ -11,6 +11,7 @@ import numpy as np
 
 from jaxpr_tui.features.numerics.child import errors, wide
 from jaxpr_tui.tracing.jax_compat import jaxprs
+from jaxpr_tui.tracing.jax_compat.whole_arrays import fetched
 
 _STEP = 1e-6  # Relative to each element.
 _DRAWS, _ELEMENTS = 2, 12
@@ -57,14 +58,12 @@ class Tester:
 
     def _results(self, operands: list[Any]) -> list[Any]:
         found = self._function(operands)
-        return [np.asarray(it) for it in found if errors.is_float(it.dtype)]
+        return [fetched(it) for it in found if errors.is_float(it.dtype)]
 
     def test(self, given: Sequence[Any]) -> Outcome:
         with wide.in_x64(), np.errstate(all="ignore"):
             operands = list(map(wide.widen, given, self._avals))
-            operands = [
-                np.asarray(it) if k in self._floats else it for k, it in enumerate(operands)
-            ]
+            operands = [fetched(it) if k in self._floats else it for k, it in enumerate(operands)]
             results = self._results(operands)
             if results and all(self._is_an_operand(it, operands) for it in results):
                 return Outcome([], is_meant=True)
@@ -102,7 +101,7 @@ class Tester:
         )
 
     def gradient(self, operands: list[Any], number: int, cotangents: list[Any]) -> Any:
-        return np.asarray(self._pullback([*operands, *cotangents])[self._floats.index(number)])
+        return fetched(self._pullback([*operands, *cotangents])[self._floats.index(number)])
 
     def normal(self, like: Any) -> Any:
         return self._random.standard_normal(np.shape(like)).astype(like.dtype)

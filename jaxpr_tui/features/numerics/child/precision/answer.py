@@ -70,8 +70,7 @@ class _Runs:
         self.inputs, self._functions = Inputs(kept, options), WideFunctions()
         self._shared = between_runs(kept, self.inputs, options)
         twins = 2 if _narrowest_bits(kept) == 24 else 4  # The bytes of each, for one of its own.
-        needed = (1 + twins) * fitting.peak(kept.program)
-        fitting.check_free(needed - twins * self.inputs.existing_bytes(kept.program))
+        fitting.check_memory(kept.program, self.inputs, twins)
 
     def _run(self, shadows: Shadows, doing: str = "") -> list[LiveValue]:
         def report(text: str) -> None:

@@ -10,6 +10,7 @@ from jaxpr_tui.features.numerics.child import errors, wide
 from jaxpr_tui.features.numerics.child.errors import Gap
 from jaxpr_tui.tracing.interpreter.observers import LiveValue
 from jaxpr_tui.tracing.jax_compat import evaluation
+from jaxpr_tui.tracing.jax_compat.whole_arrays import fetched
 
 NOTE = "shadow"
 
@@ -38,4 +39,4 @@ def gap_of(value: LiveValue, twin: Any) -> Gap | None:
     ):
         return None
     narrow = errors.numbers_of(value.array, value.aval)
-    return None if narrow is None else errors.gap(narrow, np.asarray(evaluation.reduced(twin)))
+    return None if narrow is None else errors.gap(narrow, fetched(evaluation.reduced(twin)))

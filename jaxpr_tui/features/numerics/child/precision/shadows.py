@@ -29,6 +29,7 @@ from jaxpr_tui.tracing.interpreter.observers import (
     Visit,
 )
 from jaxpr_tui.tracing.jax_compat import evaluation
+from jaxpr_tui.tracing.jax_compat.whole_arrays import fetched
 
 _MOST_TRIED = 3  # Operands of an equation whose parts are worked out, by one application each.
 _WIDE_UNIT = 2.0**-53
@@ -114,7 +115,7 @@ class Shadows(Observer):
         found = zip(application.results, arrays, self._from_narrow(application), strict=True)
         with wide.in_x64(), np.errstate(all="ignore"):
             return [
-                array + _finite(errors.in_64_bits(it.array) - np.asarray(exact))
+                array + _finite(errors.in_64_bits(it.array) - fetched(exact))
                 if errors.is_float(it.aval.dtype)
                 else array
                 for it, array, exact in found
@@ -131,9 +132,9 @@ class Shadows(Observer):
         for number, result in enumerate(application.results):
             if (shadow := shadow_of(result)) is None:
                 continue
-            narrow, exact = errors.numbers_of(result.array, result.aval), np.asarray(shadow.array)
-            base = np.asarray(unrounded[number]) if unrounded else exact
-            parts = [(narrow, base), *((np.asarray(it[number]), exact) for it in alone if it)]
+            narrow, exact = errors.numbers_of(result.array, result.aval), fetched(shadow.array)
+            base = fetched(unrounded[number]) if unrounded else exact
+            parts = [(narrow, base), *((fetched(it[number]), exact) for it in alone if it)]
             own, *inherited = weights_of(narrow, exact, parts)
             sources = [source for it in erring if (source := shadow_of(operands[it]))]
             if len(erring) > _MOST_TRIED:

@@ -2,50 +2,46 @@
 
 from __future__ import annotations
 
-from jaxpr_tui.features.compiler.record.hlo import NONE, Buffer, Donation, Memory
-from jaxpr_tui.tracing.compiling.compilation import Compilation
-from jaxpr_tui.xla import heap, hlo_text, linking
+from jaxpr_tui.features.compiler.record.hlo import NONE, Buffer, Donation
+from jaxpr_tui.xla import hlo_text, linking, shapes
+from jaxpr_tui.xla.heap import LiveBuffer
 from jaxpr_tui.xla.hlo_text import Instruction
 from jaxpr_tui.xla.linking import LinkedInstruction, LinkedModule
 
 
-def parameters(compilation: Compilation) -> dict[int, tuple[int, Instruction]]:
+def parameters(linked: LinkedModule) -> dict[int, tuple[int, Instruction]]:
     """By its number, the binder of each. JAX leaves out the inputs that nothing reads."""
     found = {}
-    for instruction in compilation.linked.module.entry.instructions.values():
+    for instruction in linked.module.entry.instructions.values():
         if instruction.opcode == "parameter":
-            known = compilation.linked.binder_of(instruction)
-            binder = NONE if known is None else known
-            found[int(instruction.rest.partition(")")[0])] = binder, instruction
+            known = linked.binder_of(instruction)
+            found[instruction.parameter_number] = NONE if known is None else known, instruction
     return found
 
 
-def memory(compilation: Compilation) -> Memory | None:
-    linked, figures = compilation.linked, compilation.compiled.executable.memory_analysis()
-    if figures is None:
-        return None
+def size_on_device(instruction: Instruction, backend: str) -> int:
+    return sum(shapes.size_on_device(it, backend) for it in shapes.arrays_in(instruction.shape))
+
+
+def live(linked: LinkedModule, temporaries: list[LiveBuffer], backend: str) -> tuple[Buffer, ...]:
+    """All that the device holds at the peak."""
     aliases = hlo_text.aliases(linked.module)
     reused = set(aliases.values())
     buffers = [
-        Buffer("argument", hlo_text.size_of(instruction.shape), NONE, binder, number in reused)
-        for number, (binder, instruction) in parameters(compilation).items()
+        Buffer("argument", size_on_device(instruction, backend), NONE, binder, number in reused)
+        for number, (binder, instruction) in parameters(linked).items()
     ]
     root = linked.by_name[linked.module.entry.root]
     makers = linked.operands_of(root) if root.instruction.opcode == "tuple" else []
-    for position, array in enumerate(hlo_text.arrays_in(root.instruction.shape)):
+    for position, array in enumerate(shapes.arrays_in(root.instruction.shape)):
         if position not in aliases:
             maker = makers[position] if position < len(makers) else root
-            buffers.append(_charged(Buffer("output", array.size), linked, [maker]))
-    for size, writers in heap.live_at_peak(compilation.compiled.assignment):
+            output = Buffer("output", shapes.size_on_device(array, backend))
+            buffers.append(_charged(output, linked, [maker]))
+    for size, writers, _, is_at_peak in temporaries:
         rows = [linked.by_name[name] for name in writers if name in linked.by_name]
-        buffers.append(_charged(Buffer("temporary", size), linked, rows))
-    return Memory(
-        figures.argument_size_in_bytes,
-        figures.output_size_in_bytes,
-        figures.temp_size_in_bytes,
-        figures.alias_size_in_bytes,
-        tuple(buffer for buffer in buffers if buffer.size),
-    )
+        buffers.append(_charged(Buffer("temporary", size, is_at_peak=is_at_peak), linked, rows))
+    return tuple(buffer for buffer in buffers if buffer.size)
 
 
 def _charged(buffer: Buffer, linked: LinkedModule, writers: list[LinkedInstruction]) -> Buffer:
@@ -59,11 +55,11 @@ def _charged(buffer: Buffer, linked: LinkedModule, writers: list[LinkedInstructi
     return buffer
 
 
-def donations(compilation: Compilation) -> tuple[Donation, ...]:
-    program, module = compilation.linked.program, compilation.linked.module
+def donations(linked: LinkedModule) -> tuple[Donation, ...]:
+    program, module = linked.program, linked.module
     top, aliases = program.bodies[-1], hlo_text.aliases(module)
-    by_binder = {binder: (number, it) for number, (binder, it) in parameters(compilation).items()}
-    outputs = hlo_text.arrays_in(module.entry.instructions[module.entry.root].shape)
+    by_binder = {binder: (number, it) for number, (binder, it) in parameters(linked).items()}
+    outputs = shapes.arrays_in(module.entry.instructions[module.entry.root].shape)
     atoms = (program.literals[~a].aval if a < 0 else top.avals[a] for a in top.outputs)
     results = [program.avals[aval] for aval in atoms]
     found = []
@@ -75,8 +71,8 @@ def donations(compilation: Compilation) -> tuple[Donation, ...]:
             )
             continue
         number, instruction = by_binder[binder]
-        shard = hlo_text.arrays_in(instruction.shape)
-        alike = [position for position, array in enumerate(outputs) if [array] == shard]
+        shard = [array[:2] for array in shapes.arrays_in(instruction.shape)]
+        alike = [position for position, array in enumerate(outputs) if [array[:2]] == shard]
         if len(outputs) == len(results):  # Arrays of two shapes can have shards of one.
             alike = [position for position in alike if results[position].shape == aval.shape]
         if number in aliases.values():
@@ -91,5 +87,9 @@ def donations(compilation: Compilation) -> tuple[Donation, ...]:
             why = "other donated inputs have taken all the results of its type"
         else:
             why = "a result of its type is free, and XLA did not pair them"
-        found.append(Donation(binder, hlo_text.size_of(instruction.shape), why))
+        found.append(Donation(binder, _stored(instruction), why))
     return tuple(found)
+
+
+def _stored(instruction: Instruction) -> int:
+    return sum(array.stored_size for array in shapes.arrays_in(instruction.shape))

@@ -1,0 +1,68 @@
+"""Jobs of two real processes under jax.distributed, on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+
+from tests.helpers import CASES, cli_json, line_of, needs, needs_all, recent_jax
+from tests.terminal import COMMAND
+
+pytestmark = recent_jax
+SCRIPT = CASES / "gpu" / "ranks.py"
+LOG = next(n for n, line in enumerate(SCRIPT.read_text().splitlines(), 1) if "jnp.log" in line)
+
+
+def job(directory, *lines):
+    """One command line for both ranks, or one for each."""
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = str(free.getsockname()[1])
+    ranks = [
+        subprocess.Popen(
+            [*COMMAND, *line.split(), SCRIPT],
+            cwd=directory,
+            env=os.environ | {"RANK": str(rank), "PORT": port},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        for rank, line in enumerate((lines * 2)[:2])
+    ]
+    try:
+        done = [(*rank.communicate(timeout=200), rank.returncode) for rank in ranks]
+    finally:
+        for rank in ranks:
+            rank.kill()
+    assert not any("internal error" in out + err or "Traceback" in err for out, err, _ in done)
+    return done
+
+
+@needs("values")
+def test_all_ranks_stop_at_the_nan_of_one_shard_and_each_keeps_its_file(tmp_path):
+    for rank, (_, log, code) in enumerate(job(tmp_path, "run --stop-at-nan -o nan.jaxprz")):
+        assert (code, f"{rank} 2 " in log, f"{rank} 3 " in log) == (0, True, False)
+    for name in ("nan.jaxprz", "nan.rank1.jaxprz"):
+        assert list(map(line_of, cli_json(tmp_path / name, "--report", "nans")["rows"])) == [LOG]
+
+
+@needs_all
+def test_check_runs_all_its_checks_across_ranks(tmp_path):
+    for out, _, code in job(tmp_path, "check --json"):
+        found = json.loads(out)
+        assert (code, found["skipped"]) == (3, [])
+        assert [(it["check"], line_of(it)) for it in found["findings"]] == [("nan", LOG)]
+
+
+@needs("timing")
+def test_time_makes_the_same_calls_on_each_after_the_scripts_end(tmp_path):
+    first, second = (json.loads(out) for out, _, _ in job(tmp_path, "run --report time --json"))
+    assert first["calls"] == second["calls"] >= 3
+    assert any(row["collective"] == "all-reduce" for row in second["rows"])
+
+
+@needs("timing", "compiler")
+def test_what_one_rank_cannot_do_alone_is_refused_and_the_other_goes_on(tmp_path):
+    alone, other = job(tmp_path, "run --report time", "run --report buffers")
+    assert (alone[2], other[2]) == (1, 0)
+    assert "one of them cannot run it alone" in alone[1]
