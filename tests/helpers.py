@@ -26,7 +26,7 @@ from jaxpr_tui.output import as_json, as_text, sections
 from jaxpr_tui.program import attachments
 from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.protocol.answers import Answers, OneProgram
-from jaxpr_tui.protocol.job import Job, Snapshot, Target
+from jaxpr_tui.protocol.job import File, Job, Target
 from jaxpr_tui.protocol.messages import Caught, Finished, RunOptions
 from jaxpr_tui.render.report_table import ReportTable
 from jaxpr_tui.render.spans import plain, width_of
@@ -45,7 +45,7 @@ from tests.terminal import COMMAND
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "tests" / "programs"
-JOB, SNAPSHOT_JOB = Job(Target("model.py:f")), Job(Snapshot("saved.jaxprz"))
+JOB, SNAPSHOT_JOB = Job(Target("model.py:f")), Job(File("saved.jaxprz"))
 CASES = ROOT / "tests" / "cases"
 JAX = tuple(map(int, jax.__version__.split(".")[:2]))
 features.install()

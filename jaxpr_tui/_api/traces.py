@@ -23,6 +23,7 @@ from jaxpr_tui.analysis.program_names import (
     check_one_trace,
     choose_program,
     labels,
+    leading_program,
     stopped_program,
 )
 from jaxpr_tui.analysis.query import parse, questions_of
@@ -265,14 +266,17 @@ def _of_choice(programs: Sequence[Program], wanted: str) -> list[Doubt]:
 
 
 def load(path: str, wanted: str | None) -> Trace:
+    from jaxpr_tui.loading.files import opening
+
     os.stat(path)  # A missing file raises what Python's own functions do.
     with _as_python_errors(ValueError):
-        recording = snapshot.read(path)
+        recording = opening.read(path)
         programs = recording.programs
         if wanted is not None:
             program = programs[choose_program(programs, wanted)]
             return Trace(program, run=recording, unsure=_of_choice(programs, wanted))
         index = 0 if len(programs) == 1 else stopped_program(programs)
+        index = leading_program(programs) if index is None else index
         if index is None:
             names = ", ".join(labels(programs)) or "none"
             raise user_error(

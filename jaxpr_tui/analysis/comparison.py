@@ -11,7 +11,7 @@ from jaxpr_tui.analysis.diff import Diff
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation
-from jaxpr_tui.analysis.reports import REPORTS
+from jaxpr_tui.analysis.reports import REPORTS, check_held
 from jaxpr_tui.analysis.reports.table import Report, ReportRow, grouped, total
 from jaxpr_tui.program.lazy import lazy
 from jaxpr_tui.program.model import column
@@ -65,6 +65,8 @@ class Sides:
         self.old, self.new = old.with_flat(old.flat.with_sources(self._moves.source)), new
 
     def compare(self, kind: str) -> Comparison:
+        for lens in (self.old, self.new):
+            check_held(kind, lens.flat.program)
         build = REPORTS[_BY_LINE.get(kind, kind)].build
         before, after = build(self.old), build(self.new)
         olds, news = (grouped(report.rows, _key) for report in (before, after))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from jaxpr_tui.analysis import query
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.extension.installed import QUESTIONS
+from jaxpr_tui.program import read_files
 from jaxpr_tui.program.errors import UserError, user_error
 from jaxpr_tui.program.model import Coverage, Program, Recording
 from jaxpr_tui.program.text import counted
@@ -75,10 +76,9 @@ def of_watching(coverage: Coverage) -> list[Doubt]:
 
 
 def of_abilities(program: Program, needed: Iterable[str]) -> list[Doubt]:
-    """For whatever rests on a part of the recording that has failed its self-check."""
-    step = "Use a JAX that docs/limits.md lists as tested, or a newer jaxpr-tui."
+    """For whatever rests on what has failed its self-check, or what a file does not hold."""
     failed = (name for name in dict.fromkeys(needed) if name in program.failed_abilities)
-    return [Doubt(f"With this JAX, recording {name} does not work.", step) for name in failed]
+    return [Doubt(*read_files.why_missing(program, name)) for name in failed]
 
 
 def of_question(

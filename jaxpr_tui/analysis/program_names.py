@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
+from jaxpr_tui.program import attachments
 from jaxpr_tui.program.errors import suggestion, usage_error
 from jaxpr_tui.program.model import Program
 
@@ -49,6 +50,14 @@ def find_program(programs: Sequence[Program], wanted: str) -> int | None:
 def stopped_program(programs: Sequence[Program]) -> int | None:
     """The one at whose call the script was ended."""
     return next((index for index, program in enumerate(programs) if program.call), None)
+
+
+def leading_program(programs: Sequence[Program], needs: str = "") -> int | None:
+    """Of XLA's files, which list the largest or the busiest first: the first with that answer."""
+    if not programs or programs[0].read_from not in ("hlo", "profile"):
+        return None
+    answers = (attachments.find(program, needs) for program in programs)
+    return next((index for index, it in enumerate(answers) if it and not it.error), 0)
 
 
 def check_one_trace(programs: Sequence[Program], wanted: str, option: str) -> None:

@@ -25,13 +25,15 @@ class Provenance:
         own = self.stacks[inner]
         if not own.frames:
             return outer
+        if own.is_whole:
+            return inner
         around = self.stacks[outer].frames[: max(0, MAX_JOINED_FRAMES - len(own.frames))]
         self.stacks.append(own._replace(frames=own.frames + around))
         return len(self.stacks) - 1
 
     def join_scopes(self, inner: int, outer: int) -> int:
         own, around = self.scopes[inner], self.scopes[outer]
-        if own == Scope() or around == Scope():
+        if own == Scope() or around == Scope() or own.is_whole:
             return outer if own == Scope() else inner
         text = "/".join(filter(None, [around.text, own.text]))[-20 * _DEEPEST :]
         names = (around.names + own.names)[-_DEEPEST:]

@@ -28,7 +28,7 @@ def _preferring(job: Job, own: str, other: str) -> Job:
 def _directory_of(job: Job, here: Path) -> Path:
     """Of its file. A module, or the side that a snapshot stands for, is taken to be here."""
     place = re.match(r"(.*?\.py)(?=:)|[^:]*", job.source[0].strip())
-    if job.snapshot or place is None:
+    if job.file or place is None:
         return here
     if place[1] or os.sep in place[0]:
         return (here / os.path.expanduser(place[0])).resolve().parent

@@ -57,6 +57,9 @@ class QuestionKind(NamedTuple):
     # why a guard cannot go by this answer.
     doubts: Part | None = None
     remarks: Part | None = None  # From a record to what stderr says, where no report does.
+    # From the `FromFile` of HLO or a profile to the record, or to None if no such file has it. It
+    # raises `UserError` if this one has not.
+    from_file: Part | None = None
     # To an attachment, from a field that is no longer written.
     from_old_program: Part | None = None
     # From a record to why a script that is about to make this call must be ended. Empty if not.
@@ -85,6 +88,8 @@ class ReportKind(NamedTuple):
     asks: Mapping[str, Any] = _NOTHING  # The fields that it sets in the request.
     is_always_whole: bool = False  # Whether its total is the program's, whatever a filter hides.
     relies_on: tuple[str, ...] = ()  # The abilities of the recording that it reads.
+    needs_of_a_file: tuple[str, ...] = ()  # What a file must hold. See program/read_files.py.
+    opens: str = ""  # The kind of file that opens on this report.
     on_row: Part | None = None  # From a `Session` and the row that Enter has gone to.
     # For the report that a script's NaN opens: from a `Session`, it leads to that NaN.
     explain_nan: Part | None = None

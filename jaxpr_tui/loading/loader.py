@@ -1,4 +1,4 @@
-"""Where programs come from, as one stream of events: a target, a script, a snapshot or a caller."""
+"""Where programs come from, as one stream of events: a target, a script, a file or a caller."""
 
 from __future__ import annotations
 
@@ -12,23 +12,19 @@ from collections.abc import Callable, Iterator
 from jaxpr_tui.loading.child import Channel, Child, Ended
 from jaxpr_tui.loading.in_turns import InTurns
 from jaxpr_tui.loading.spares import Spares
-from jaxpr_tui.program import attachments, snapshot
+from jaxpr_tui.program import attachments
 from jaxpr_tui.program.errors import UserError, crash_report
 from jaxpr_tui.program.model import Failure
 from jaxpr_tui.protocol.job import Job
 from jaxpr_tui.protocol.messages import (
     Answer,
     Cancel,
-    Caught,
-    Covered,
     Event,
     Finished,
     Imported,
-    Notice,
     Output,
     Prepare,
     Question,
-    Skipped,
     Unfit,
     Uses,
 )
@@ -98,9 +94,9 @@ class Loader:
         if fresh or (is_occupied and isinstance(self._channel, Child)):
             self._end_process(is_awaited=False)
         self._jobs.append(job)
-        if job.snapshot:
-            arguments = job.snapshot.path, self._listener()
-            threading.Thread(target=_read_snapshot, args=arguments, daemon=True).start()
+        if job.file:
+            arguments = job.file.path, self._listener()
+            threading.Thread(target=_read_file, args=arguments, daemon=True).start()
         else:
             self._send(job, job)
 
@@ -220,20 +216,12 @@ class Loader:
             channel.close(is_awaited, patience)
 
 
-def _read_snapshot(path: str, deliver: Callable[[Event], None]) -> None:
+def _read_file(path: str, deliver: Callable[[Event], None]) -> None:
+    from jaxpr_tui.loading.files import opening
+
     deliver(Uses((os.path.abspath(path),)))
     try:
-        recording = snapshot.read(path)
-    except UserError as error:
-        deliver(Finished(error.failure))
-        return
+        for event in opening.events(path):
+            deliver(event)
     except Exception as error:  # A thread that died in silence would leave the UI waiting.
         deliver(Finished(Failure(crash_report(error))))
-        return
-    for program in recording.programs:
-        deliver(Caught(program))
-    deliver(Skipped(recording.hidden, recording.omitted))
-    deliver(Covered(recording.coverage))
-    for notice in recording.notices:
-        deliver(Notice(notice))
-    deliver(Finished(recording.failure))

@@ -37,13 +37,13 @@ def programs(lenses: Sequence[Lens], latest: Sequence[Program] = ()) -> Iterator
     `latest` are the same programs, with what a script has done since the lenses were made.
     """
     version = lenses[0].flat.program.jax_version if lenses else None
-    yield _opened({"format": FORMAT, "jax": version}, "programs")
+    yield _opened({"format": FORMAT, "jax": version or None}, "programs")
     for index, lens in enumerate(lenses):
         program = latest[index] if latest else lens.flat.program
         extra = {"name": program.name, "partial": bool(program.failure), "retrace": program.retrace}
         for added in filter(None, (feature.program_json for feature in features())):
             extra |= added(lens)
-        extra |= {"call": program.call} | _usage(program)
+        extra |= {"read_from": program.read_from or None, "call": program.call} | _usage(program)
         yield _separator(index)
         writer = _ProgramFields(lens)
         pending = [writer.body(lens.flat.top, extra)]

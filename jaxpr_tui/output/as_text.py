@@ -8,6 +8,7 @@ from jaxpr_tui.analysis import masks
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation, Row
 from jaxpr_tui.output.sections import Section
+from jaxpr_tui.program import read_files
 from jaxpr_tui.program.model import Program
 from jaxpr_tui.program.text import counted, escape_controls
 from jaxpr_tui.render import runs
@@ -20,7 +21,7 @@ from jaxpr_tui.render.spans import plain
 def program(listing: Listing, label: str, latest: Program | None = None) -> Iterator[str]:
     traced = latest or listing.lens.flat.program
     parts = [label, plain(counts(listing.lens)), plain(state(listing))]
-    parts += [runs.call_text(traced), traced.call_site, traced.test, f"JAX {traced.jax_version}"]
+    parts += [runs.call_text(traced), traced.call_site, traced.test, read_files.origin(traced)]
     notes = filter(None, [*runs.history(traced), runs.usage_text(traced)])
     yield from map(escape_controls, [" · ".join(filter(None, parts)), *notes])
     rows = Rows(listing)

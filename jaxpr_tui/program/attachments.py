@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from jaxpr_tui.extension.installed import QUESTIONS
-from jaxpr_tui.program import codec
+from jaxpr_tui.program import codec, read_files
 from jaxpr_tui.program.model import Attachment, Program, column
 
-CANNOT_RUN = "Nothing can be run from a snapshot, since it has neither the code nor the inputs."
+CANNOT_RUN = "Nothing can be run from a file, since it has neither the code nor the inputs."
 
 
 def pack(kind: str, record: Any) -> Attachment:
@@ -44,8 +44,11 @@ def records(program: Program) -> dict[str, Any]:
     return {found.kind: unpack(found) for found in known if not found.error}
 
 
-def missing_from_snapshot(kind: str) -> Attachment:
+def missing_from_file(program: Program, kind: str) -> Attachment:
     known = QUESTIONS[kind]
+    if program.read_from:
+        noun, cannot_run = read_files.noun(program), f" {CANNOT_RUN}" if known.runs else ""
+        return failed(kind, f"{noun} holds no {known.title}.{cannot_run} {read_files.TRACE_IT}")
     advice = f"Save it with {known.saved_by} -o FILE." if known.saved_by else ""
     sentences = [
         f"This snapshot holds no {known.title}.",

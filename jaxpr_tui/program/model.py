@@ -236,6 +236,7 @@ class Stack(NamedTuple):
     frames: tuple[int, ...] = ()
     api: str = ""  # The JAX function that the innermost frame called.
     names_dtype: bool = False  # Whether that call asks for a dtype. Known for conversions only.
+    is_whole: bool = False  # Whether it goes on beyond the enclosing body, as those of HLO do.
 
 
 class Scope(NamedTuple):
@@ -245,6 +246,7 @@ class Scope(NamedTuple):
     names: tuple[str, ...] = ()
     backward: bool = False
     jvp: bool = False  # Until JAX 0.7, the text tells this only if there are names.
+    is_whole: bool = False  # Whether it begins at the top level, as those of HLO do.
 
     @property
     def is_forward(self) -> bool:
@@ -411,6 +413,9 @@ class Described(NamedTuple):
         return f"{self.devices} × {self.title}" if self.devices > 1 else self.title
 
 
+ReadFrom = typing.Literal["", "jaxpr text", "hlo", "profile"]
+
+
 class Program(NamedTuple):
     """One traced function: its bodies, and the tables that they refer to."""
 
@@ -462,6 +467,8 @@ class Program(NamedTuple):
     has_bare_types: bool = False  # Whether it was traced without the data of some input.
     trace_number: int = 1  # Among a script's traces of its function.
     described: Described | None = None
+    # Empty for a trace. For a file, `failed_abilities` has all that it does not hold.
+    read_from: ReadFrom = ""
 
 
 class Coverage(NamedTuple):

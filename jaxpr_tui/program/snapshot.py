@@ -24,6 +24,7 @@ from jaxpr_tui.program.validation import validate
 
 FORMAT = 1
 SUFFIX = ".jaxprz"
+_ZIP = b"PK\x03\x04"
 _KIND = "jaxpr-tui snapshot"
 _MANIFEST, _RECORDS, _COLUMNS = "manifest.json", "recording.json", "columns.bin"
 _ATTACHMENT = re.compile(r"attachments/([0-9]{1,9})/([\w-]+)\.json")
@@ -80,9 +81,14 @@ def write(path: str, recording: Recording, has_source: bool = True) -> None:
             os.unlink(draft)
 
 
-def looks_like_one(path: str) -> bool:
-    """True for the usual suffix, and for any existing file that cannot be a Python target."""
-    return path.lower().endswith(SUFFIX) or (os.path.isfile(path) and not path.endswith(".py"))
+def is_one(path: str) -> bool:
+    """By its first bytes. With the usual suffix, a file that has hardly any is a damaged one."""
+    try:
+        with open(path, "rb") as file:
+            start = file.read(len(_ZIP))
+    except OSError:
+        return False
+    return start == _ZIP or (_ZIP.startswith(start) and path.lower().endswith(SUFFIX))
 
 
 def read(path: str) -> Recording:
@@ -91,7 +97,7 @@ def read(path: str) -> Recording:
             start = file.read(4)
     except OSError as error:
         raise user_error(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
-    if not b"PK\x03\x04".startswith(start):
+    if not _ZIP.startswith(start):
         raise _foreign(path)
     try:
         with zipfile.ZipFile(path) as archive:

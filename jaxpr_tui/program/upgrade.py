@@ -23,7 +23,7 @@ def with_coverage(recording: Recording) -> Recording:
 def upgraded(program: Program) -> Program:
     program = _with_placements(program)
     program = program._replace(bodies=tuple(map(_with_digests, program.bodies)))
-    if program.python_version:
+    if program.python_version or program.read_from:
         return program
     # Release 0.1 recorded neither memory spaces, nor shards, nor which arithmetic is uncounted.
     return program._replace(

@@ -105,8 +105,8 @@ class Answers:
             return None
         if found := attachments.find(program, kind):
             return found
-        if job is None or job.snapshot:
-            return attachments.missing_from_snapshot(kind)
+        if job is None or job.file:
+            return attachments.missing_from_file(program, kind)
         reason = self._subject.why_gone
         return attachments.failed(kind, reason) if reason else None
 

@@ -61,7 +61,9 @@ class Script(NamedTuple):
         return ["run", *process_options, *options, self.script, *self.arguments]
 
 
-class Snapshot(NamedTuple):
+class File(NamedTuple):
+    """A snapshot, or what JAX or XLA has written: a file, a folder, or `-` for a pipe."""
+
     path: str
 
     def words(self, _process_options: list[str]) -> list[str]:
@@ -69,7 +71,7 @@ class Snapshot(NamedTuple):
 
 
 class Job(NamedTuple):
-    source: Target | Script | Snapshot
+    source: Target | Script | File
     x64: bool = False
     devices: int | None = None
     python: str | None = None
@@ -85,8 +87,8 @@ class Job(NamedTuple):
         return self.source if isinstance(self.source, Script) else None
 
     @property
-    def snapshot(self) -> Snapshot | None:
-        return self.source if isinstance(self.source, Snapshot) else None
+    def file(self) -> File | None:
+        return self.source if isinstance(self.source, File) else None
 
     @property
     def title(self) -> str:

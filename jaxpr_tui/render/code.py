@@ -7,8 +7,6 @@ from itertools import islice
 from jaxpr_tui.program.model import Frame
 from jaxpr_tui.render.spans import Line, Span, cut, fit, marked, plain, width_of, wrap
 
-NO_FRAME = "JAX recorded no frame outside itself."
-
 
 def expression_range(text: str, number: int, frame: Frame) -> tuple[int, int]:
     """The characters of line `number` that belong to the frame's expression."""

@@ -12,6 +12,7 @@ from jaxpr_tui.analysis.flat import Site
 from jaxpr_tui.analysis.group_figures import last_result
 from jaxpr_tui.analysis.names import input_path, python_names
 from jaxpr_tui.analysis.numbers import Atom, Equation, Item, Output, Slot, Value, as_value
+from jaxpr_tui.program import read_files
 from jaxpr_tui.program.limits import MAX_PREVIEW_ELEMENTS
 from jaxpr_tui.program.model import Frame, Param
 from jaxpr_tui.program.text import counted, size_text
@@ -184,7 +185,7 @@ class Detail:
         count = Span(f" · {depth + 1} of {len(stack)}" if stack else "", "dim")
         self._title(Span(f"tracers of {self._flat.name(value)}", "heading"), count)
         if not stack:
-            self._remark(_NO_TRACERS)
+            self._remark(read_files.without_tracers(self._flat.program) or _NO_TRACERS)
             return
         self._add(tracer_boxes.peeled(stack[:depth], self._width))
         self._head += (

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 
 from jaxpr_tui.analysis.devices import bytes_on_a_device, tells_its_splits
 from jaxpr_tui.analysis.flat import Flat
+from jaxpr_tui.program import read_files
 from jaxpr_tui.program.model import Aval, Frame, Operation, Param
 from jaxpr_tui.program.source_text import traced_line, traced_text
 from jaxpr_tui.program.text import size_text
 from jaxpr_tui.render import shardings
-from jaxpr_tui.render.code import NO_FRAME, code_line, unindented
+from jaxpr_tui.render.code import code_line, unindented
 from jaxpr_tui.render.notation import UNLIMITED
 from jaxpr_tui.render.param_defaults import is_default
 from jaxpr_tui.render.spans import DOT, Highlighter, Line, Span, joined, wrap
@@ -63,7 +64,7 @@ def source(
     function = Span(f" in {frame.function}" if frame else "", "dim")
     yield [Span(flat.provenance.short_place(frame) if frame else "source", "heading"), function]
     if frame is None:
-        yield from wrap([Span(NO_FRAME, "dim")], width)
+        yield from wrap([Span(read_files.why_no_line(flat.program), "dim")], width)
     else:
         file = flat.program.files[frame.file]
         if (text := traced_line(file, frame.line)) is not None:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from jaxpr_tui.analysis.devices import devices
 from jaxpr_tui.analysis.lens import Lens
-from jaxpr_tui.analysis.reports import REPORTS, caveat_of, extent, sums_devices
+from jaxpr_tui.analysis.reports import REPORTS, caveat_of, check_held, extent, sums_devices
 from jaxpr_tui.analysis.reports.table import Report, ReportRow
 from jaxpr_tui.extension.installed import QUESTIONS
+from jaxpr_tui.program import read_files
 from jaxpr_tui.program.text import counted
 from jaxpr_tui.render import runs
 from jaxpr_tui.render.notation import path_end
@@ -49,6 +50,7 @@ class ReportTable:
 
     @classmethod
     def build(cls, kind: str, lens: Lens, full_paths: bool = False) -> ReportTable:
+        check_held(kind, lens.flat.program)
         report = REPORTS[kind].build(lens)
         return cls(kind, lens, report, report.rows, full_paths)
 
@@ -72,7 +74,7 @@ class ReportTable:
         if uncounted := sum(row.count for row in self.uncounted):
             parts.append(f"{counted(uncounted, 'equation')} not counted")
         if self.lens.flat.program.failure:
-            parts.append("partial: the trace failed")
+            parts.append(f"partial: {read_files.why_partial(self.lens.flat.program)}")
         return " · ".join(parts)
 
     def explanation(self, width: int | None = None) -> Explanation:

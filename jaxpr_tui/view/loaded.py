@@ -88,7 +88,7 @@ class LoadedPrograms:
     @property
     def can_be_asked(self) -> bool:
         """Whether the open program is whole, and has a process behind it."""
-        return bool(self.job and self.program and not (self.job.snapshot or self.program.failure))
+        return bool(self.job and self.program and not (self.job.file or self.program.failure))
 
     @property
     def failure(self) -> Failure | None:
@@ -105,7 +105,7 @@ class LoadedPrograms:
             return ""
         if self.old_target:
             return shlex.join(["diff", self.old_target, *self.job.words()])
-        saved = self.program.title if self.job.snapshot and self.program else ""
+        saved = self.program.title if self.job.file and self.program else ""
         return f"{self.job.title} · saved from {saved}" if saved else self.job.title
 
     # Changes

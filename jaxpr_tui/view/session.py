@@ -8,8 +8,20 @@ from functools import partial
 from typing import Any
 
 from jaxpr_tui.analysis.checks import checking
-from jaxpr_tui.analysis.program_names import choose_program, find_program, stopped_program
-from jaxpr_tui.analysis.reports import REPORTS, comparing_report, nan_report
+from jaxpr_tui.analysis.program_names import (
+    choose_program,
+    find_program,
+    leading_program,
+    stopped_program,
+)
+from jaxpr_tui.analysis.reports import (
+    REPORTS,
+    check_held,
+    comparing_report,
+    lacking_for,
+    nan_report,
+    opening_report,
+)
 from jaxpr_tui.extension.installed import QUESTIONS
 from jaxpr_tui.program import attachments
 from jaxpr_tui.program.captions import Caption
@@ -35,7 +47,7 @@ from jaxpr_tui.view.workspace import Workspace
 
 _NEEDS_TWO = (
     "Only the numbers of two targets can be compared: those of diff, or one before and after r. "
-    "A snapshot has no inputs, and a script is never run again."
+    "A file has no inputs, and a script is never run again."
 )
 
 
@@ -215,12 +227,12 @@ class Session:
         if explorer is None or program is None or not (runs or self._asks_all_checks):
             return
         kinds = [it.kind for it in program.attachments if it.kind in checking.needed_kinds()]
-        if job and not job.snapshot and not self.loaded.loading:
+        if job and not job.file and not self.loaded.loading:
             may_make_up = self.startup.run.seed is not None
             kinds += checking.runs(program, may_make_up)
             kinds += checking.compiles(explorer.lens) if self._asks_all_checks else []
             self._asks_all_checks = False
-        elif job and job.snapshot:
+        elif job and job.file:
             self._asks_all_checks = False
         self.shown_answers.add_for_checks(kinds)
         for kind in kinds if any(map(self.answers.allows_effects, runs)) else ():
@@ -332,7 +344,9 @@ class Session:
         loaded, startup = self.loaded, self.startup
         script = loaded.job.script if loaded.job else None
         wanted = startup.program or (script.stop_at if script else None)
-        index = find_program(loaded.programs, wanted) if wanted else 0
+        report = startup.report or self._opening_report()
+        leading = leading_program(loaded.programs, REPORTS[report].needs if report else "")
+        index = find_program(loaded.programs, wanted) if wanted else leading or 0
         is_streaming = script is not None and index is not None
         if script and script.stops_at_a_call:
             is_streaming, wanted = False, startup.program
@@ -348,7 +362,7 @@ class Session:
         if index is None and startup.program:
             self._refuse_program(startup.program)
         is_alone = len(loaded.programs) == 1 and self.workspace.page is None
-        if is_alone or startup.report or startup.keys or (wanted and index is not None):
+        if is_alone or report or startup.keys or (wanted and index is not None):
             self.show_program(index or 0)
         elif len(loaded.programs) > 1 and self.workspace.page is None:
             self.show_picker()
@@ -356,10 +370,19 @@ class Session:
             self.shown_answers.want(kind)
         if stopped is not None and loaded.programs[stopped].returned_nan:
             self._explain_nan()
-        if startup.report:
-            self.show_report(startup.report)
-            self._asks_all_checks = REPORTS[startup.report].is_of_checks
+        if report:
+            with self._refusable():
+                self.show_report(report)
+            self._asks_all_checks = REPORTS[report].is_of_checks
         self._pending_keys = list(startup.keys)
+
+    def _opening_report(self) -> str | None:
+        loaded, startup = self.loaded, self.startup
+        if not loaded.programs or loaded.old_target or startup.filter or startup.asked:
+            return None
+        return opening_report(
+            loaded.programs[find_program(loaded.programs, startup.program or "") or 0]
+        )
 
     def _explain_nan(self) -> None:
         if (kind := nan_report()) and (explain := REPORTS[kind].explain_nan):
@@ -397,12 +420,16 @@ class Session:
 
     def can_show(self, kind: str) -> bool:
         """A report on two programs needs both, unless a snapshot has its answer."""
-        program = self.loaded.program
-        is_saved = program is not None and attachments.find(program, REPORTS[kind].needs)
+        program, needs = self.loaded.program, REPORTS[kind].needs
+        is_saved = program is not None and attachments.find(program, needs)
+        if program and program.read_from:
+            return bool(is_saved) if needs else not lacking_for(kind, program)
         return kind != comparing_report() or bool(self.loaded.sides or is_saved)
 
     def show_report(self, kind: str) -> None:
-        if not self.can_show(kind):
+        if program := self.loaded.program:
+            check_held(kind, program)
+        if kind == comparing_report() and not self.can_show(kind):
             raise user_error(_NEEDS_TWO)
         self.workspace.open_page(ReportPage(kind, self.startup.by))
         self._prepare_for(kind)

@@ -19,6 +19,9 @@ _METADATA = re.compile(
 _NAME = re.compile(r"%([\w.$#-]+)")
 _REFERENCE = re.compile(r", (\w+)=(?:%?([\w.$-]+)(?=,|$)|\{(%?[A-Za-z_][\w.$%, -]*)\})")
 _CALLING = re.compile(r"calls|body|condition|to_apply|select|scatter|\w+_computations?")
+_OF_A_GPU = re.compile(
+    r"fingerprint_before_lhs|__cublas|__cudnn|__triton|operation_queue_id|kind=kInput"
+)
 _PHASE = re.compile(r"(.*)-(start|update|done)")
 _TABLES = ("FileNames", "FunctionNames", "FileLocations", "StackFrames")
 # What each of these does with its computations is known. They run whole, on arrays.
@@ -216,6 +219,22 @@ def _continued(line: str, lines: list[str], number: int) -> tuple[str, int]:
         depth += parts[-1].count("{") - parts[-1].count("}")
         number += 1
     return "".join(parts), number
+
+
+def donors(module: Module) -> list[int]:
+    """The numbers of the parameters that are donated, and that no output takes the place of."""
+    found = re.search(r"buffer_donor=\{((?: ?\(\d+, \{[\d,]*\}\),?)*)", module.lines[0])
+    return list(map(int, re.findall(r"\((\d{1,9}),", found[1]))) if found else []
+
+
+def backend_of(module: Module) -> str:
+    """By what only that backend writes. Before optimization nothing tells."""
+    sample = "\n".join([*module.lines[:200], *module.lines[-2000:]])
+    if re.search(r"[\d{]:T\(\d|tpu_custom_call", sample):
+        return "tpu"
+    if _OF_A_GPU.search(sample):
+        return "gpu"
+    return "cpu" if module.is_scheduled else "unknown"
 
 
 def aliases(module: Module) -> dict[int, int]:

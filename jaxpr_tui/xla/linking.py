@@ -45,10 +45,12 @@ class LinkedInstruction:
 class LinkedModule:
     """A computation that has several callers is listed under the first."""
 
-    def __init__(self, module: Module, program: Program, first_argument: int) -> None:
+    def __init__(
+        self, module: Module, program: Program, first_argument: int, table: PathTable | None = None
+    ) -> None:
         """`first_argument` is the first of the top level's binders that is no constant."""
         self.first_argument = first_argument
-        self.module, self.program, self.table = module, program, PathTable(program)
+        self.module, self.program, self.table = module, program, table or PathTable(program)
         self.rows: list[LinkedInstruction] = []
         self.by_name: dict[str, LinkedInstruction] = {}
         self.row_of: dict[Instruction, LinkedInstruction] = {}

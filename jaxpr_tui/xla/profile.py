@@ -186,6 +186,12 @@ def module_and_program(title: str) -> tuple[str, int | None]:
     return (found[1], int(found[2])) if found else (title, None)
 
 
+def event_name(operation: Operation) -> str:
+    """For its instruction where its module is not at hand. Empty if it names none."""
+    parts = operation.module, str(operation.program or ""), operation.instruction
+    return re.sub(r"[^\w.-]", "_", ".".join(filter(None, parts))) if operation.instruction else ""
+
+
 def within(profile: Profile, span: Interval) -> list[Activity]:
     return [it for it in profile.activities if span[0] <= it.start <= span[1]]
 

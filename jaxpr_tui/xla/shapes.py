@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 HOST = 5  # Its number as a memory space, and as the colour of a buffer.
@@ -76,6 +77,17 @@ def size_on_device(array: Array, backend: str) -> int:
 def elements_of(shape: str) -> list[str]:
     """Of a tuple, whose own elements may be tuples. Any other shape is its only one."""
     return split(shape[1:-1]) if shape.startswith("(") else [shape]
+
+
+def arrays_of_element(shape: str, index: str) -> slice:
+    """Where one element of a tuple lies among all its arrays."""
+    starts, position = _starts_of_elements(shape), next(iter(numbers_in(index)), 0)
+    return slice(*starts[position : position + 2]) if position + 1 < len(starts) else slice(0)
+
+
+@lru_cache(maxsize=64)
+def _starts_of_elements(shape: str) -> list[int]:
+    return list(accumulate((len(arrays_in(it)) for it in elements_of(shape)), initial=0))
 
 
 def split(text: str) -> list[str]:

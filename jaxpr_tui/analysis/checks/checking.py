@@ -8,10 +8,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from jaxpr_tui.analysis.checks.records import Check, Finding, Skipped
+from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Item
 from jaxpr_tui.extension.installed import CHECKS, QUESTIONS
-from jaxpr_tui.program import attachments, cancelling
+from jaxpr_tui.program import attachments, cancelling, read_files
 from jaxpr_tui.program.errors import suggestion, usage_error
 from jaxpr_tui.program.model import Frame, Program
 from jaxpr_tui.program.source_text import traced_line
@@ -176,9 +177,12 @@ def _without_echoes(findings: list[Finding]) -> list[Finding]:
 
 def _why_impossible(program: Program, check: Check) -> str:
     if program.failure:
-        return "Its trace failed."
-    failed = [name for name in ("lines", *check.relies_on) if name in program.failed_abilities]
-    return f"With this JAX, recording {failed[0]} does not work." if failed else ""
+        return "The file is not whole." if program.read_from else "Its trace failed."
+    if program.read_from and check.of_text is None:
+        return f"{read_files.noun(program)} does not say enough."
+    needed = (read_files.JAXPR, *(check.of_text or ())) if program.read_from else ()
+    missing = read_files.first_missing(program, needed or ("lines", *check.relies_on))
+    return read_files.why_missing(program, missing)[0] if missing else ""
 
 
 def _findings(lens: Lens, name: str, check: Check) -> list[Finding]:
@@ -187,9 +191,22 @@ def _findings(lens: Lens, name: str, check: Check) -> list[Finding]:
     found: list[Finding] | None = None if check.needs else memory.get(key)
     if found is None:
         named = (replace(it, check=name, kind=check.kind) for it in check.find(lens))
-        found = [it for it in _by_line(named) if not _is_ignored(lens.flat.program, it)]
+        if "lines" in lens.flat.program.failed_abilities:
+            found = [_at_its_variable(lens.flat, it) for it in named]
+        else:
+            found = [it for it in _by_line(named) if not _is_ignored(lens.flat.program, it)]
         memory[key] = found
     return found
+
+
+def _at_its_variable(flat: Flat, finding: Finding) -> Finding:
+    """Without lines, that is how it is found in the text."""
+    equation = flat.equation_at(finding.items[0]) if finding.items else None
+    if equation is None or not flat.results_of(equation):
+        return finding
+    name = flat.name(flat.results_of(equation)[0])
+    place = f"{name} = {flat.operation(equation).primitive}"
+    return replace(finding, message=f"At {place}: {finding.message}")
 
 
 def _by_line(findings: Iterable[Finding]) -> Iterator[Finding]:
@@ -252,4 +269,11 @@ def skipped_text(skipped: Iterable[Skipped]) -> str:
 
 
 def _names_text(names: list[str]) -> str:
-    return "anything" if len(names) == len(CHECKS) else ", ".join(names)
+    if len(names) == len(CHECKS):
+        return "anything"
+    is_most = len(names) > len(CHECKS) * 2 // 3
+    return (
+        f"all but {', '.join(it for it in CHECKS if it not in names)}"
+        if is_most
+        else ", ".join(names)
+    )

@@ -19,6 +19,9 @@ MOVES = frozenset(
 )
 COMPARISONS = frozenset({"eq", "ne", "lt", "le", "gt", "ge"})
 _MOST_STEPS = 200  # Of one walk.
+_OF_JAX = re.compile(
+    r"_(?!.*(?:step|loss|train|update|apply|forward|epoch|fn|fun))|threefry|gamma|poisson|multinomial"
+)
 _WRAPPERS = re.compile(r"cache_miss|ufunc\..*|")  # Of a function of JAX's that is jitted.
 
 
@@ -70,8 +73,15 @@ def own_frames(flat: Flat, equation: Equation) -> tuple[int, ...]:
 
 def is_users(flat: Flat, equation: Equation) -> bool:
     """Whether the user's own line has called JAX for it."""
+    if not has_lines(flat):
+        return call_of(flat, equation) == equation
     frames = frames_of(flat, equation)
     return bool(frames) and flat.provenance.is_users(flat.program.frames[frames[0]])
+
+
+def has_lines(flat: Flat) -> bool:
+    """A printed jaxpr often has none."""
+    return "lines" not in flat.program.failed_abilities
 
 
 def turn_of(flat: Flat, equation: Equation) -> int:
@@ -90,6 +100,10 @@ def function_called(flat: Flat, equation: Equation) -> str:
 
 def call_of(flat: Flat, equation: Equation) -> Equation:
     """The jitted function of JAX's that it lies in, or else itself."""
+    if not has_lines(flat):  # Those that draw numbers or choose have private names.
+        holders = [site.holder for site in flat.enclosing(flat.site_of(equation))]
+        own = [it for it in holders if _OF_JAX.match(flat.operation(it).summary)]
+        return own[-1] if own else equation
     while not own_frames(flat, equation) and flat.site_of(equation).call:
         equation = flat.site_of(equation).holder
     return equation

@@ -99,7 +99,10 @@ def param_changes(before: Sequence[Param], after: Sequence[Param]) -> Iterator[s
 def not_compared(old: Side, new: Side, unread_consts: Sequence[Value]) -> list[str]:
     """`unread_consts` are values of the new program."""
     notes = []
-    if unread_consts:
+    has_a_file = bool(old.program.read_from or new.program.read_from)
+    if has_a_file:
+        notes.append(_not_in_a_file(old, new))
+    elif unread_consts:
         names = _some([binder_text(new.flat, value) for value in unread_consts])
         notes.append(
             f"the elements of {counted(len(unread_consts), 'const')}, which a tracer, a Ref or a "
@@ -107,6 +110,8 @@ def not_compared(old: Side, new: Side, unread_consts: Sequence[Value]) -> list[s
         )
     for side in (old, new):
         notes += _unread(side)
+    if has_a_file:
+        return list(dict.fromkeys(filter(None, notes)))
     if not old.terms.has_details:
         notes.append(
             "contexts, the jit's shardings and options, the last digits of consts, and params "
@@ -123,6 +128,16 @@ def not_compared(old: Side, new: Side, unread_consts: Sequence[Value]) -> list[s
     return list(dict.fromkeys(notes))
 
 
+def _not_in_a_file(old: Side, new: Side) -> str:
+    """Two texts can be compared whole, unless they have consts."""
+    parts = []
+    if any(body.const_previews for side in (old, new) for body in side.program.bodies):
+        parts.append("the elements of consts")
+    if bool(old.program.read_from) != bool(new.program.read_from):
+        parts += ["weak types", "contexts", "the params that JAX does not print"]
+    return f"{', '.join(parts)}: the file does not hold them" if parts else ""
+
+
 def _unread(side: Side) -> Iterator[str]:
     program = side.program
     parts: dict[str, dict[str, None]] = {}
@@ -137,7 +152,7 @@ def _unread(side: Side) -> Iterator[str]:
     if any(UNKNOWN in aval.text or UNKNOWN in aval.placement_text for aval in program.avals):
         yield "the avals that could not be described"
     if program.failure:
-        yield "whatever a failed trace did not reach"
+        yield "what is cut off" if program.read_from else "whatever a failed trace did not reach"
 
 
 def _some(texts: Sequence[str], separator: str = ", ") -> str:

@@ -15,6 +15,9 @@ from jaxpr_tui.program.table import Table
 _ParamName = tuple[str, str]  # A primitive, and one of its params.
 
 
+_LEFT_OUT = {"None", "()"}  # Some of the printer's rules leave these out.
+
+
 class Terms(NamedTuple):
     """What both programs have recorded in the same way."""
 
@@ -130,6 +133,8 @@ def _compared_parts(body: Body) -> tuple[object, ...]:
 
 
 def _terms(old: Program, new: Program) -> Terms:
+    if old.read_from or new.read_from:
+        return Terms(old.read_from == new.read_from, True, frozenset(), _unprinted(old, new), False)
     has_details = bool(old.python_version and new.python_version)
     is_same_jax = old.jax_version == new.jax_version
     has_digests = has_details and is_same_jax and old.python_version == new.python_version
@@ -151,6 +156,22 @@ def _terms(old: Program, new: Program) -> Terms:
     are_known = has_details and all(it.contents is not None or it.digest for it in literals)
     shared = frozenset(settings[0] & settings[1])
     return Terms(has_digests, has_details, shared, frozenset(skipped), are_known)
+
+
+def _unprinted(old: Program, new: Program) -> frozenset[_ParamName]:
+    """Of a trace, the params that JAX's printer leaves out, or writes in other words."""
+    if bool(old.read_from) == bool(new.read_from):
+        return frozenset()
+    traced, printed = (new, old) if old.read_from else (old, new)
+    own, theirs = _texts(traced), _texts(printed)
+    inexact = {(it.primitive, p.name) for it in traced.operations for p in it.params if p.digest}
+    unlike = {name for name in inexact if own[name] != theirs.get(name)}
+    sparse = {
+        name
+        for name, texts in own.items()
+        if texts & _LEFT_OUT and not texts <= theirs.get(name, set())
+    }
+    return frozenset({*unlike, *sparse, *(own.keys() ^ theirs.keys())})
 
 
 def _texts(program: Program) -> defaultdict[_ParamName, set[str]]:

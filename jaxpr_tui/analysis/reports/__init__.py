@@ -21,7 +21,10 @@ from jaxpr_tui.analysis.reports import (
 from jaxpr_tui.analysis.reports.table import Report
 from jaxpr_tui.extension.declarations import ReportKind
 from jaxpr_tui.extension.installed import QUESTIONS, Extended, features
-from jaxpr_tui.program.errors import suggestion, usage_error
+from jaxpr_tui.program import attachments, read_files
+from jaxpr_tui.program.errors import suggestion, usage_error, user_error
+from jaxpr_tui.program.model import Program
+from jaxpr_tui.program.read_files import CALLS, JAXPR
 
 
 def _under(topic: str, **kinds: ReportKind) -> dict[str, ReportKind]:
@@ -48,8 +51,11 @@ _OF_THE_JAXPR = {
             "Which input gets no gradient?",
             caveat=gradients.CAVEAT,
             relies_on=("gradients",),
+            needs_of_a_file=("gradients",),
         ),
-        casts=ReportKind(casts.casts, "Where does a dtype change, and why?"),
+        casts=ReportKind(
+            casts.casts, "Where does a dtype change, and why?", needs_of_a_file=(JAXPR, CALLS)
+        ),
     ),
     **_under(
         "Will it fit?",
@@ -57,6 +63,7 @@ _OF_THE_JAXPR = {
             memory.memory,
             "What takes the memory, by an estimate?",
             plot="live",
+            needs_of_a_file=(JAXPR,),
             measure="bytes",
         ),
         residuals=ReportKind(
@@ -64,11 +71,16 @@ _OF_THE_JAXPR = {
             "What is kept for the backward pass?",
             measure="bytes",
             relies_on=("scopes",),
+            needs_of_a_file=(JAXPR, "scopes"),
         ),
     ),
     # The page of `memory` leads with this one, so the menu leaves it out.
     "peak": ReportKind(
-        memory.peak, "Which lines hold the estimated peak?", measure="bytes", is_in_menu=False
+        memory.peak,
+        "Which lines hold the estimated peak?",
+        measure="bytes",
+        is_in_menu=False,
+        needs_of_a_file=(JAXPR,),
     ),
     **_under(
         "Why is it slow?",
@@ -76,10 +88,22 @@ _OF_THE_JAXPR = {
     ),
     **_under(
         "What is it made of?",
-        lines=ReportKind(counts.lines, "Which lines make the program so long?"),
+        lines=ReportKind(
+            counts.lines, "Which lines make the program so long?", needs_of_a_file=("lines",)
+        ),
         primitives=ReportKind(counts.primitives, "Which primitives is it made of?"),
-        consts=ReportKind(consts.consts, "Which arrays were captured by closure?", measure="bytes"),
-        dead=ReportKind(counts.dead, "What is computed for nothing?", relies_on=("dead code",)),
+        consts=ReportKind(
+            consts.consts,
+            "Which arrays were captured by closure?",
+            measure="bytes",
+            needs_of_a_file=(JAXPR,),
+        ),
+        dead=ReportKind(
+            counts.dead,
+            "What is computed for nothing?",
+            relies_on=("dead code",),
+            needs_of_a_file=("dead code",),
+        ),
         ssa=ReportKind(counts.ssa, "Is every variable bound exactly once?"),
     ),
 }
@@ -121,6 +145,29 @@ def doubts_of(kind: str, lens: Lens, report: Report) -> list[Doubt]:
     if (remark := lens.flat.program.remark) and REPORTS[kind].measure not in ("count", "error"):
         doubts.append(Doubt(f"It was {remark}.", "Put a jit around the transform.", True))
     return doubts
+
+
+def opening_report(program: Program) -> str | None:
+    """The one that a file of its kind is opened for."""
+    for name, kind in REPORTS.items() if program.read_from else ():
+        answer = attachments.find(program, kind.needs)
+        if kind.opens == program.read_from and answer and not answer.error:
+            return name
+    return None
+
+
+def lacking_for(kind: str, program: Program) -> str:
+    """What a file does not hold, of all that this report needs."""
+    needs = REPORTS[kind].needs_of_a_file if program.read_from else ()
+    return read_files.first_missing(program, needs)
+
+
+def check_held(kind: str, program: Program) -> None:
+    if lacking := lacking_for(kind, program):
+        cause, step = read_files.why_missing(program, lacking)
+        if lacking == JAXPR and REPORTS[kind].measure == "bytes":
+            step = " ".join(filter(None, (it.caveats.get(kind) for it in features()))) or step
+        raise user_error(f"{cause} So there is no {kind} report.", step)
 
 
 def check_kind(kind: str) -> None:

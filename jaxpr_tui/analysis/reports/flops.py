@@ -116,16 +116,18 @@ def _flops(flat: Flat, equation: Equation) -> int | None:
 
 
 def _is_while(flat: Flat, site: Site) -> bool:
-    return any(
-        other.call and other.call.kind == "predicate" for other in flat.bodies_of[site.holder]
-    )
+    """One whose number of iterations is not known. HLO often tells it."""
+    calls = [other.call for other in flat.bodies_of[site.holder] if other.call]
+    return any(call.kind == "predicate" for call in calls) and calls[-1].trips is None
 
 
 def _own_runs(flat: Flat, site: Site) -> int | None:
     assert site.call is not None
     if site.call.kind == "aside":
         return 0
-    return 1 if _is_while(flat, site) else product(site.call.trips, site.call.shards)
+    if _is_while(flat, site) or site.call.kind == "predicate":
+        return 1
+    return product(site.call.trips, site.call.shards)
 
 
 def _runs(flat: Flat, once: dict[Equation, int | None]) -> list[int | None]:

@@ -21,6 +21,7 @@ from jaxpr_tui.analysis.reports import findings, flops, memory
 from jaxpr_tui.analysis.reports.gradients import is_recorded
 from jaxpr_tui.analysis.reports.table import Fact, Figure, Report, ReportRow, grouped, total
 from jaxpr_tui.extension.installed import CHECKS
+from jaxpr_tui.program import read_files
 from jaxpr_tui.program.text import amount_text, counted, flops_text, size_text
 
 _PASSES = ("forward", "backward", "rest")
@@ -45,11 +46,15 @@ def overview(lens: Lens) -> Report:
     dearest = sorted(costs, key=lambda equation: -(costs[equation] or 0))
     facts.append(Fact("FLOPs", flops_text(arithmetic) + _doubts(lens), items=dearest))
     facts += _busiest(flat, costs)
-    facts += _peak_facts(lens, peak)
+    has_peak = read_files.JAXPR not in flat.program.failed_abilities
+    facts += _peak_facts(lens, peak) if has_peak else []
     facts += _pass_facts(flat, shares, dearest)
     facts += _input_facts(flat, inputs)
     fields: dict[str, Figure] = {"equations": lens.count(), "parameters": count}
-    fields |= {"flops": arithmetic, "peak": peak.known_total if peak.is_complete else None}
+    fields |= {
+        "flops": arithmetic,
+        "peak": peak.known_total if has_peak and peak.is_complete else None,
+    }
     if devices(lens).number != 1:
         fields |= {"devices": devices(lens).number, "peak_per_device": peak.per_device}
     fields |= {"inputs": inputs, "passes": shares}

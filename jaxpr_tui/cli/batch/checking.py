@@ -94,7 +94,7 @@ class _Checking:
 
     def _answered(self, index: int, program: Program) -> Program:
         """The findings of each answer are printed before the next is waited for."""
-        if self._job.snapshot:
+        if self._job.file:
             return program
         options, lens = self._options, self._check(index, program)
         for kind in checking.questions(lens, options.startup.run.seed is not None, options.ignored):
@@ -113,6 +113,8 @@ class _Checking:
         for finding in found.findings:
             # One without equations is about its function, and not about its line.
             whose = "" if finding.items else program.name
+            if program.read_from and finding.frame is None:
+                whose = f"{index} {finding.items[:1]}"
             key = finding.check, whose, source_of(program, finding.frame)
             is_new = key not in self._findings
             if is_new or self._results[self._findings[key][0]][0].name == program.name:

@@ -9,8 +9,14 @@ from jaxpr_tui.analysis.checks import checking
 from jaxpr_tui.analysis.doubts import Doubt
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.matching import matched
-from jaxpr_tui.analysis.program_names import choose_program, find_program, labels, stopped_program
-from jaxpr_tui.analysis.reports import REPORTS, nan_report
+from jaxpr_tui.analysis.program_names import (
+    choose_program,
+    find_program,
+    labels,
+    leading_program,
+    stopped_program,
+)
+from jaxpr_tui.analysis.reports import REPORTS, nan_report, opening_report
 from jaxpr_tui.cli.batch import guarding, saving
 from jaxpr_tui.cli.batch.sources import Source, source_of
 from jaxpr_tui.control.options import Options
@@ -21,7 +27,7 @@ from jaxpr_tui.output.writers import Shown, Writer, writer_for
 from jaxpr_tui.program import attachments
 from jaxpr_tui.program.errors import UserError, usage_error, user_error
 from jaxpr_tui.program.model import Failure, Program, Recording
-from jaxpr_tui.program.text import escape_controls
+from jaxpr_tui.program.text import counted, escape_controls
 from jaxpr_tui.render import runs
 
 
@@ -38,8 +44,11 @@ def write(options: Options, source: Source) -> int:
     source.tell()
     recording, writer = source.recording, writer_for(options.format, not options.no_source)
     guarding.check_primitives(options, [recording])
+    source.report = source.report or _opening_report(options, recording)
     kind = source.report or _report_for_nan(options, recording, writer)
-    indexes = _chosen(options, recording, kind is not None, writer)
+    indexes = _leading(options, recording, kind, writer) or _chosen(
+        options, recording, kind is not None, writer
+    )
     failures: list[Failure] = []
     programs = [_answered(options, source, index, failures) for index in indexes]
     saving.save(options, recording, programs)
@@ -77,6 +86,27 @@ def _report_for_nan(options: Options, recording: Recording, writer: Writer) -> s
     wants_program = options.writes_to_stdout and not writer.is_shared
     counts_matches = options.bound and options.startup.filter
     return nan_report() if has_nan and not (wants_program or counts_matches) else None
+
+
+def _opening_report(options: Options, recording: Recording) -> str | None:
+    startup, programs = options.startup, recording.programs
+    if options.writes_to_stdout or options.output or options.bound or startup.filter:
+        return None
+    return opening_report(programs[find_program(programs, startup.program or "") or 0])
+
+
+def _leading(options: Options, recording: Recording, kind: str | None, writer: Writer) -> list[int]:
+    """A dump has many small modules beside the one that matters. A guard must name its own."""
+    programs, needs = recording.programs, REPORTS[kind].needs if kind else ""
+    index = leading_program(programs, needs)
+    if index is None or options.startup.program or not (kind or writer.has_tree):
+        return []
+    if programs[1:] and kind != opening_report(programs[index]):
+        if options.is_guard:
+            return []
+        others = counted(len(programs) - 1, "other")
+        remark(f"jaxpr-tui: This is {labels(programs)[index]}. --program chooses among {others}.")
+    return [index]
 
 
 def _chosen(options: Options, recording: Recording, is_report: bool, writer: Writer) -> list[int]:
@@ -126,8 +156,8 @@ def _answered(options: Options, source: Source, index: int, failures: list[Failu
         if kind not in for_reports and (remarks := QUESTIONS[kind].remarks):
             for sentence in remarks(attachments.unpack(answer)):
                 remark(f"jaxpr-tui: {sentence}")
-    is_snapshot = options.job is not None and options.job.snapshot is not None
-    if any(report.is_of_checks for report in reports) and not is_snapshot:
+    is_file = options.job is not None and options.job.file is not None
+    if any(report.is_of_checks for report in reports) and not is_file:
         for kind in checking.questions(Lens.of(program), options.startup.run.seed is not None):
             program = attachments.attached(program, source.answer(index, kind))
     return program

@@ -64,6 +64,8 @@ class Source:
             cause, advice = runs.NOTHING_CAUGHT
             raise UserError(recording.failure or Failure(" ".join([cause, *unlisted]), advice))
         notices = [notice for program in recording.programs for notice in program.notices]
+        cut = (it.failure.message for it in recording.programs if it.failure and it.read_from)
+        notices += [f"{message} What is there is opened as partial." for message in cut]
         if assumed := ", ".join(recording.programs[0].assumed):
             notices.append(f"f32[3] is assumed for {assumed}. Give ARGs for the real shapes.")
         for notice in dict.fromkeys([*notices, *unlisted, *self._refusals]):

@@ -95,7 +95,7 @@ def _target_job(given: Namespace, directory: str | None) -> Job:
             f"--stop-at and --call apply to a script, and {shlex.quote(word)} is none.",
             "A script is a path that ends in .py, or -m MODULE.",
         )
-    return tracing_options.target_or_snapshot(word, arguments, given, directory)
+    return tracing_options.target_or_file(word, arguments, given, directory)
 
 
 def main(options: Options) -> int:

@@ -37,7 +37,7 @@ def read(words: Sequence[str], directory: str | None) -> Options:
 
     def job_of(word: str) -> Job:
         traced = tracing_options.target_job(word, given.words[2:], given, directory)
-        return tracing_options.snapshot_job(word, directory) or traced
+        return tracing_options.file_job(word, directory) or traced
 
     old, new = with_checkouts(*map(job_of, given.words[:2]))
     report, asks = _read_comparing(given, old, new)
@@ -62,9 +62,9 @@ def _read_comparing(
     runs_both = kind is not None and report == kind
     if given.output is not None and not runs_both:
         raise usage_error("Under diff, -o saves a comparison of numbers.", "Add --values.")
-    if runs_both and (saved := old.snapshot or new.snapshot):
+    if runs_both and (saved := old.file or new.file):
         raise usage_error(
-            f"{saved.path} is a snapshot, which has neither the code nor the inputs to run.",
+            f"{saved.path} is a file, which has neither the code nor the inputs to run.",
             "Name two targets. git worktree gives the old code a directory of its own.",
         )
     return report, tuple((it.sets, found[it]) for it in used if it.sets)

@@ -1,4 +1,4 @@
-"""`jaxpr-tui TARGET`: a function, or a snapshot."""
+"""`jaxpr-tui TARGET`: a function, or a file that holds its program."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from jaxpr_tui.cli.reading.parser import Parser
 from jaxpr_tui.control.options import Options
 
 USAGE = """\
-jaxpr-tui TARGET [ARG ...]      explore a function, or a saved .jaxprz file
+jaxpr-tui TARGET [ARG ...]      explore a function
+       jaxpr-tui FILE|FOLDER|-         open a jaxpr, HLO, profile or snapshot
        jaxpr-tui run SCRIPT|-m MODULE  catch the programs that a script traces
        jaxpr-tui check TARGET|SCRIPT   find what is wrong, also with no error
        jaxpr-tui diff OLD NEW [ARG ...]
@@ -47,7 +48,7 @@ def read(words: Sequence[str], directory: str | None) -> Options:
     given = parser.read(words)
     parser.require(given.words, least=1)
     word, *arguments = given.words
-    job = tracing_options.target_or_snapshot(word, arguments, given, directory)
+    job = tracing_options.target_or_file(word, arguments, given, directory)
     return tracing_options.options_of(given, words, job)
 
 

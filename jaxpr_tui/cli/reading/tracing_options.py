@@ -15,10 +15,11 @@ from jaxpr_tui.cli.reading.groups import FORMATS
 from jaxpr_tui.control.options import Options
 from jaxpr_tui.extension import installed
 from jaxpr_tui.extension.declarations import Option
-from jaxpr_tui.program import gpus, snapshot, transforms
+from jaxpr_tui.loading.files import contents
+from jaxpr_tui.program import gpus, transforms
 from jaxpr_tui.program.arguments import rejoined
 from jaxpr_tui.program.errors import usage_error, user_error
-from jaxpr_tui.protocol.job import Job, Script, Snapshot, Target
+from jaxpr_tui.protocol.job import File, Job, Script, Target
 from jaxpr_tui.protocol.messages import RunOptions
 from jaxpr_tui.view.input import keys
 from jaxpr_tui.view.startup import StartupOptions
@@ -41,19 +42,19 @@ def target_job(word: str, arguments: Sequence[str], given: Namespace, directory:
     return job
 
 
-def snapshot_job(word: str, directory: str | None) -> Job | None:
-    """None unless the word names a snapshot."""
-    path = os.path.join(directory or "", word)
-    return Job(Snapshot(path)) if snapshot.looks_like_one(path) else None
+def file_job(word: str, directory: str | None) -> Job | None:
+    """None unless the word names a file to read, or a folder of them."""
+    path = word if word == contents.STDIN else os.path.join(directory or "", word)
+    return Job(File(path)) if word and contents.names_a_file(path) else None
 
 
-def target_or_snapshot(
+def target_or_file(
     word: str, arguments: Sequence[str], given: Namespace, directory: str | None
 ) -> Job:
-    job, saved = target_job(word, arguments, given, directory), snapshot_job(word, directory)
+    job, saved = target_job(word, arguments, given, directory), file_job(word, directory)
     if saved and job != Job(Target(word), directory=directory):
         raise usage_error(
-            f"{word} is a snapshot, which is traced already.",
+            f"{word} is a file, whose program is traced already.",
             "Leave out the ARGs and the options for tracing.",
         )
     return saved or job
@@ -131,8 +132,8 @@ def _check_printed_answer(options: Options, printing: Option) -> None:
 
 
 def _check_filter(startup: StartupOptions, job: Job) -> None:
-    """Before anything is traced, unless keys or a snapshot may bring the answer that it needs."""
-    if startup.keys or job.snapshot:
+    """Before anything is traced, unless keys or a file may bring the answer that it needs."""
+    if startup.keys or job.file:
         return
     reports = [startup.report, nan_report() if job.script and job.script.stop_at_nan else None]
     answered = [*startup.asked, *(REPORTS[kind].needs for kind in reports if kind)]

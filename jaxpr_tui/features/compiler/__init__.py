@@ -32,6 +32,7 @@ _HLO = QuestionKind(
     shareable=part("record.sharing:shareable"),
     self_check=part("child.self_check:links_hlo"),
     saved_by="--hlo",
+    from_file=part("record.from_file:record"),
     overlay=part("render.notes:OVERLAY"),
 )
 _ESTIMATE = "The buffers report has XLA's own figure."

@@ -14,6 +14,7 @@ _TIME = QuestionKind(
     self_check=part("child.self_check:times_a_product"),
     saved_by="--report time",
     runs=True,
+    from_file=part("record.from_file:record"),
     overlay=part("render.shares:OVERLAY"),
 )
 _REPORT = ReportKind(
@@ -27,6 +28,7 @@ _REPORT = ReportKind(
     measure="seconds",
     before="flops",
     is_always_whole=True,
+    opens="profile",
 )
 _SHARE = "After the time report: its share of the time, ≤ if its kernel is shared"
 

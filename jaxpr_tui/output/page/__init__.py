@@ -13,6 +13,7 @@ from jaxpr_tui.analysis.numbers import Item, Row
 from jaxpr_tui.output.page import styles
 from jaxpr_tui.output.page.tree_data import TreeData
 from jaxpr_tui.output.sections import Paragraph, Section
+from jaxpr_tui.program import read_files
 from jaxpr_tui.program.errors import describe, user_error
 from jaxpr_tui.program.limits import MAX_PAGE_ENTRIES, MAX_PAGE_EQUATIONS
 from jaxpr_tui.program.text import counted, escape_controls
@@ -117,7 +118,7 @@ def _header(name: str, listing: Listing | None) -> str:
     facts, notes, toggle = "", [], ""
     if listing:
         whole, program = _whole(listing), listing.lens.flat.program
-        version = [Span(f"JAX {program.jax_version}", "dim")]
+        version = [Span(read_files.origin(program), "dim")]
         parts = state(whole._replace(matches=None, zoom=None)), version
         sizes = "".join(
             f'<span class="{name}">{_spans(counts(whole.lens.with_dce(dce)))}</span>'

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxpr_tui.program import summaries
 from jaxpr_tui.program.errors import short_path
 from jaxpr_tui.program.limits import MAX_PARAM_TEXT
 from jaxpr_tui.program.model import Call, Operation, Param
@@ -19,13 +20,6 @@ from jaxpr_tui.tracing.jax_compat import jaxprs, kernels, products, wrappers
 from jaxpr_tui.tracing.jax_compat.avals import describe_aval, unknown
 from jaxpr_tui.tracing.python import objects, private_strings
 from jaxpr_tui.tracing.python.objects import is_a
-
-_INLINE = (
-    *("length", "axes", "axis", "axis_name", "dimension", "dimensions", "permutation", "y", "k"),
-    *("broadcast_dimensions", "sizes", "slice_sizes", "window_dimensions", "window_strides", "fmt"),
-)
-_SHORTER = {"broadcast_dimensions": "dims", "dimensions": "dims", "window_dimensions": "window"}
-
 
 _NAMES = re.compile(r"ax[ie]s|platforms|^(name|class)$")
 
@@ -79,8 +73,7 @@ def describe_operation(
     try:
         operation = products.with_cost(operation, equation)
         if name == "dot_general":
-            contracted, batched = params["dimension_numbers"]
-            note = f"contracts {_axis_pairs(*contracted)}; batches {_axis_pairs(*batched)}"
+            note = summaries.about_axes(params["dimension_numbers"])
             described["dimension_numbers"] = described["dimension_numbers"]._replace(note=note)
         if name == "pallas_call":
             note = kernels.blocks(params["grid_mapping"])[:MAX_PARAM_TEXT]
@@ -132,37 +125,11 @@ def _is_exact(value: Any, depth: int = 4) -> bool:
     return is_number or is_a(value, np.dtype, np.integer, enum.Enum) or jaxprs.is_jaxpr(value)
 
 
-def _axis_pairs(left: Any, right: Any) -> str:
-    pairs = [f"lhs axis {a} with rhs axis {b}" for a, b in zip(left, right, strict=True)]
-    return ", ".join(pairs) or "no axes"
-
-
 def _summary(
     name: str, params: dict[str, Any], described: dict[str, Param], calls: tuple[Call, ...]
 ) -> str:
-    if name == "dot_general":
-        pairs = zip(("sum", "batch"), params["dimension_numbers"], strict=True)
-        return " ".join(
-            f"{label}={','.join(map(str, left))}·{','.join(map(str, right))}"
-            for label, (left, right) in pairs
-            if len(left)
-        )
-    if name == "slice" and {"start_indices", "limit_indices"} <= params.keys():
-        strides = params.get("strides") or [1] * len(params["start_indices"])
-        bounds = zip(params["start_indices"], params["limit_indices"], strides, strict=True)
-        return ",".join(f"{a}:{b}" + (f":{step}" if step != 1 else "") for a, b, step in bounds)
     if name == "convert_element_type" and "new_dtype" in params:
         return str(describe_aval(jax.core.ShapedArray((), params["new_dtype"])).dtype)
     if name == "pallas_call" and "grid_mapping" in params:
-        return kernels.summary(params["grid_mapping"])[:200]
-    words = [described[key].text for key in ("class", "name") if is_a(params.get(key), str)]
-    if not words and len(calls) == 1 and calls[0].kind == "call" and calls[0].label != "body":
-        words = [calls[0].label]
-    for key in filter(params.__contains__, _INLINE):
-        text = described[key].text
-        if text not in ("None", "()"):
-            compact = text if is_a(params[key], str) else text.replace(" ", "")
-            words.append(f"{_SHORTER.get(key, key)}={compact}")
-    if params.get("reverse") is True:
-        words.append("reverse")
-    return " ".join(words)[:200]
+        return kernels.summary(params["grid_mapping"])[: summaries.LONGEST]
+    return summaries.summary(name, params, described, calls)

@@ -16,8 +16,8 @@ from jaxpr_tui.view.session import Session
 def _job(session: Session) -> Job:
     if session.cannot_retrace or (job := session.loaded.job) is None:
         raise user_error(session.cannot_retrace or "This slide has no program.")
-    if job.snapshot:
-        raise user_error("A snapshot holds no code, so it cannot be traced again.")
+    if job.file:
+        raise user_error("A file holds no code, so it cannot be traced again.")
     return job
 
 

@@ -6,6 +6,7 @@ import time
 
 from jaxpr_tui.analysis.program_names import labels
 from jaxpr_tui.extension.installed import QUESTIONS
+from jaxpr_tui.program import read_files
 from jaxpr_tui.program.captions import Caption
 from jaxpr_tui.program.errors import describe
 from jaxpr_tui.program.model import Failure
@@ -69,7 +70,7 @@ def header(session: Session, width: int) -> list[Line]:
         facts.append([Span(f"described {gpus.text}", "heading")] if gpus else [])
         facts.append(counts(explorer.lens))
     if explorer and cells(title) + width_of(joined(facts, DOT)) + 20 < width:
-        facts.append([Span(f"JAX {explorer.program.jax_version}", "dim")])
+        facts.append([Span(read_files.origin(explorer.program), "dim")])
     command = [Span(f" {title}", "strong")]
     if not session.cannot_retrace and width_of(command + joined(facts, DOT)) + 16 < width:
         command.insert(0, Span(" jaxpr-tui", "dim"))

@@ -63,7 +63,7 @@ class Picker(Page):
             if number not in self._facts or self._facts[number][0] is not program.bodies:
                 size = expanded_size(program.bodies, program.operations)[0]
                 self._facts[number] = program.bodies, size, runs.signature(program)
-        if self._leads and self.size:
+        if self._leads and self.size and not self._loaded.programs[0].read_from:
             self.cursor = self._order().index(max(range(self.size), key=self._weight))
         super().fit(width, height)
 

@@ -12,9 +12,10 @@ from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.matching import with_frame
 from jaxpr_tui.analysis.numbers import Equation
+from jaxpr_tui.program import read_files
 from jaxpr_tui.program.model import Frame, Program
 from jaxpr_tui.program.source_text import lines_of, traced_text
-from jaxpr_tui.render.code import NO_FRAME, code_line, with_margin
+from jaxpr_tui.render.code import code_line, with_margin
 from jaxpr_tui.render.listing import Matches
 from jaxpr_tui.render.spans import SPACE, Click, Line, Span, paragraphs, rule
 from jaxpr_tui.view.panes.base import Pane, Viewport
@@ -119,7 +120,9 @@ class SourcePane(Pane):
         self._level = max(0, min(level, len(self._frames) - 1))
         if not self._frames:
             self._text = ""
-            self._remark = "There is no equation here." if self._followed == (None,) else NO_FRAME
+            self._remark = read_files.why_no_line(program)
+            if self._followed == (None,):
+                self._remark = "There is no equation here."
             self.jump_to(0)
             return
         frame = self._frames[self._level]

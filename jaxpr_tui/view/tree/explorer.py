@@ -15,7 +15,7 @@ from jaxpr_tui.analysis.masks import Mask
 from jaxpr_tui.analysis.matching import search, typos
 from jaxpr_tui.analysis.numbers import Equation, Item, Row, Value
 from jaxpr_tui.analysis.query import added_terms
-from jaxpr_tui.program import attachments
+from jaxpr_tui.program import attachments, read_files
 from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.program.limits import SMALL_PROGRAM
 from jaxpr_tui.program.model import Attachment, Frame, Program
@@ -66,7 +66,7 @@ class Explorer:
         self.is_unwrapping = False
         self.history = History()
         self._before_search: _BeforeSearch | None = None
-        if program.failure and self.outline.size:
+        if program.failure and self.outline.size and not program.read_from:
             self.tree.reveal(Row(self.outline.size - 1))
             for item in reversed(self.flat.suspects):
                 self.go_to(item)
@@ -226,6 +226,8 @@ class Explorer:
     def toggle_dce(self) -> None:
         if self.program.failure:
             raise user_error("DCE is off: a partial program has no outputs to start from.")
+        if not self.dead.known and self.program.read_from:
+            raise user_error("DCE is for a jaxpr, and XLA has removed the dead code of its HLO.")
         if not self.dead.known:
             raise user_error("JAX gave no verdict on this program's dead code.")
         self.apply_filters(not self.lens.dce)
@@ -420,7 +422,8 @@ class Explorer:
         name, stack = self.flat.name(value), layers(self.flat, value)
         self.is_unwrapping = True
         if not stack:
-            raise user_error(f"No tracer was recorded for {name}.")
+            cause = read_files.without_tracers(self.program)
+            raise user_error(cause or f"No tracer was recorded for {name}.")
         depth = self.unwrapped.get(value, 0) + step
         self.unwrapped = {**self.unwrapped, value: max(0, min(depth, len(stack) - 1))}
         if depth >= len(stack):

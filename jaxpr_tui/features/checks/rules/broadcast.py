@@ -40,7 +40,7 @@ def find(lens: Lens) -> Iterator[Finding]:
     for equation in walking.equations_of(flat, {*_PAIRING, "jit", "pjit"}):
         is_function = equation in flat.bodies_of
         meeting = _in_a_function(flat, equation) if is_function else _in_an_operator(flat, equation)
-        if meeting is None or flat.is_backward(equation) or not walking.own_frames(flat, equation):
+        if meeting is None or flat.is_backward(equation) or not _is_written(flat, equation):
             continue
         column, axis, vector = meeting
         origin = _accidental_origin(flat, column, axis)
@@ -48,6 +48,13 @@ def find(lens: Lens) -> Iterator[Finding]:
             continue
         if walking.matters(lens, equation) and _was_written_with_a_square(flat, equation):
             yield _finding(flat, equation, column, vector, origin)
+
+
+def _is_written(flat: Flat, equation: Equation) -> bool:
+    """And not made inside a function of JAX's."""
+    if walking.has_lines(flat):
+        return bool(walking.own_frames(flat, equation))
+    return walking.is_users(flat, equation)
 
 
 def _has_a_column(shape: tuple[int | str, ...]) -> bool:
@@ -198,5 +205,6 @@ CHECK = Check(
     f_args = (jnp.ones((4, 1)), jnp.ones((32, 4)), jnp.ones(32))
     """,
     find=find,
+    of_text=(),
     relies_on=("scopes", "dead code"),
 )

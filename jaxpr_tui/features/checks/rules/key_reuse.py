@@ -13,6 +13,7 @@ from jaxpr_tui.analysis.slices import Dependencies
 from jaxpr_tui.features.checks.analysis import keys
 from jaxpr_tui.features.checks.analysis.keys import KeyUse
 from jaxpr_tui.program.model import Frame
+from jaxpr_tui.program.number_types import significant_bits
 
 _MOST_PAIRS = 30  # Of lines, for each of which the whole program may be searched.
 # Diffrax derives the same path from one key at every step, as it must.
@@ -23,14 +24,14 @@ def find(lens: Lens) -> Iterator[Finding]:
     flat, seen = lens.flat, set[object]()
     dependencies: Dependencies | None = None
     for earlier, later in keys.repeated_uses(lens):
-        lines = frozenset(_users_frames(flat, it.equation) for it in (earlier, later))
+        lines = frozenset(_place(flat, it.equation) for it in (earlier, later))
         if lines in seen or len(seen) >= _MOST_PAIRS or _redraws_on_purpose(flat, later.equation):
             continue
         if (loop := keys.loop_between(earlier, later)) is not None:
             if walking.is_users(flat, loop):
                 seen.add(lines)
                 yield _in_a_loop(flat, earlier.equation, later.equation, loop)
-        elif _is_users_doing(flat, earlier.equation, later.equation):
+        elif _is_users_doing(lens, earlier.equation, later.equation):
             seen.add(lines)
             dependencies = dependencies or Dependencies(flat)
             if not _only_one_is_chosen(dependencies, earlier.equation, later.equation):
@@ -79,17 +80,46 @@ def _users_frames(flat: Flat, equation: Equation) -> tuple[Frame, ...]:
     return tuple(filter(flat.provenance.is_users, flat.provenance.frames(flat.stacks[equation])))
 
 
-def _is_users_doing(flat: Flat, earlier: Equation, later: Equation) -> bool:
+def _place(flat: Flat, equation: Equation) -> object:
+    if walking.has_lines(flat):
+        return _users_frames(flat, equation)
+    return walking.call_of(flat, equation)
+
+
+def _may_hide_a_gradient(lens: Lens) -> bool:
+    """Without name stacks, all that shows of a `grad` is the value that it drops."""
+    flat = lens.flat
+    if "scopes" not in flat.program.failed_abilities:
+        return False
+    avals = flat.program.avals
+    dropped = (
+        avals[k]
+        for it in flat.program.bodies
+        for name, k in zip(it.names, it.avals, strict=True)
+        if name == "_"
+    )
+    return any(aval.shape == () and significant_bits(aval.dtype) for aval in dropped)
+
+
+def _unsure(lens: Lens) -> str:
+    if lens.derived(_may_hide_a_gradient) and keys.repeated_uses(lens):
+        return "Without name stacks, a function beside its own gradient looks like a second draw."
+    return ""
+
+
+def _is_users_doing(lens: Lens, earlier: Equation, later: Equation) -> bool:
     """Not within one call of a library's, nor a function that is run beside its own gradient."""
+    flat = lens.flat
 
     def call(equation: Equation) -> tuple[object, ...]:
         holders = (site.holder for site in flat.enclosing(flat.site_of(equation)))
         turns = (walking.turn_of(flat, it) for it in (equation, *holders))
-        return _users_frames(flat, equation), tuple(filter(None, turns))
+        return _place(flat, equation), tuple(filter(None, turns))
 
     scopes = [flat.provenance.scopes[flat.scopes[it]] for it in (earlier, later)]
     is_one_line = _users_frames(flat, earlier)[:1] == _users_frames(flat, later)[:1]
-    is_beside_gradient = is_one_line and scopes[0].is_forward != scopes[1].is_forward
+    is_one_forward = scopes[0].is_forward != scopes[1].is_forward
+    is_beside_gradient = is_one_line and (is_one_forward or lens.derived(_may_hide_a_gradient))
     return call(earlier) != call(later) and not is_beside_gradient
 
 
@@ -139,5 +169,7 @@ CHECK = Check(
     f_args = (jax.random.key(0),)
     """,
     find=find,
+    unsure=_unsure,
+    of_text=(),
     relies_on=("names", "scopes", "dead code"),
 )

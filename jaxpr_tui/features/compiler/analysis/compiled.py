@@ -13,7 +13,7 @@ from jaxpr_tui.program.model import column
 from jaxpr_tui.xla import linking
 
 NAME = re.compile(r"%[\w.$-]+")
-_PARTS = re.compile(r"\s*(?:ROOT )?(%\S+) = (.*?) ([a-z][\w-]*)\(([^)]*)\)(.*)")
+_PARTS = re.compile(r"\s*(?:ROOT )?(\S+) = (.*?) ([a-z][\w-]*)\(([^)]*)\)(.*)")
 _LAYOUT = re.compile(r"(?<=\])\{[^{}]*\}|/\*index=\d+\*/")
 _LIBRARY = re.compile(r'custom_call_target="([^"]*)"|"fusion_config":\{"kind":"_*([^"]*)"')
 # What the tree of rows says already, or only XLA needs.

@@ -26,6 +26,7 @@ from jaxpr_tui.program.text import counted, size_text
 
 _REMAINDER = "the rest: alignment, gaps between buffers, and tables of results"
 _FIRST_CALL = "The script compiled it more than once, and this is as for its first call."
+_ESTIMATE = "Our estimate from the schedule, since the file does not have XLA's own bytes"
 _HIDDEN = "what the filter or DCE hides"
 _BESIDE = "that XLA added near this line"
 _MOST_RESULTS = 2
@@ -78,6 +79,8 @@ def buffers(lens: Lens) -> Report:
 
     def key(buffer: Buffer) -> tuple[object, ...]:
         sources = map(lens.flat.source, _equations(lens, [buffer.path]))
+        if buffer.binder == NONE and "lines" in lens.flat.program.failed_abilities:
+            return buffer.role, buffer.path
         if buffer.binder == NONE:
             return buffer.role, buffer.is_borrowed, buffer.is_at_peak, *sources
         item, path = _input(lens, buffer.binder)
@@ -96,7 +99,10 @@ def buffers(lens: Lens) -> Report:
         if size
     ]
     parts = memory._asdict()
-    del parts["buffers"]
+    del parts["buffers"], parts["is_estimate"]
+    parts["bytes_from"] = "estimate" if memory.is_estimate else "xla"
+    if memory.is_estimate:
+        meaning = _ESTIMATE
     terms = [f"{name} {size_text(parts[name])}" for name in ("arguments", "outputs", "temporaries")]
     reused = f" − {size_text(memory.aliased)} donated and reused" if memory.aliased else ""
     offloaded = f" The host holds {size_text(memory.on_host)} more." if memory.on_host else ""
@@ -108,6 +114,7 @@ def buffers(lens: Lens) -> Report:
         fields=_facts(lens) | parts,
         remark=_remark(lens),
         summary=f"The total is {' + '.join(terms)}{reused}.{offloaded}",
+        verdict="estimated" if memory.is_estimate else "",
         doubts=targets.doubts_about_memory(lens),
     )
     return targets.with_fit(lens, report)
@@ -131,6 +138,8 @@ def _buffers_row(lens: Lens, group: list[Buffer]) -> ReportRow:
     elif first.is_borrowed:
         note = f"{note} {_BESIDE}"
     row = _row(lens, items, size, fields, note)
+    if row.stack is not None and not row.source and lens.flat.program.read_from:
+        row.note += f", of {lens.flat.name(lens.flat.results_of(Equation(items[0]))[0])}"
     row.count = len(group)
     return row
 
@@ -140,7 +149,9 @@ def collectives(lens: Lens) -> Report:
     rows = [_collective_row(lens, collective) for collective in record.collectives]
     rows = [row for row in rows if not row.items or any(lens.shown[item] for item in row.items)]
     notes, doubts = [], targets.doubts_about_collectives(lens)
-    if record.devices == 1:
+    if record.devices == 1 and lens.flat.program.read_from:
+        doubts += [] if rows else [Doubt("It runs on one device.", "Open a sharded module.")]
+    elif record.devices == 1:
         notes.append("It runs on one device: --devices N fakes more.")
         doubts.append(Doubt("It runs on one device.", "Shard its inputs, with --devices N."))
     if any(row.fields["trips"] is None for row in rows):
@@ -162,7 +173,8 @@ def _collective_row(lens: Lens, collective: Collective) -> ReportRow:
     size = collective.size * (collective.least_trips if trips is None else trips)
     words = [f"{'inserted' if collective.is_inserted else 'written'} {collective.kind}"]
     words += _results_words(collective)
-    words.append(f"over {', '.join(axes)}" if axes else "over unknown axes")
+    if axes or not lens.flat.program.read_from:  # HLO seldom names them.
+        words.append(f"over {', '.join(axes)}" if axes else "over unknown axes")
     operands = _forcing(lens, collective)
     names = [_name(lens, value) for value in operands]
     if names:
@@ -227,6 +239,10 @@ def donation(lens: Lens) -> Report:
         if lens.shown[item]:
             rows.append(_row(lens, [item], size, fields | {"why": why_not or None}, note))
     none = "" if lens.flat.program.donated else "Nothing is donated: only the outermost jit can."
+    doubts = [Doubt(none, "Open the jit that has donate_argnums.")] if none else []
+    if lens.flat.program.read_from:
+        none = "HLO names only the donations that JAX could pass on, and JAX warns of the others."
+        doubts = [Doubt(none, "Open the function itself.", True), *targets.if_unoptimized(lens)]
     return Report(
         "Bytes on each device that are donated and not reused, and each donated input",
         sorted(largest_first(rows), key=lambda row: bool(row.fields["reused"])),
@@ -234,5 +250,5 @@ def donation(lens: Lens) -> Report:
         size_text,
         fields=_facts(lens),
         remark=_remark(lens, none),
-        doubts=[Doubt(none, "Open the jit that has donate_argnums.")] if none else [],
+        doubts=doubts,
     )

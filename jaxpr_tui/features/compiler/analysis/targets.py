@@ -13,6 +13,7 @@ from jaxpr_tui.program.gpus import DEFAULT_SHARE, GPUS, Gpu
 from jaxpr_tui.program.text import size_text
 
 _CONVOLUTION = 'custom_call_target="__cudnn$conv'
+_UNOPTIMIZED = "This HLO is from before optimization: XLA has yet to fuse it and to shard it."
 _ON_A_REAL_ONE = "Guard it on a real GPU, or trace it with XLA's own implementation of that call."
 
 
@@ -32,6 +33,8 @@ def caveats(lens: Lens) -> list[str]:
     if described:
         cards = described._replace(devices=record.devices).text
         found = [f"Compiled for a described {cards}: no real GPU was asked."]
+    elif record.is_unoptimized:
+        found = [_UNOPTIMIZED]
     else:
         devices = f", for each of {record.devices} devices" if record.devices > 1 else ""
         found = [f"Compiled for {record.backend}{devices}."]
@@ -52,11 +55,19 @@ def _replaced(lens: Lens) -> str:
 
 
 def doubts_about_collectives(lens: Lens) -> list[Doubt]:
-    causes = compiled(lens).record.not_understood
-    return [Doubt(cause, "Please report it, with the output of --hlo.", True) for cause in causes]
+    record, step = compiled(lens).record, "Please report it, with the output of --hlo."
+    return [*(Doubt(cause, step, True) for cause in record.not_understood), *if_unoptimized(lens)]
+
+
+def if_unoptimized(lens: Lens) -> list[Doubt]:
+    step = "Open the file that ends in after_optimizations.txt."
+    return [Doubt(_UNOPTIMIZED, step)] if compiled(lens).record.is_unoptimized else []
 
 
 def doubts_about_memory(lens: Lens) -> list[Doubt]:
+    if (memory := compiled(lens).record.memory) and memory.is_estimate:
+        step = "Open the folder of --xla_dump_to, which has XLA's buffer assignment."
+        return [Doubt("These bytes are our estimate from the schedule.", step)]
     return [Doubt(_replaced(lens), _ON_A_REAL_ONE, is_lower_bound=True)] if _replaced(lens) else []
 
 

@@ -87,9 +87,9 @@ def donations(linked: LinkedModule) -> tuple[Donation, ...]:
             why = "other donated inputs have taken all the results of its type"
         else:
             why = "a result of its type is free, and XLA did not pair them"
-        found.append(Donation(binder, _stored(instruction), why))
+        found.append(Donation(binder, stored_size(instruction), why))
     return tuple(found)
 
 
-def _stored(instruction: Instruction) -> int:
+def stored_size(instruction: Instruction) -> int:
     return sum(array.stored_size for array in shapes.arrays_in(instruction.shape))

@@ -37,6 +37,7 @@ class Memory(NamedTuple):
     aliased: int
     buffers: tuple[Buffer, ...]
     on_host: int = 0  # What it has offloaded, which is no part of the total.
+    is_estimate: bool = False  # Whether they are ours, for a file without a buffer assignment.
 
     @property
     def total(self) -> int:
@@ -105,6 +106,7 @@ class Hlo(NamedTuple):
     remarks: tuple[str, ...] = ()
     not_understood: tuple[str, ...] = ()  # Sentences. Each may keep a total too low.
     on_gpu: OnGpu | None = None
+    is_unoptimized: bool = False  # Of a file, which may be from before XLA's passes.
 
 
 def validate(record: Hlo, program: Program) -> None:

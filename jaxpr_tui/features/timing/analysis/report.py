@@ -16,6 +16,7 @@ from jaxpr_tui.analysis.reports.table import (
     other_lines,
 )
 from jaxpr_tui.features.timing.analysis.timed import TimedKernel, timed
+from jaxpr_tui.features.timing.record.timing import Timing
 from jaxpr_tui.program.text import counted, duration_text, size_text
 
 _SECOND = 10**9
@@ -28,10 +29,14 @@ def time(lens: Lens) -> Report:
 
     def lines(kernel: TimedKernel) -> tuple[object, ...]:
         kind = kernel.kernel.is_callback, kernel.kernel.collective, kernel.kernel.is_unmatched
-        return kind, frozenset(map(flat.source, kernel.equations))
+        sources = frozenset(map(flat.source, kernel.equations))
+        is_of_a_file = flat.program.read_from and kernel.equations
+        return kind, kernel.kernel.name if is_of_a_file and not any(sources) else sources
 
     shown = [k for k in found.kernels if not k.equations or any(lens.shown[e] for e in k.equations)]
     rows = largest_first(_row(lens, group) for group in grouped(shown, lines).values())
+    if record.in_collectives is not None:
+        return _of_a_profile(record, record.in_collectives, rows)
     share = median(
         part / max(wall, 1)
         for part, wall in zip(record.covered, record.profiled_walls, strict=True)
@@ -60,6 +65,28 @@ def time(lens: Lens) -> Report:
     )
 
 
+def _of_a_profile(record: Timing, in_collectives: int, rows: list[ReportRow]) -> Report:
+    span, busy = max(record.profiled_walls[0], 1), record.covered[0]
+    idle, exchanging = 1 - busy / span, in_collectives / span
+    fields: dict[str, Figure] = {"backend": record.backend, "devices": record.devices}
+    fields |= {"span": span / _SECOND, "idle": idle, "in_collectives": exchanging}
+    whose = f"the {record.backend} was"
+    if record.devices > 1:
+        whose = f"each of {record.devices} {record.backend} devices was on average"
+    return Report(
+        "The time in which a device was busy, and that of its kernels by source line",
+        rows,
+        busy,
+        duration_text,
+        fields=fields,
+        summary=(
+            f"Of the {duration_text(span)} from the first kernel to the last, {whose} idle for"
+            f" {idle:.0%} and in collectives for {exchanging:.0%}."
+        ),
+        per_unit=_SECOND,
+    )
+
+
 def _spread(times: Sequence[int]) -> str:
     (low, unit), high = duration_text(min(times)).split(), duration_text(max(times))
     return f"{low}–{high}" if high.endswith(f" {unit}") else f"{low} {unit}–{high}"
@@ -76,8 +103,15 @@ def _row(lens: Lens, kernels: list[TimedKernel]) -> ReportRow:
     equations = list(dict.fromkeys(equation for each in kernels for equation in each.equations))
     sources = tuple(filter(None, dict.fromkeys(map(flat.source, equations))))
     nanoseconds, slowest = round(median(by_call)), kernels[0]
+    share = nanoseconds / timed(lens).total
     what = flat.operation(equations[0]).primitive if equations else slowest.kernel.name
-    if slowest.kernel.collective and equations:
+    if flat.program.read_from and equations:  # Its instruction says what it is.
+        operation = flat.operation(equations[0])
+        what = operation.summary if operation.primitive == "custom-call" else what
+        what = what if sources else flat.name(flat.results_of(equations[0])[0])
+    if slowest.kernel.collective == what:
+        pass
+    elif slowest.kernel.collective and equations:
         relation = "that XLA added near" if slowest.kernel.is_borrowed else "for"
         what = f"{slowest.kernel.collective} {relation} {what}"
     elif slowest.kernel.is_borrowed and equations:
@@ -101,7 +135,7 @@ def _row(lens: Lens, kernels: list[TimedKernel]) -> ReportRow:
         len(kernels),
         nanoseconds,
         fields,
-        f"{what} ({_spread(by_call)})",
+        f"{what} ({_spread(by_call) if by_call[1:] else f'{share:.0%}'})",
         next((flat.stacks[each] for each in equations if flat.source(each)), None),
         advice=other_lines(lens, equations, "Fused with"),
     )

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from jaxpr_tui.features.timing.record.timing import Kernel
 from jaxpr_tui.xla import collectives, linking
 from jaxpr_tui.xla.linking import LinkedInstruction, LinkedModule
-from jaxpr_tui.xla.profile import Activity, Operation
+from jaxpr_tui.xla.profile import Activity, Operation, event_name
 from jaxpr_tui.xla.shapes import size_of
 
 _LONGEST_LABEL = 60
@@ -17,18 +17,20 @@ _NOT_IN_A_SYMBOL = re.compile(r"\W")
 
 
 class Charging:
-    def __init__(self, linked: LinkedModule) -> None:
-        self._linked = linked
+    def __init__(self, linked: LinkedModule, is_of_events: bool = False) -> None:
+        """With `is_of_events`, the module stands for all those that a profile does not hold."""
+        self._linked, self._is_of_events = linked, is_of_events
         # A kernel in a CUDA graph names no instruction, but its own name is made from one.
         self._by_symbol = {_NOT_IN_A_SYMBOL.sub("_", k): it for k, it in linked.by_name.items()}
         self._rows: dict[Operation, LinkedInstruction | None] = {}
 
     def _row_of(self, operation: Operation) -> LinkedInstruction | None:
         if operation not in self._rows:
-            named = self._linked.by_name.get(operation.instruction)
+            name = event_name(operation) if self._is_of_events else operation.instruction
+            named = self._linked.by_name.get(name)
             if named is None or named.instruction.name.startswith("command_buffer"):
                 named = self._by_symbol.get(operation.label)
-            is_ours = operation.module in ("", self._linked.module.name)
+            is_ours = self._is_of_events or operation.module in ("", self._linked.module.name)
             self._rows[operation] = named if is_ours else None
         return self._rows[operation]
 
@@ -41,6 +43,13 @@ class Charging:
                 holders.add(around)
                 around = around.parent
         return [it for it in activities if self._row_of(it.operation) not in holders]
+
+    def collectives(self, activities: Sequence[Activity]) -> list[Activity]:
+        kinds = {
+            operation: self._kernel(self._row_of(operation) or label_of(operation), ()).collective
+            for operation in {it.operation for it in activities}
+        }
+        return [it for it in activities if kinds[it.operation]]
 
     def kernels(self, calls: Sequence[Sequence[Activity]], devices: int) -> tuple[Kernel, ...]:
         """With the time of each in each call, as a mean over the devices."""

@@ -34,6 +34,9 @@ class Timing(NamedTuple):
     remarks: tuple[str, ...] = ()
     devices: int = 1
     call: int | None = None  # The script's call whose arguments it ran on.
+    # Only of a profile from a file. That is one call, from its first kernel to its last, and
+    # `walls` has the time in which a device was busy.
+    in_collectives: int | None = None
 
 
 def validate(record: Timing, _program: Program) -> None:
@@ -43,5 +46,5 @@ def validate(record: Timing, _program: Program) -> None:
     series = [record.profiled_walls, record.covered, *(k.nanoseconds for k in record.kernels)]
     if len(set(map(len, series))) > 1 or not (record.walls and record.covered):
         raise Malformed("the measurements differ in number")
-    for times in (*series, record.walls):
+    for times in (*series, record.walls, [record.in_collectives or 0]):
         paths.check_range(times, 0, 1 << 62)

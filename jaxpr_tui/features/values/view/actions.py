@@ -36,8 +36,8 @@ def _with_values(session: Session, then: Then) -> None:
         session.shown_answers.want(VALUES, then)
 
 
-def _is_snapshot(session: Session) -> bool:
-    return session.loaded.job is not None and session.loaded.job.snapshot is not None
+def _is_file(session: Session) -> bool:
+    return session.loaded.job is not None and session.loaded.job.file is not None
 
 
 def has_harmful_nan(explorer: Explorer) -> bool:
@@ -87,7 +87,7 @@ def _move_along_loop(session: Session, step: int) -> None:
             raise user_error("This row is in no loop.")
         if loop not in found.loops:
             raise user_error("This loop was not stepped through.")
-        if _is_snapshot(session):
+        if _is_file(session):
             raise user_error(
                 "A snapshot holds one iteration of each loop, and cannot be run for more."
             )
@@ -112,6 +112,6 @@ def look_inside(session: Session) -> None:
         session.answers.forget_failure(ARRAY)
         session.offer(ArrayPage(explorer.lens, value))
 
-    if _is_snapshot(session):
-        raise user_error(attachments.missing_from_snapshot(ARRAY).error)
+    if _is_file(session):
+        raise user_error(attachments.missing_from_file(session.explorer.program, ARRAY).error)
     _with_values(session, open_page)

@@ -1,0 +1,1 @@
+"""From HLO, as text or inside a profile, to a program."""

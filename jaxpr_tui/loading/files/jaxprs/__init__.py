@@ -1,0 +1,1 @@
+"""From a printed jaxpr to a program."""
