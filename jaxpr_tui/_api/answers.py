@@ -174,8 +174,8 @@ class DiffAnswer:
                 places[source] = display.place(
                     lens.flat, source, code_of(lens.flat, lens.flat.stacks[equation])
                 )
-        peak = comparison_table.totals("", self._table.costs["peak"])
-        cost = f", peak {peak.growth}" if self._table.costs["peak"].growth else ""
+        peak = self._table.costs.get("peak")
+        cost = f", peak {comparison_table.totals('', peak).growth}" if peak and peak.growth else ""
         return display.brief(
             self._table.verdict + cost, [*filter(None, places.values()), *diff.interface]
         )

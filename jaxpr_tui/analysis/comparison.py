@@ -11,7 +11,7 @@ from jaxpr_tui.analysis.diff import Diff
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation
-from jaxpr_tui.analysis.reports import REPORTS, check_held
+from jaxpr_tui.analysis.reports import REPORTS, check_held, lacking_for
 from jaxpr_tui.analysis.reports.table import Report, ReportRow, grouped, total
 from jaxpr_tui.program.lazy import lazy
 from jaxpr_tui.program.model import column
@@ -67,6 +67,9 @@ class Sides:
     def compare(self, kind: str) -> Comparison:
         for lens in (self.old, self.new):
             check_held(kind, lens.flat.program)
+        return self._compared(kind)
+
+    def _compared(self, kind: str) -> Comparison:
         build = REPORTS[_BY_LINE.get(kind, kind)].build
         before, after = build(self.old), build(self.new)
         olds, news = (grouped(report.rows, _key) for report in (before, after))
@@ -82,7 +85,13 @@ class Sides:
         return Comparison(kind, self.old, self.new, before, after, rows)
 
     def costs(self) -> dict[str, Comparison]:
-        return {name: self.compare(kind) for name, kind in COSTS.items()}
+        """Equations can be counted without their lines."""
+        programs = self.old.flat.program, self.new.flat.program
+        return {
+            name: self._compared(kind)
+            for name, kind in COSTS.items()
+            if kind == "lines" or not any(lacking_for(kind, it) for it in programs)
+        }
 
 
 def _key(row: ReportRow) -> tuple[str | None, tuple[str, str] | None]:

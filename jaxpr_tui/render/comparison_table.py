@@ -91,7 +91,7 @@ def accounts(
     return [
         of_change(label, costs[label], change, full_paths)
         for label in ("peak", "residuals", "FLOPs", "equations")
-        if costs[label].growth != 0
+        if label in costs and costs[label].growth != 0
         for change in costs[label].changes[:most]
     ]
 

@@ -53,11 +53,12 @@ def exchanges(
     for computation in module.computations.values():
         if computation not in runs:
             continue
-        caller = callers.get(computation.name)
+        caller, own = callers.get(computation.name), computation.instructions.values()
+        ends = {name: it for it in own if it.opcode.endswith("-done") for name in it.operands}
         for instruction in computation.instructions.values():
             if not (kind := kind_of(instruction)) or instruction.is_sequel:
                 continue
-            shape = _result_shape(instruction, computation)
+            shape = _result_shape(instruction, ends.get(instruction.name))
             if caller and caller.base == "fusion":
                 chain = instruction.attribute(_CHAIN_ID), instruction.attribute(r"channel_id=(\d+)")
                 if chain in chains if chain[0] else _is_later_in_a_chain(caller, computation):
@@ -102,15 +103,14 @@ def _runs(
     return runs
 
 
-def _result_shape(instruction: Instruction, computation: Computation) -> str:
+def _result_shape(instruction: Instruction, end: Instruction | None) -> str:
     """That of an asynchronous one also holds its operands."""
     if instruction.base == "recv":
         return shapes.elements_of(instruction.shape)[0]
     if instruction.phase != "start":
         return instruction.shape
-    for other in computation.instructions.values():
-        if other.phase == "done" and instruction.name in other.operands:
-            return other.shape
+    if end:
+        return end.shape
     parts = shapes.elements_of(instruction.shape)  # It is done in the loop's next iteration.
     is_bare = instruction.base == "all-reduce" and not instruction.shape.startswith("((")
     return instruction.shape if is_bare or len(parts) < 2 else parts[1]

@@ -178,10 +178,10 @@ def _without_echoes(findings: list[Finding]) -> list[Finding]:
 def _why_impossible(program: Program, check: Check) -> str:
     if program.failure:
         return "The file is not whole." if program.read_from else "Its trace failed."
-    if program.read_from and check.of_text is None:
-        return f"{read_files.noun(program)} does not say enough."
-    needed = (read_files.JAXPR, *(check.of_text or ())) if program.read_from else ()
-    missing = read_files.first_missing(program, needed or ("lines", *check.relies_on))
+    if program.read_from:
+        is_enough = check.is_for_text and read_files.JAXPR not in program.failed_abilities
+        return "" if is_enough else f"{read_files.noun(program)} does not say enough."
+    missing = read_files.first_missing(program, ("lines", *check.relies_on))
     return read_files.why_missing(program, missing)[0] if missing else ""
 
 

@@ -57,8 +57,7 @@ class Check(NamedTuple):
     # Why `find` may have missed something, in a sentence. Empty if it cannot have.
     unsure: Callable[[Lens], str] = lambda lens: ""
     relies_on: tuple[str, ...] = ()  # The abilities of the recording that it reads.
-    # What a printed jaxpr must hold for it, beside its equations. None if none says enough.
-    of_text: tuple[str, ...] | None = None
+    is_for_text: bool = False  # Whether a printed jaxpr can say enough for it.
     yields_to: tuple[str, ...] = ()  # The checks whose finding on the same line says it better.
     title: str = ""  # For the overview's JSON, where that is not its name with spaces.
     rule: Any = None  # What the feature's own tracing process needs, to make it during a run.

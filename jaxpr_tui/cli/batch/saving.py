@@ -9,15 +9,23 @@ from contextlib import contextmanager
 from jaxpr_tui.control.options import Options
 from jaxpr_tui.output.streams import remark
 from jaxpr_tui.program import snapshot
-from jaxpr_tui.program.errors import user_error
+from jaxpr_tui.program.errors import usage_error, user_error
 from jaxpr_tui.program.model import Program, Recording
 
 
 def check_writable(options: Options) -> None:
     """Before anything is traced or run."""
-    if options.output is not None:
-        with _explaining(options.output):
-            snapshot.check_writable(options.output)
+    if options.output is None:
+        return
+    with _explaining(options.output):
+        snapshot.check_writable(options.output)
+    if os.path.isfile(options.output) and not snapshot.is_one(options.output):
+        for path in (job.file.path for job in (options.job, options.old_job) if job and job.file):
+            read, written = os.path.realpath(path), os.path.realpath(options.output)
+            if os.path.commonpath([read, written]) == read:
+                raise usage_error(
+                    f"-o would write a snapshot over {options.output}.", "Name a FILE.jaxprz."
+                )
 
 
 def save(options: Options, recording: Recording, programs: Sequence[Program]) -> None:

@@ -23,6 +23,8 @@ def plain_text(data: bytes) -> str:
     text = without_colours(text).replace("\xa0", " ").replace("\0", "\ufffd")
     if "\\n" in text:
         text = "\n".join(map(_unescaped, text.split("\n")))
+    if " \n" in text or "\t\n" in text:
+        text = "\n".join(line.rstrip(" \t") for line in text.split("\n"))
     return _without_prefixes(text)
 
 
@@ -39,7 +41,7 @@ def _without_prefixes(text: str) -> str:
     inner = _DEFINITION.search(text, end_of_line, end_of_line + _LOOK_AHEAD)
     if start is None or end_of_line < 0 or inner is None:
         return text
-    heads = [_before(text, it.start()) for it in (start, inner)]
+    heads = [re.split(r"\blet ", _before(text, it.start()))[0] for it in (start, inner)]
     common = os.path.commonprefix([re.sub(r"\d+", "0", head) for head in heads])
     words = re.sub(r"(?<![^ \t])[a-z%]+$", "", common).rstrip()
     if not words:

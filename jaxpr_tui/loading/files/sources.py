@@ -52,7 +52,7 @@ class Tables:
 
     def _frame(self, place: Place) -> Frame:
         end = (place.end_line, place.end_column) if place.end_line else (place.line, place.column)
-        function = place.function.rpartition("<locals>.")[2]
+        function = place.function.rpartition("<locals>.")[2] or "<unknown>"
         return Frame(self._paths[place.path], function, place.line, place.column, *end)
 
     def scope(self, text: str, is_whole: bool) -> int:

@@ -16,6 +16,7 @@ import pytest
 import jaxpr_tui
 from jaxpr_tui.loading.child import plugins_folder
 from jaxpr_tui.program.gpus import GPUS, PLUGINS_VARIABLE
+from tests.features.compiler import test_dumps
 from tests.helpers import CASES, ROOT, cli, cli_json, f32, line_of, needs, write
 
 PLUGIN = "{}/jax{}-python{}.{}".format(plugins_folder(), jaxlib.__version__, *sys.version_info)
@@ -76,6 +77,12 @@ def test_totals_are_xlas_own_and_collectives_those_of_its_dump(name, tmp_path):
         assert row["source"] and row["axes"]
     assert by_kind == sent_in(dump.read_text()) != {}
     assert all(row["inserted"] == (name != "by_hand") for row in sent["rows"])
+
+    of_dump = cli_json(folder, "--report", "buffers")
+    assert (of_dump["total"], of_dump["bytes_from"]) == (buffers["total"], "xla")
+    assert test_dumps.by_kind(cli_json(folder, "--report", "collectives")) == test_dumps.by_kind(
+        sent
+    )
 
 
 def test_a_guard_judges_by_the_larger_choice_and_the_users_dump_flags_change_nothing():

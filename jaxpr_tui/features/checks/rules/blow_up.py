@@ -99,5 +99,5 @@ CHECK = Check(
     f_args = (jax.ShapeDtypeStruct((1000, 64), jnp.float32),)
     """,
     find=find,
-    of_text=(),
+    is_for_text=True,
 )

@@ -34,6 +34,32 @@ Meeting = tuple[Atom, int, Atom]  # The column, its axis of size 1 from the end,
 
 
 def find(lens: Lens) -> Iterator[Finding]:
+    return (it for it in _pairings(lens) if not _is_ambiguous(lens.flat, it))
+
+
+def _is_ambiguous(flat: Flat, finding: Finding) -> bool:
+    """JAX prints the axis that an operator adds just like that of a `[None]` or of a `vmap`."""
+    if not flat.program.read_from:
+        return False
+    if not walking.has_lines(flat):
+        return True
+    scopes = flat.provenance.scopes
+    if any(scope.text for scope in scopes):
+        return "vmap(" in scopes[flat.scopes[finding.items[0]]].text
+    return any("vmap" in (file.text or "vmap") for file in flat.program.files if not file.library)
+
+
+def _unsure(lens: Lens) -> str:
+    flat = lens.flat
+    found = _pairings(lens) if flat.program.read_from else ()
+    if (first := next((it for it in found if _is_ambiguous(flat, it)), None)) is None:
+        return ""
+    equation = Equation(first.items[0])
+    place = flat.source(equation) or flat.name(flat.results_of(equation)[0])
+    return f"At {place}, {first.message} The text does not tell whether that is meant."
+
+
+def _pairings(lens: Lens) -> Iterator[Finding]:
     flat = lens.flat
     if not any(_has_a_column(aval.shape or ()) for aval in flat.program.avals):
         return
@@ -205,6 +231,7 @@ CHECK = Check(
     f_args = (jnp.ones((4, 1)), jnp.ones((32, 4)), jnp.ones(32))
     """,
     find=find,
-    of_text=(),
+    unsure=_unsure,
+    is_for_text=True,
     relies_on=("scopes", "dead code"),
 )

@@ -47,6 +47,6 @@ CHECK = Check(
     f, f_args = lambda x: jax.lax.scan(body, x, length=100), (1.0,)
     """,
     find=find,
-    of_text=(),
+    is_for_text=True,
     title="callback in a loop",
 )

@@ -71,5 +71,4 @@ CHECK = Check(
     f_args = (1.0, np.sin(np.arange(200_000.0)).min())
     """,
     find=find,
-    of_text=("scopes",),
 )

@@ -22,6 +22,8 @@ _REDRAWS_ON_PURPOSE = "_brownian"
 
 def find(lens: Lens) -> Iterator[Finding]:
     flat, seen = lens.flat, set[object]()
+    if _may_be_a_solver(flat):
+        return
     dependencies: Dependencies | None = None
     for earlier, later in keys.repeated_uses(lens):
         lines = frozenset(_place(flat, it.equation) for it in (earlier, later))
@@ -101,7 +103,15 @@ def _may_hide_a_gradient(lens: Lens) -> bool:
     return any(aval.shape == () and significant_bits(aval.dtype) for aval in dropped)
 
 
+def _may_be_a_solver(flat: Flat) -> bool:
+    """Without lines, nothing tells a library's loop that redraws on purpose from the user's."""
+    loops = () if walking.has_lines(flat) else walking.equations_of(flat, {"while"})
+    return any(walking.is_users(flat, it) for it in loops)
+
+
 def _unsure(lens: Lens) -> str:
+    if _may_be_a_solver(lens.flat) and keys.repeated_uses(lens):
+        return "A key is used again, and without lines that may be a library's, on purpose."
     if lens.derived(_may_hide_a_gradient) and keys.repeated_uses(lens):
         return "Without name stacks, a function beside its own gradient looks like a second draw."
     return ""
@@ -170,6 +180,6 @@ CHECK = Check(
     """,
     find=find,
     unsure=_unsure,
-    of_text=(),
+    is_for_text=True,
     relies_on=("names", "scopes", "dead code"),
 )

@@ -37,5 +37,5 @@ CHECK = Check(
     f, f_args = lambda table, x: table @ x, (table, jnp.ones(512))
     """,
     find=find,
-    of_text=(),
+    is_for_text=True,
 )

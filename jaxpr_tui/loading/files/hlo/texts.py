@@ -59,10 +59,11 @@ def name_of(module: Module) -> str:
 def _end_of_instructions(text: str, module: Module) -> int:
     """The number of its last whole line. What follows a cut is other output, or half a line."""
     lines, unread = text.split("\n"), set(module.unread)
-    last = len(lines) - 1
+    last, is_followed = len(lines) - 1, False
     while last > 1 and (last in unread or not lines[last - 1].strip()):
+        is_followed |= last in unread
         last -= 1
-    return max(last, 1)
+    return max(last - (is_followed and " = " in lines[last - 1]), 1)
 
 
 def _assignment(path: str, backend: str) -> Assignment | None:

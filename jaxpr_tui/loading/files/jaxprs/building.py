@@ -44,7 +44,7 @@ def program_of(
     program = builder.tables.program(name, "jaxpr text", missing)
     program = program._replace(notices=tuple(_notices(printed, text)))
     if not missing:
-        return pruned(program)
+        return pruned(program, has_guesses=bool(printed.guessed))
     cause = "names a shared body that it does not define"
     if gap:
         cause = f"{gap.words} line {pasted.line_at(text, gap.position)}"

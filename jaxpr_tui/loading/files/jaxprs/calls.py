@@ -133,6 +133,8 @@ def _leading_alike(outer: Sequence[Aval], inner: Sequence[Aval]) -> int:
 
 def _while(holder: Holder) -> list[Call]:
     cond, body = holder.held
+    if cond.inner.outputs != 1:
+        return unlinked(holder)
     consts = holder.count("cond_nconsts"), holder.count("body_nconsts")
     return wiring.while_loop(holder.outer, cond.inner, body.inner, *consts)
 

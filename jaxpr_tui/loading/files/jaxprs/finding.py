@@ -59,13 +59,15 @@ def _read(text: str, start: int, is_from_the_middle: bool) -> tuple[Printed | Da
     parser = Parser(text, start, margin)
     try:
         parser.read_from_the_middle() if is_from_the_middle else parser.read_whole()
+    except TooDeep as error:
+        return Damage(error.position, error.cause), len(text)
     except Unreadable as error:
         place = max(error.position, start + 1)
         following = _next_start(text, place)
         end = len(text) if following is None else following
         next_line = text.find("\n", place, end)
         goes_on = next_line >= 0 and patterns.LATER_LINE.search(text, next_line, end)
-        if isinstance(error, TooDeep) or (goes_on and parser.gap is None):
+        if goes_on and parser.gap is None:
             return Damage(_word_at(text, place), error.cause), end
         parser.gap = parser.gap or Gap(parser.end_of_its_own(place), "is cut off at")
         return parser.printed(), end

@@ -54,7 +54,7 @@ class Parser:
         self._top, self._lets = PrintedBody(), Lets()
         self._passed_over: list[int] = []
         self._guessed: list[int] = []
-        self._depth, self._read_up_to = 0, start
+        self._depth, self._read_up_to, self._last_body = 0, start, self._top
 
     def read_whole(self) -> None:
         self._term(self._top, self._lets)
@@ -64,9 +64,13 @@ class Parser:
         self._statements(self._top, self._lets)
 
     def end_of_its_own(self, position: int) -> int:
-        """What follows its last statement has not come between its lines, but after them."""
+        """For a cut. Other output after its last equation may have broken into that one."""
+        is_followed = False
         while self._passed_over and self._passed_over[-1] >= self._read_up_to:
-            position = self._passed_over.pop()
+            position, is_followed = self._passed_over.pop(), True
+        body, holders = self._last_body, {k for it, k in self._operations.items() if it.held}
+        if is_followed and body.operations and body.operations[-1] not in holders:
+            body.drop_last_equation()
         return len(self._text[:position].rstrip())
 
     def printed(self) -> Printed:
@@ -86,6 +90,7 @@ class Parser:
     # Bodies
 
     def _term(self, body: PrintedBody, lets: Lets) -> None:
+        text = self._text
         self._depth += 1
         if self._depth > MAX_PRINTED_NESTING:
             raise TooDeep(self.position, f"lies in more than {MAX_PRINTED_NESTING} bodies")
@@ -96,6 +101,13 @@ class Parser:
             self._binders(lets[shared[1]])
             self._statements(lets[shared[1]], lets)
             self._expect(patterns.AFTER_LET)
+            self._read_up_to, self._last_body = self.position, body
+            while not (
+                patterns.LET.match(text, self.position)
+                or patterns.LAMBDA.match(text, self.position)
+            ):
+                self._expect(patterns.GAP)
+                self._pass_over_line()
         self._binders(body)
         self._statements(body, lets)
         self._depth -= 1
@@ -115,7 +127,7 @@ class Parser:
         while True:
             self._usual_equations(body)
             if self.position != end_of_foreign:
-                self._read_up_to = self.position
+                self._read_up_to, self._last_body = self.position, body
             self._expect(patterns.GAP)
             if self._text.startswith("in (", self.position):
                 start, listed = self.position, self._expect(patterns.OUTPUTS)[1]
@@ -264,7 +276,7 @@ class Parser:
                 depth += 1 if mark[0] == "[" else -1
                 if depth < 0 and not has_lines and text[scanned : scanned + 1].isspace():
                     return self._end_params(pieces, mark.start())
-            elif _BEFORE_A_BODY.search(text, max(start, mark.start() - 1000), mark.start()):
+            elif self._is_in_params(start, mark.start()):
                 pieces += [text[self.position : mark.start()], BODY]
                 held.append(PrintedBody())
                 self.position = mark.start()
@@ -273,6 +285,10 @@ class Parser:
             else:  # This is the next jaxpr.
                 break
         raise Unreadable(self.position, "begins params that do not end")
+
+    def _is_in_params(self, start: int, body: int) -> bool:
+        is_after_mark = _BEFORE_A_BODY.search(self._text, max(start, body - 1000), body)
+        return bool(is_after_mark) or self._indent(body) > self._margin
 
     def _end_params(self, pieces: list[str], bracket: int) -> None:
         pieces.append(self._text[self.position : bracket])

@@ -8,12 +8,13 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from jaxpr_tui.loading.files.jaxprs.operations import is_known
+from jaxpr_tui.loading.files.jaxprs.syntax import DROPPED
 from jaxpr_tui.program.model import Body, Call, Edit, Operation, Param, Program, Pruning, column
 from jaxpr_tui.program.table import Table
 
 # JAX looks inside these, and drops the operands and the results that nothing needs.
 _OPENED = {
-    *("jit", "pjit", "xla_call", "closed_call", "remat2", "checkpoint", "scan", "cond"),
+    *("jit", "pjit", "xla_call", "closed_call", "remat2", "checkpoint", "scan", "while", "cond"),
     *("shard_map", "xla_pmap", "compute_on", "custom_jvp_call", "custom_vjp_call"),
 }
 _KEEPING_OPERANDS = {"custom_jvp_call", "custom_vjp_call"}
@@ -27,8 +28,9 @@ class _Pruned(NamedTuple):
     read: frozenset[int]  # Of its binders.
 
 
-def pruned(program: Program) -> Program:
-    pruner, top = _Pruner(program), len(program.bodies) - 1
+def pruned(program: Program, has_guesses: bool) -> Program:
+    """With `has_guesses`, it is not sure which `_` is read, so that one keeps all of them."""
+    pruner, top = _Pruner(program, has_guesses), len(program.bodies) - 1
     outputs = frozenset(range(len(program.bodies[top].outputs)))
     number = pruner.prune(top, outputs, None).number
     operations = tuple(pruner.operations)
@@ -36,7 +38,8 @@ def pruned(program: Program) -> Program:
 
 
 class _Pruner:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, has_guesses: bool) -> None:
+        self._has_guesses = has_guesses
         self.prunings: list[Pruning] = []
         self.operations = Table({it: number for number, it in enumerate(program.operations)})
         self._program = program
@@ -61,6 +64,10 @@ class _Pruner:
         if key not in self._done:
             body = self._program.bodies[number]
             live = {body.outputs[position] for position in outputs}
+            if self._has_guesses:
+                dropped_values = {k for k, name in enumerate(body.names) if name == DROPPED}
+                if not dropped_values.isdisjoint([*live, *body.operands]):
+                    live |= dropped_values
             dead, edits = self._sweep(body, live)
             binders = range(body.binder_count)
             read = frozenset(it for it in binders if it in live)
@@ -93,20 +100,22 @@ class _Pruner:
         calls, nothing = operation.calls, frozenset[int]()
         while True:  # A carry that the body reads is needed, and so is whatever computes it.
             read = [self.prune(it.body, _outputs(it, needed), nothing).read for it in calls]
-            carried = {output for _, output, binder in calls[0].carries if binder in read[0]}
+            pairs = list(zip(calls, read, strict=True))
+            carried = {k for it, own in pairs for _, k, binder in it.carries if binder in own}
             if carried <= needed:
                 break
             needed |= carried
-        used = {k for it, own in zip(calls, read, strict=True) for k, b in it.feeds if b in own}
-        carries = {binder for _, output, binder in calls[0].carries if output in needed}
-        used.update(operand for operand, binder in calls[0].feeds if binder in carries)
+        used: set[int] = set()
+        for call, own in pairs:
+            stay = own.union(binder for _, output, binder in call.carries if output in needed)
+            used.update(operand for operand, binder in call.feeds if binder in stay)
         if operation.primitive in _KEEPING_OPERANDS:
             used.update(range(operands))
         prunings = []
         for call in calls:
             kept = frozenset(binder for operand, binder in call.feeds if operand in used)
             prunings.append(self.prune(call.body, _outputs(call, needed), kept).number)
-        unread = tuple(sorted({operand for operand, _ in calls[0].feeds} - used))
+        unread = tuple(sorted({operand for it in calls for operand, _ in it.feeds} - used))
         unneeded = tuple(it for it in range(results) if it not in needed)
         if (unread or unneeded) and operation.primitive not in ("jit", "cond", "remat2"):
             operation = operation._replace(params=(_AS_PRINTED, *operation.params))
@@ -118,4 +127,6 @@ def _is_opened(operation: Operation) -> bool:
 
 
 def _outputs(call: Call, results: set[int]) -> frozenset[int]:
+    if call.kind == "predicate":
+        return frozenset([0])
     return frozenset(output for output, result in call.yields if result in results)

@@ -56,6 +56,16 @@ class PrintedBody:
         self.operand_starts.append(len(self.operands))
         self.result_starts.append(len(self.results))
 
+    def drop_last_equation(self) -> None:
+        for by_equation in (
+            self.operations,
+            self.positions,
+            self.operand_starts,
+            self.result_starts,
+        ):
+            by_equation.pop()
+        del self.operands[self.operand_starts[-1] :], self.results[self.result_starts[-1] :]
+
 
 class Lets(dict[str, PrintedBody]):
     """The shared bodies of one jaxpr. One may be named before it is defined."""
