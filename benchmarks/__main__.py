@@ -7,7 +7,7 @@ import tempfile
 from functools import cache, partial
 from pathlib import Path
 
-from benchmarks import again, measures, runs, waits
+from benchmarks import again, files, measures, runs, waits
 from benchmarks.measures import target
 from tests.browser import chromium
 
@@ -214,6 +214,33 @@ def compiling(_directory):
     row("A trivial call under `run`", ours, "under `python`", peer, 3, "µs")
 
 
+def gpus(_directory):
+    words = target(("gpt", 2)), "--gpu", "h100", "--report", "buffers"
+    ours, peer = median_pair(lambda: runs.command(*words), lambda: runs.compile_for_h100()[0])
+    row("`gpt(2) --gpu h100 --report buffers`", ours, "a script's one compile", peer, 2.5)
+    ours, peer = median_pair(runs.reading_of_h100s, lambda: runs.compile_for_h100()[1])
+    row("Reading and linking that HLO", ours, "XLA's compile", peer, 1 / 4)
+
+
+def opening_files(directory):
+    kinds = {
+        "jaxpr": (LARGE[1], "printed jaxpr"),
+        "hlo": (10, " · HLO"),
+        "profile": (200, "idle for"),
+    }
+    for kind, (size, sign) in kinds.items():
+        path, making = files.made(kind, size, directory)
+        seconds, peak = sorted(files.opening(path, sign) for _ in range(PAIRS))[PAIRS // 2]
+        if kind == "jaxpr":
+            row(f"The printed {named(LARGE)}: browsable", seconds, "its `str`", making, 1.5)
+        elif kind == "hlo":
+            what = f"HLO of {path.read_text().count(' = '):,} instructions: browsable"
+            row(what, seconds, "its compile", making, 1 / 2)
+        large = files.opening(files.made(kind, 10 * size, directory)[0], sign)
+        row(f"A {kind} ten times as large: browsable", large[0], "a tenth", seconds, 12)
+        row(f"A {kind} ten times as large: memory", large[1], "a tenth", peak, 12, "MiB")
+
+
 def page(directory):
     saved, path = measures.save(target(GPT), f"{directory}/gpt.jaxprz"), Path(directory, "gpt.html")
     path.write_bytes(subprocess.check_output([*measures.COMMAND, saved, "--html"]))
@@ -241,6 +268,8 @@ PARTS = {
         checks,
         numerics,
         compiling,
+        gpus,
+        opening_files,
         page,
     )
 }

@@ -1,13 +1,25 @@
 """What running a program costs: for its values, for its NaNs, and while a script is watched."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
 import time
+from contextlib import closing
+from importlib.metadata import version
 from itertools import pairwise
 
 from benchmarks.measures import LONG, ROOT, SIZE, scrolling, timed
+from jaxpr_tui import features
+from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.reports import REPORTS
+from jaxpr_tui.cli import parse
+from jaxpr_tui.cli.batch.sources import Source
+from jaxpr_tui.loading.child import plugins_folder
+from jaxpr_tui.program import attachments
+from jaxpr_tui.protocol.messages import Answer, AnswerProgress
+from jaxpr_tui.view.startup import StartupOptions
 from tests.terminal import COMMAND, Terminal
 
 TRAIN = "tests/programs/train.py", "--steps", "6"
@@ -30,6 +42,38 @@ def whole_report(case):
 def command(*words):
     """The seconds of the whole of it."""
     return timed(subprocess.run, [*COMMAND, *words], capture_output=True, cwd=ROOT, check=True)[0]
+
+
+def compile_for_h100():
+    """The seconds of a whole process, and those of its compile."""
+    plugin = "{}/jax{}-python{}.{}".format(plugins_folder(), version("jaxlib"), *sys.version_info)
+    variables = {"JAX_PLATFORMS": "cpu", "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1"}
+    variables |= {
+        "PYTHONPATH": plugin,
+        "XLA_FLAGS": f"--xla_gpu_cuda_data_dir={plugin}/nvidia/cu13",
+    }
+    words = [sys.executable, "-m", "benchmarks.compile_for_h100"]
+    seconds, printed = timed(subprocess.check_output, words, cwd=ROOT, env=os.environ | variables)
+    return seconds, float(printed)
+
+
+def reading_of_h100s():
+    """From the tracing process's word that it reads XLA's text, to the three reports."""
+    features.install()
+    job = parse(["tests/programs/models.py:gpt(2)", "--gpu", "h100"], str(ROOT)).job
+    with closing(Source(job, StartupOptions())) as source:
+        source.start()
+        source.finish()
+        source.loader.ask(source.answers(0).ask("hlo"))
+        for event in source.loader.events(wait=True):
+            if isinstance(event, AnswerProgress):
+                start = time.perf_counter()
+            elif isinstance(event, Answer):
+                records = {"hlo": attachments.unpack(event.attachment)}
+        lens = Lens.of(source.recording.programs[0], attachments=records)
+        for kind in ("buffers", "collectives", "donation"):
+            REPORTS[kind].build(lens)
+        return time.perf_counter() - start
 
 
 def training_step(*command):

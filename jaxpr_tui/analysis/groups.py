@@ -23,6 +23,7 @@ from jaxpr_tui.analysis.group_paths import (
 )
 from jaxpr_tui.analysis.line_groups import Lines, add_lines
 from jaxpr_tui.analysis.repeats import Group, join_only_children, tidied
+from jaxpr_tui.program import read_files
 from jaxpr_tui.program.limits import SMALL_PROGRAM
 from jaxpr_tui.program.model import Body, Program, column
 from jaxpr_tui.program.table import Table
@@ -34,9 +35,10 @@ _SMALL_BODY = 12  # Unless it has lines of the user's, groups would outnumber it
 _FORWARD, _BACKWARD = GroupName("forward", "pass"), GroupName("backward", "pass")
 
 
-def first_grouping(equation_count: int) -> Grouping:
-    """Unless the user has chosen one."""
-    return "outline" if equation_count > SMALL_PROGRAM else "tree"
+def first_grouping(program: Program, equation_count: int) -> Grouping:
+    """Unless the user has chosen one. XLA's schedule scatters the lines of a function."""
+    is_hlo = read_files.JAXPR in program.failed_abilities
+    return "outline" if equation_count > SMALL_PROGRAM and not is_hlo else "tree"
 
 
 class _Run(NamedTuple):

@@ -27,6 +27,10 @@ def noun(program: Program) -> str:
     return _NOUNS[program.read_from]
 
 
+def row_noun(program: Program) -> str:
+    return "instruction" if JAXPR in program.failed_abilities else "equation"
+
+
 def origin(program: Program) -> str:
     """For a heading."""
     return _ORIGINS[program.read_from] if program.read_from else f"JAX {program.jax_version}"

@@ -11,6 +11,7 @@ from jaxpr_tui.analysis.groups import Grouping, first_grouping
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.masks import Mask
 from jaxpr_tui.analysis.numbers import Row, Value
+from jaxpr_tui.program import read_files
 from jaxpr_tui.program.text import counted
 from jaxpr_tui.render import overlays
 from jaxpr_tui.render.outline import Outline
@@ -45,7 +46,8 @@ class Listing(NamedTuple):
     @classmethod
     def of(cls, lens: Lens, filter: str = "", grouping: Grouping | None = "tree") -> Listing:
         """A `grouping` of None is the one that the program opens on."""
-        outline = Outline(lens.flat, grouping or first_grouping(lens.flat.equation_count))
+        flat = lens.flat
+        outline = Outline(flat, grouping or first_grouping(flat.program, flat.equation_count))
         return cls(lens, outline, shown_rows(outline, lens), filter)
 
     def through(self, lens: Lens) -> Listing:
@@ -72,11 +74,12 @@ def shown_rows(outline: Outline, lens: Lens) -> bytearray:
 
 def counts(lens: Lens) -> Line:
     size, dead = lens.flat.equation_count, lens.dead.count
+    noun = read_files.row_noun(lens.flat.program)
     if lens.flat.program.failure:
-        return [Span("partial", "error"), DOT, Span(f"{counted(size, 'equation')} so far")]
+        return [Span("partial", "error"), DOT, Span(f"{counted(size, noun)} so far")]
     if lens.dce:
         return [Span("DCE", "warning"), Span(f" {size:,} → {counted(size - dead, 'equation')}")]
-    line = [Span(counted(size, "equation"))]
+    line = [Span(counted(size, noun))]
     return [*line, Span(f", {dead:,} dead", "warning")] if dead else line
 
 

@@ -124,7 +124,7 @@ class Rows:
         item = self._outline.item(row)
         if item is not None and not self._lens.dead.live[item]:
             content = _struck_out(content)
-        return [*fit(content, room - width_of(right)), *right]
+        return [*fit(cut(content, spare), room - width_of(right)), *right]
 
     def _group(self, row: Row) -> Fold | None:
         fold = self._outline.folds.get(row)

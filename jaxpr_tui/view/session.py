@@ -348,6 +348,9 @@ class Session:
         leading = leading_program(loaded.programs, REPORTS[report].needs if report else "")
         index = find_program(loaded.programs, wanted) if wanted else leading or 0
         is_streaming = script is not None and index is not None
+        if leading is not None and not (wanted or startup.report or startup.keys):
+            # A dump or a profile has many small modules, for which its first need not wait.
+            is_streaming = not loaded.old_target and bool(report or loaded.programs[1:])
         if script and script.stops_at_a_call:
             is_streaming, wanted = False, startup.program
         if not loaded.programs or (loaded.loading and not (is_streaming or loaded.is_remembered)):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
@@ -26,7 +27,7 @@ class Array(NamedTuple):
     @property
     def size(self) -> int:
         """Of its elements alone."""
-        return (math.prod(self.shape) * self.bits + 7) // 8
+        return _bytes(self.shape, self.bits)
 
     @property
     def stored_size(self) -> int:
@@ -39,7 +40,7 @@ class Array(NamedTuple):
         for axis, multiple in enumerate(tile):
             sizes[axis] += -sizes[axis] % max(multiple, 1)
         bits = next(iter(self._setting("E")), max(self.bits, 8) if self.bits else 0)
-        return (math.prod(sizes) * bits + 7) // 8
+        return _bytes(sizes, bits)
 
     @property
     def space(self) -> int:
@@ -48,6 +49,11 @@ class Array(NamedTuple):
     def _setting(self, letter: str) -> list[int]:
         found = re.search(rf"[:)]{letter}\(([^)]*)\)", self.layout) if ":" in self.layout else None
         return numbers_in(found[1]) if found else []
+
+
+def _bytes(sizes: Sequence[int], bits: int) -> int:
+    """A damaged file can give a number that is too long to print."""
+    return min((math.prod(sizes) * bits + 7) // 8, 1 << 80)
 
 
 def numbers_in(text: str) -> list[int]:

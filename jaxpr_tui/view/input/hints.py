@@ -37,6 +37,10 @@ def _has_output(session: Session) -> bool:
     return bool(loaded.log.count or loaded.failure or loaded.recording.notices)
 
 
+def _has_code(session: Session) -> bool:
+    return session.loaded.job is not None and session.loaded.job.file is None
+
+
 def _overview(session: Session) -> OverviewPane | None:
     pane = session.workspace.pane(DETAIL) if session.workspace.pane_names == [DETAIL] else None
     return pane if isinstance(pane, OverviewPane) else None
@@ -54,7 +58,7 @@ def _always(_session: Session, _explorer: Explorer) -> bool:
 _TO_PANE = Hint("tab", "to a pane")
 _Rule = tuple[Hint, Callable[[Session, Explorer], object]]
 _IN_TREE: list[_Rule] = [
-    (Hint("r"), lambda session, _: session.loaded.failure),
+    (Hint("r"), lambda session, _: session.loaded.failure and _has_code(session)),
     (Hint("p"), lambda session, _: len(session.loaded.programs) > 1),
     (
         Hint("escape", "show all"),
@@ -76,7 +80,7 @@ _IN_TREE: list[_Rule] = [
     (Hint("u"), lambda _, it: it.selection),
     (Hint("D"), lambda _, it: it.dead.known and not it.lens.dce),
     (Hint("D", "undo DCE"), lambda _, it: it.lens.dce),
-    (Hint("t", "tracers"), lambda _, it: not it.is_unwrapping),
+    (Hint("t", "tracers"), lambda _, it: not (it.is_unwrapping or it.program.read_from)),
     (Hint("o"), lambda _, it: it.selection),
     (Hint("s"), lambda _, it: it.selection),
     (Hint("<"), lambda _, it: it.history.earlier),
@@ -84,7 +88,9 @@ _IN_TREE: list[_Rule] = [
     (Hint("/"), _always),
     (Hint("j k", "move"), _always),
     (Hint("O"), lambda session, _: _has_output(session)),
-    *((Hint(key), _always) for key in ("m", "R", "c", "f", "tab", "x", ":")),
+    *((Hint(key), _always) for key in ("m", "R", "c", "f", "tab")),
+    (Hint("x"), lambda session, _: _has_code(session)),
+    (Hint(":"), _always),
 ]
 _LAST = [Hint("?"), Hint("q")]
 
@@ -139,7 +145,9 @@ def _hints(session: Session) -> list[Hint]:
 
 def _without_program(session: Session) -> list[Hint]:
     job = session.loaded.job
-    hints = [Hint("r"), Hint("a"), Hint("x")] if session.loaded.failure and job else []
+    hints = (
+        [Hint("r"), Hint("a"), Hint("x")] if session.loaded.failure and _has_code(session) else []
+    )
     if _has_output(session):
         hints.append(Hint("O"))
     if session.slide:

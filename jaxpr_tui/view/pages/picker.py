@@ -1,10 +1,11 @@
-"""The list of the programs of a run or a snapshot."""
+"""The list of the programs of a run or a file."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
 from jaxpr_tui.analysis.program_names import labels
+from jaxpr_tui.program import read_files
 from jaxpr_tui.program.limits import expanded_size
 from jaxpr_tui.program.text import counted
 from jaxpr_tui.render import runs
@@ -83,9 +84,8 @@ class Picker(Page):
         name = [Span("└ " if indent else "", "rule"), Span(label, "heading")]
         if program.failure:
             name.append(Span("  partial", "error"))
-        lines = [
-            spread(name, [Span(f"{counted(size, 'equation')}  {program.call_site}", "dim")], width)
-        ]
+        count = counted(size, read_files.row_noun(program))
+        lines = [spread(name, [Span(f"{count}  {program.call_site}", "dim")], width)]
         if program.test:
             lines.append([Span(f"{indent}  in {program.test}", "path")])
         lines.append([Span(f"{indent}  {arguments}", "aval")])

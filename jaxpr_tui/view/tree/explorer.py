@@ -53,7 +53,9 @@ class Explorer:
         self.flat, self.dead = self.analysed.flat, self.analysed.dead
         lens = Lens(self.flat, self.dead, attachments=attachments.records(program))
         self.sources = {found.kind: found for found in program.attachments}  # Of those records.
-        grouping = grouping or first_grouping(0 if program.failure else self.flat.equation_count)
+        grouping = grouping or first_grouping(
+            program, 0 if program.failure else self.flat.equation_count
+        )
         self.tree = Tree(self.analysed.outline(grouping), lens)
         self.tree.move_to(self._first_place())
         self.start = self.tree.state().cursor  # Where it has opened.

@@ -35,7 +35,7 @@ def test_the_examples_of_each_check(name, tmp_path):
     check = all_checks()[name]
     for example, count in ((check.wrong, 1), (check.right, 0)):
         names = {"jax": jax, "jnp": jnp, "np": np}
-        names = runpy.run_path(write(tmp_path, f"example{count}.py", example), names)
+        names = runpy.run_path(str(write(tmp_path, f"example{count}.py", example)), names)
         jaxpr = jax.make_jaxpr(names["f"])(*names["f_args"])
         found = found_in(jaxpr, source_info=name == "broadcast")
         assert [it.check for it in found.findings] == [name] * count

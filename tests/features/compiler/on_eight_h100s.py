@@ -13,8 +13,6 @@ from jax._src.interpreters import mlir, pxla
 from jax._src.lib import xla_client
 from jax.experimental import topologies
 
-from tests.cases.gpu import steps
-
 H100 = """
 platform_name: "CUDA"  device_description_str: "NVIDIA H100 80GB HBM3"
 gpu_device_info {
@@ -52,6 +50,8 @@ def total(traced, devices, options):
 
 
 if __name__ == "__main__":
+    from tests.cases.gpu import steps  # It asks for eight devices as it is imported.
+
     _, case, folder = sys.argv
     function, args = getattr(steps, case)()
     cards = topologies.get_topology_desc(platform="cuda", target_config=H100, topology="1x1x8")

@@ -21,7 +21,7 @@ def record(found: FromFile) -> Hlo:
         raise user_error("Each module of a profile has its own HLO and buffers: choose one.")
     if read.is_of_events:
         raise user_error("This profile holds only its events, and not the HLO of their module.")
-    if found.program.failure:
+    if found.program.failure or not read.module.entry.root:
         raise user_error("The text is not whole, so its buffers and collectives are not known.")
     figures = read.assignment or estimate.estimated(read.module, read.backend)
     exchanges = collectives.exchanges(read.module)

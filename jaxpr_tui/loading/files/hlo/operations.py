@@ -18,15 +18,14 @@ _SHORTER = {"dimensions": "dims"}
 _UNCOUNTED = {"custom-call", "ragged-dot", "scaled-dot", "fft", "cholesky", "triangular-solve"}
 _STRING = re.compile(r'"((?:\\.|[^"\\])*+)"')
 _OF_XLA = ("custom_call_target", "sharding")
-_LONGEST_TYPE, _LARGEST = 200, 1 << 200
+_LONGEST_TYPE, _MOST_AXES = 200, 64
 LITERAL = "literal"
 
 
 def aval_of(shape: str) -> Aval:
     arrays, text = shapes.arrays_in(shape), _LAYOUT.sub("", shape)
-    size = sum(array.size for array in arrays)
-    nbytes = size if size < _LARGEST else None
-    if shape.startswith("(") or len(arrays) != 1:
+    nbytes = sum(array.size for array in arrays)
+    if shape.startswith("(") or len(arrays) != 1 or len(arrays[0].shape) > _MOST_AXES:
         if len(text) > _LONGEST_TYPE:
             text = f"({len(shapes.elements_of(shape)):,} elements, {digest(text)[:6]})"
         return Aval(text, nbytes=nbytes)
