@@ -13,15 +13,6 @@ from jaxpr_tui.program.errors import UserError, user_error
 from jaxpr_tui.program.model import Coverage, Program, Recording
 from jaxpr_tui.program.text import counted
 
-# The abilities of the recording that each kind of term reads.
-_READ_BY_TERM = {
-    "text": ("names", "lines", "scopes"),
-    "name": ("names",),
-    "file": ("lines",),
-    "scope": ("scopes",),
-    "bwd": ("scopes",),
-    "dead": ("dead code",),
-}
 ONE_FUNCTION = "To judge all the calls of one function alone, use --stop-at-nan --stop-at NAME."
 
 
@@ -86,7 +77,7 @@ def of_question(
 ) -> list[Doubt]:
     """For the query `text`, and for a report that `needs` that kind of answer."""
     terms = query.parse(text)
-    abilities = (name for term in terms for name in _READ_BY_TERM.get(term.kind, ()))
+    abilities = (name for term in terms for name in query.READ_BY_TERM.get(term.kind, ()))
     found, for_query = of_abilities(lens.flat.program, abilities), query.questions_of(terms)
     for kind in dict.fromkeys([*for_query, needs]):
         if kind not in lens.attachments:

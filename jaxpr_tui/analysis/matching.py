@@ -20,6 +20,7 @@ from jaxpr_tui.analysis.numbers import Equation
 from jaxpr_tui.analysis.parameters import argument_of
 from jaxpr_tui.analysis.query import (
     COMPARISONS,
+    READ_BY_TERM,
     Term,
     added_terms,
     glob,
@@ -27,6 +28,8 @@ from jaxpr_tui.analysis.query import (
     question_of,
     unknown_primitives,
 )
+from jaxpr_tui.program import read_files
+from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.program.model import Aval, Column, Frame, Operation
 from jaxpr_tui.program.primitives import is_callback
 from jaxpr_tui.program.source_text import traced_line
@@ -37,11 +40,21 @@ def search(lens: Lens, terms: Sequence[Term]) -> Mask:
     flat = lens.flat
     found: list[Mask] = []
     for term in terms:
+        if lacking := _lacking_for(flat, term):
+            raise user_error(*read_files.why_missing(flat.program, lacking))
         mask = (_by_operand if term.of_operands else _matching)(lens, term)
         if term.negated:
             mask = masks.inverse(mask[: flat.equation_count].ljust(flat.equation_count, b"\0"))
         found.append(mask.ljust(flat.item_count, b"\0"))
     return reduce(masks.both, found)
+
+
+def _lacking_for(flat: Flat, term: Term) -> str:
+    """A name may be an input's, and plain text anything at all, so those are always tried."""
+    is_told = flat.program.read_from and term.kind not in ("text", "name")
+    return read_files.first_missing(
+        flat.program, READ_BY_TERM.get(term.kind, ()) if is_told else ()
+    )
 
 
 def _matching(lens: Lens, term: Term) -> Mask:

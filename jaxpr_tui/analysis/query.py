@@ -19,6 +19,15 @@ TERMS = (
     "tanh  prim:reduce_*  dtype:bf16  shape:8,*,768  bytes>1MB  file:model.py:12  scope:mlp  dead"
 )
 MORE_TERMS = "in:dtype:f32  name:logits  bwd  callback  constant"
+# The abilities of the recording that each kind of term reads.
+READ_BY_TERM = {
+    "text": ("names", "lines", "scopes"),
+    "name": ("names",),
+    "file": ("lines",),
+    "scope": ("scopes",),
+    "bwd": ("scopes",),
+    "dead": ("dead code",),
+}
 COMPARISONS = {
     ">": operator.gt,
     ">=": operator.ge,

@@ -71,7 +71,7 @@ def test_what_it_does_not_hold_is_said_when_it_is_asked_for(printed, launch):
     assert "holds no tracers" in driver.press("t").text
     assert "source_info=True" in cli(printed, "--report", "lines", code=1).stderr
     assert "differentiated" in cli(printed, "--report", "gradients", code=1).stderr
-    assert "source lines" in cli(printed, "--filter", "file:a.py", "--max", 0, code=1).stderr
+    assert "source lines" in cli(printed, "--filter", "file:a.py", code=1).stderr
 
 
 @needs("values", "compiler")

@@ -22,6 +22,7 @@ from jaxpr_tui.output.writers import writer_for
 from jaxpr_tui.program import attachments
 from jaxpr_tui.program.errors import UserError
 from jaxpr_tui.program.model import Program
+from jaxpr_tui.program.read_files import TRACE_IT
 from jaxpr_tui.program.text import counted, escape_controls
 from jaxpr_tui.protocol.job import Script
 from jaxpr_tui.protocol.messages import Answered, Caught, Event
@@ -199,6 +200,10 @@ class _Checking:
         yield from finding_text.paragraph(text, width)
         for about in dict.fromkeys(it for program in programs for it in runs.about_gpus(program)):
             yield from finding_text.paragraph(about, width)
+        is_of_a_file = any(program.read_from for program in self._source.recording.programs)
+        if is_of_a_file and not programs:
+            whys = (it.why for _, found in self._results.values() for it in found.skipped)
+            yield from finding_text.paragraph(" ".join([*dict.fromkeys(whys), TRACE_IT]), width)
         if skipped and programs:
             yield from finding_text.paragraph(checking.skipped_text(skipped), width)
         if programs:

@@ -254,7 +254,8 @@ def toggle_pane(session: Session, name: str) -> None:
 
 def reports(session: Session) -> None:
     listed = (name for name, kind in REPORTS.items() if kind.is_in_menu)
-    session.offer(ReportMenu(filter(session.can_show, listed), session.show_report))
+    kinds = filter(session.can_show, listed)
+    session.offer(ReportMenu(kinds, session.show_report, session.loaded.can_be_asked))
 
 
 # The world outside

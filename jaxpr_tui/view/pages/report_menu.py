@@ -16,9 +16,11 @@ _WIDEST = 76
 class ReportMenu(Page):
     title = "reports"
 
-    def __init__(self, kinds: Iterable[str], choose: Callable[[str], None]) -> None:
+    def __init__(self, kinds: Iterable[str], choose: Callable[[str], None], is_live: bool) -> None:
+        """Unless it `is_live`, no report compiles or runs anything."""
         super().__init__()
         self._kinds, self._choose = list(kinds), choose
+        self._is_live = is_live
 
     @property
     def size(self) -> int:
@@ -27,7 +29,7 @@ class ReportMenu(Page):
     def entry(self, index: int, width: int) -> list[Line]:
         name = self._kinds[index]
         kind, cost = REPORTS[name], []
-        if kind.needs:
+        if kind.needs and self._is_live:
             cost = [Span("runs" if QUESTIONS[kind.needs].runs else "compiles", "warning")]
         line = spread(
             [Span(f"{name:<12}", "heading"), Span(kind.question)], cost, min(width, _WIDEST)
