@@ -14,10 +14,29 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 UV = [sys.executable, "-m", "uv", "--quiet"]
 MODULE = "import jax.numpy as jnp\nf = lambda x: jnp.tanh(x)\ng = lambda x: jnp.log(x)\n"
+SCRIPT = "import jax, mymod\njax.jit(mymod.g)(-jax.numpy.ones(256))\n"
 
 
 def run(*command, **options):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+def try_scripts_and_dumps(command, scratch):
+    (scratch / "job.py").write_text(SCRIPT)
+    checked = subprocess.run([command, "check", "job.py"], cwd=scratch, capture_output=True)
+    assert (checked.returncode, b"mymod.py:3: wrong: nan" in checked.stdout) == (3, True)
+    assert "= log " in run(command, "diff", "mymod:f", "mymod:g", "f32[2]", cwd=scratch)
+    dump = tempfile.mkdtemp(dir=scratch)
+    run(
+        command,
+        "run",
+        "job.py",
+        cwd=scratch,
+        env=os.environ | {"XLA_FLAGS": f"--xla_dump_to={dump}"},
+    )
+    assert "mymod.py:3" in run(
+        command, dump, "--program", "_lambda", "--report", "buffers", cwd=scratch
+    )
 
 
 def install(way, place, wheel, sdist):
@@ -47,7 +66,8 @@ def main(scratch, ways):
         assert "mymod.py:3" in nans
         assert "ENTRY" in run(command, "mymod:f", "f32[2]", "--hlo", cwd=scratch)
         assert "addEventListener" in run(command, "mymod:f", "f32[2]", "--html", cwd=scratch)
-        print(f"{way}: opens a function, plays a demo, finds a NaN, compiles and writes a page")
+        try_scripts_and_dumps(command, scratch)
+        print(f"{way}: opens a function and a dump, checks a script, compares, compiles and shares")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ _OF_THE_CORE = (
     *("zoo", "targets", "costs", "diff_exactness", "failed_traces", "run", "run_fidelity"),
     *("stopping", "names", "outline", "overview", "trace_object", "changed_jax", "interpreter"),
 )
-TESTS = [*(f"tests/test_{name}.py" for name in _OF_THE_CORE), "tests/features"]
+TESTS = [*(f"tests/test_{name}.py" for name in _OF_THE_CORE), "tests/features", "tests/files"]
 
 
 def uv(*words):

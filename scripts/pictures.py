@@ -1,4 +1,4 @@
-"""Draw the README's pictures from the running app: python -m scripts.pictures
+"""Draw the pictures of the docs from the running app: python -m scripts.pictures
 
 With a directory, draw every slide of the tour there instead, to look them over.
 It needs the DejaVu Sans Mono font.
@@ -6,7 +6,9 @@ It needs the DejaVu Sans Mono font.
 
 import os
 import re
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
@@ -57,6 +59,16 @@ def nan():
         picture(terminal).save(ROOT / "docs" / "nan.png", optimize=True)
 
 
+def first_bug():
+    with tempfile.TemporaryDirectory() as directory:
+        shutil.copy(ROOT / "demos" / "stuck.py", Path(directory, "train.py"))
+        command = [*COMMAND, "run", "--stop-at-nan", "train.py"]
+        with Terminal(command, 132, 26, directory) as terminal:
+            terminal.wait_for("starts here")
+            terminal.settle(1.0)
+            picture(terminal).save(ROOT / "docs" / "first-bug.png", optimize=True)
+
+
 def animation():
     frames = []
     scenes = {
@@ -98,4 +110,5 @@ if __name__ == "__main__":
     else:
         screenshot()
         nan()
+        first_bug()
         animation()

@@ -3,7 +3,6 @@
 import os
 import re
 import runpy
-import shlex
 import shutil
 import subprocess
 import sys
@@ -19,47 +18,25 @@ from jaxpr_tui.cli.reading.parser import HelpOrVersion
 from jaxpr_tui.program import limits
 from jaxpr_tui.program.source_text import traced_text
 from scripts import keys_page
-from tests.helpers import ROOT, Driver, blocks, cli, needs, needs_all, recent_jax, traced, write
+from tests import manual
+from tests.helpers import ROOT, Driver, blocks, needs, needs_all, recent_jax, traced, write
+from tests.manual import PAGES
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def commands(page):
-    lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("jaxpr-tui ")]
+# The page about GPUs needs the CUDA plugin, and is followed by the tests of --gpu.
+WITH_COMMANDS = [page for page in PAGES if manual.has_commands(page) and page != manual.OF_GPUS]
 
 
 @recent_jax
-@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", WITH_COMMANDS, ids=lambda page: page.name)
 @needs_all
-def test_commands(page, tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "demos", tmp_path / "demos")
-    # The whole tour is played by the tests of the demos. Here the deck from the docs stands in.
-    (deck,) = blocks(ROOT / "docs" / "talks.md", "markdown", "````")
-    write(tmp_path, "demos/tour.md", deck.replace("demos/", ""))
-    for words in commands(page):
-        assert cli(*words, cwd=tmp_path).stdout or "-o" in words
-    monkeypatch.chdir(tmp_path)
-    for code in blocks(page, "python"):
-        exec(code, {})
-
-
-@needs("values")
-def test_the_readmes_first_answer_is_the_real_one():
-    (shown,) = blocks(ROOT / "README.md", "text")
-    assert shown in cli(*commands(ROOT / "README.md")[0]).stdout
+def test_commands_print_what_is_shown(page, tmp_path):
+    manual.follow(page, tmp_path)
 
 
 def test_the_outline_that_is_shown_is_the_real_one(load):
     text = Driver.of(load("demos/transformer.py:train_step"), size=(160, 36)).text
     (shown,) = blocks(ROOT / "docs" / "large-models.md", "text")
     assert all(line in text for line in shown.splitlines())
-
-
-@needs("numerics")
-def test_the_parting_that_is_shown_is_the_real_one():
-    page = ROOT / "docs" / "numbers.md"
-    assert blocks(page, "text")[0] in cli(*commands(page)[0]).stdout
 
 
 @needs("values")
@@ -93,7 +70,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_option_is_documented():
-    manual = "".join(page.read_text() for page in PAGES)
+    text = "".join(page.read_text() for page in PAGES)
     for command in ([], ["run"], ["diff"], ["present"]):
         with pytest.raises(HelpOrVersion) as answer:
             parse([*command, "--help"])
@@ -101,7 +78,7 @@ def test_every_option_is_documented():
             "--help",
             "--version",
         }:
-            assert option in manual
+            assert option in text
 
 
 @needs_all
@@ -114,6 +91,8 @@ LIMITS = {
     "MAX_CALL_SITES": "Call sites",
     "MAX_OPERANDS": "Values and operands",
     "MAX_SNAPSHOT_BYTES": "A snapshot",
+    "MAX_FILE_BYTES": "A log",
+    "MAX_PRINTED_NESTING": "Nested bodies",
     "MAX_SOURCE_BYTES": "A source file",
     "MAX_PREVIEW_ELEMENTS": "Elements of a const",
     "MAX_PROGRAMS": "Programs of one run",

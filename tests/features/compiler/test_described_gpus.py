@@ -16,6 +16,7 @@ import pytest
 import jaxpr_tui
 from jaxpr_tui.loading.child import plugins_folder
 from jaxpr_tui.program.gpus import GPUS, PLUGINS_VARIABLE
+from tests import manual
 from tests.features.compiler import test_dumps
 from tests.helpers import CASES, ROOT, cli, cli_json, f32, line_of, needs, write
 
@@ -152,6 +153,11 @@ def test_a_script_that_asks_for_gpus_is_compiled_where_it_is_stopped(tmp_path):
     words = "run", *EIGHT, "--stop-at", "step", "--report", "collectives", "--json", "s.py"
     (row,) = json.loads(cli(*words, cwd=tmp_path).stdout)["rows"]
     assert (row["kind"], row["bytes"], line_of(row)) == ("all-reduce", 128, 4)
+
+
+@pytest.mark.skipif(jax.__version__ != "0.12.1", reason="the manual shows the figures of 0.12.1")
+def test_the_manual_shows_what_the_commands_print(tmp_path):
+    manual.follow(manual.OF_GPUS, tmp_path)
 
 
 def test_the_screen_names_the_device(launch):
