@@ -142,17 +142,22 @@ def test_nesting_deeper_than_pythons_stack(tmp_path, launch):
 
 
 # Only Python 3.10 needs "position", which test_tracing_structure.py moves, and only a spare
-# process needs "backends".
-@pytest.mark.parametrize(
-    "name", [name for name in hooks.HOOKS if name not in ("position", "backends")]
+# process needs "backends". The rest of these serve --gpu, whose tests move some.
+NEEDED_ELSEWHERE = (
+    *("position", "backends", "lowering_backend", "compile_options", "propagation", "device_list"),
+    *("client", "backend_by_name", "cudnn_version", "cudnn_calls", "cudnn_forward"),
+    "cudnn_backward",
 )
+
+
+@pytest.mark.parametrize("name", [name for name in hooks.HOOKS if name not in NEEDED_ELSEWHERE])
 @needs("values")
 def test_a_hook_that_has_moved_costs_only_its_feature(tmp_path, name):
     write(
         tmp_path,
         "m.py",
         f"""
-        {"" if name in ("shortcut", "pytrees", "callback") else "import jax"}
+        {"" if name in ("shortcut", "pytrees", "callback", "joining", "leaving") else "import jax"}
         from jaxpr_tui.tracing.jax_compat.hooks import HOOKS
         HOOKS[{name!r}] = HOOKS[{name!r}]._replace(attribute="moved", other_name="")
         import jax
@@ -162,7 +167,7 @@ def test_a_hook_that_has_moved_costs_only_its_feature(tmp_path, name):
             jax.jit(lambda x: bool(x))(1.0)
         """,
     )
-    if name in ("staging", "clean_up"):
+    if name in ("staging", "clean_up", "job", "joining", "leaving"):
         done = cli("run", "--json", "m.py", cwd=tmp_path, code=1)
     elif name == "cache":
         done = cli("m:f", "--values", "--json", cwd=tmp_path)

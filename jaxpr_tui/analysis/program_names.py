@@ -21,7 +21,11 @@ def named_pairs(
     if len(olds) == len(news) == 1:
         pairs = {news[0].name: (0, 0)}
     if not wanted:
-        return pairs
+        common = {label: pair for label, pair in pairs.items() if None not in pair}
+        fewer, more = sorted((olds, news), key=len)
+        # One module against a dump, whose other modules were not asked about.
+        is_picked = len(fewer) == 1 and leading_program(more) is not None
+        return common if is_picked and common else pairs
     side = news if find_program(olds, wanted) is None else olds
     chosen = labels(side)[choose_program(side, wanted)]
     return {chosen: pairs[chosen]} if chosen in pairs else pairs

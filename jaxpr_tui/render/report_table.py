@@ -89,7 +89,7 @@ class ReportTable:
         remarks += runs.told_of_gpus(program)
         if sums_devices(self.kind) or self.kind == "overview":
             remarks.append(devices(self.lens).remark)
-        remarks.append(caveat_of(self.kind))
+        remarks.append(caveat_of(self.kind, self.lens.flat.program))
         first, *rest = re.split(r"(?<=\.) (?=[A-Z\d])", " ".join(filter(None, remarks)))
         if width and cells(first) > width:
             first, rest = plain(cut([Span(first)], width)), [first, *rest]

@@ -54,7 +54,8 @@ def about_gpus(program: Program) -> list[str]:
 
 def told_of_gpus(program: Program) -> list[str]:
     places = program.described.asked_at if program.described else ()
-    return [f"Asked about the device, and told of the GPU: {', '.join(places)}."] if places else []
+    sentence = f"These lines asked about the device, and got the GPU's answer: {', '.join(places)}."
+    return [sentence] if places else []
 
 
 def usage_text(program: Program) -> str:

@@ -116,6 +116,10 @@ def _result_shape(instruction: Instruction, end: Instruction | None) -> str:
     return instruction.shape if is_bare or len(parts) < 2 else parts[1]
 
 
+# These hold a function of their elements: attention one of its scores, and cumsum its addition.
+_OF_ELEMENTS = ("custom-call", "scan")
+
+
 def is_understood(holder: Instruction) -> bool:
     return holder.base in HOLDERS
 
@@ -123,9 +127,8 @@ def is_understood(holder: Instruction) -> bool:
 def not_understood(module: Module) -> tuple[str, ...]:
     """A sentence for all that may keep a total of this module too low."""
     holders = (it for it in _instructions(module) if it.held and not is_understood(it))
-    # A library's call may hold a function of its elements, as attention does with its scores.
     opcodes = dict.fromkeys(
-        it.opcode for it in holders if it.base != "custom-call" or _holds_any(module, it)
+        it.opcode for it in holders if it.base not in _OF_ELEMENTS or _holds_any(module, it)
     )
     found = [f"XLA's {it} is not understood, so what it holds counts once." for it in opcodes]
     if module.unread:
@@ -138,4 +141,4 @@ def _holds_any(module: Module, holder: Instruction) -> bool:
     inside = (
         it for name in holder.callees for it in module.computations[name].instructions.values()
     )
-    return any(kind_of(it) or it.base in ("while", "call", "conditional") for it in inside)
+    return any(kind_of(it) or (it.held and it.base != "fusion") for it in inside)

@@ -150,3 +150,9 @@ def test_a_folder_without_a_dump_and_a_file_above_the_limit(tmp_path):
     with open(path := tmp_path / "huge.txt", "wb") as file:
         file.truncate(contents.MAX_FILE_BYTES + 1)
     assert "larger than the limit" in cli(path, code=1).stderr
+
+
+@pytest.mark.parametrize(("name", "option"), [("page.html", "--html"), ("note.md", "--markdown")])
+def test_a_snapshot_is_not_saved_under_the_name_of_a_page(printed, name, option):
+    said = cli(printed, "-o", name, cwd=printed.parent, code=2).stderr
+    assert f"Write: {option} > {name}" in said

@@ -130,7 +130,10 @@ def not_compared(old: Side, new: Side, unread_consts: Sequence[Value]) -> list[s
 
 def _not_in_a_file(old: Side, new: Side) -> str:
     """Two texts can be compared whole, unless they have consts."""
-    parts = []
+    parts, origins = [], {old.program.read_from, new.program.read_from}
+    if "profile" in origins:
+        which = "the params" if "hlo" in origins else "some params"
+        return f"{which} of instructions: they are read from a profile only in part"
     if any(body.const_previews for side in (old, new) for body in side.program.bodies):
         parts.append("the elements of consts")
     if bool(old.program.read_from) != bool(new.program.read_from):

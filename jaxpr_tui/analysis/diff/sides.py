@@ -159,7 +159,9 @@ def _terms(old: Program, new: Program) -> Terms:
 
 
 def _unprinted(old: Program, new: Program) -> frozenset[_ParamName]:
-    """Of a trace, the params that JAX's printer leaves out, or writes in other words."""
+    """The params that JAX's printer or a profile leaves out, or has in other words."""
+    if {old.read_from, new.read_from} == {"hlo", "profile"}:
+        return frozenset({*_texts(old), *_texts(new)})
     if bool(old.read_from) == bool(new.read_from):
         return frozenset()
     traced, printed = (new, old) if old.read_from else (old, new)

@@ -19,7 +19,7 @@ from jaxpr_tui.analysis.reports import (
     residuals,
 )
 from jaxpr_tui.analysis.reports.table import Report
-from jaxpr_tui.extension.declarations import ReportKind
+from jaxpr_tui.extension.declarations import JAXPR_CAVEAT, ReportKind
 from jaxpr_tui.extension.installed import QUESTIONS, Extended, features
 from jaxpr_tui.program import attachments, read_files
 from jaxpr_tui.program.errors import suggestion, usage_error, user_error
@@ -110,7 +110,9 @@ _OF_THE_JAXPR = {
 REPORTS: Mapping[str, ReportKind] = Extended(_OF_THE_JAXPR, lambda feature: feature.reports)
 
 
-def caveat_of(kind: str) -> str:
+def caveat_of(kind: str, program: Program) -> str:
+    if REPORTS[kind].caveat == JAXPR_CAVEAT and read_files.JAXPR in program.failed_abilities:
+        return "This describes the HLO as the file has it, which is one device's part once sharded."
     added = (feature.caveats.get(kind) for feature in features())
     return " ".join(filter(None, [REPORTS[kind].caveat, *added]))
 

@@ -123,6 +123,8 @@ def judge_report(
         return None
     kind, lens, report = table.kind, table.lens, table.report
     words = [name, kind, report.total_text, *extent(kind, lens)]
+    if report.fields.get("fits") is False:  # A bound can be above what the device has.
+        words.insert(2, report.verdict)
     if stops_at_a_function(options) and kind == nan_report():
         words.append(f"of call {lens.flat.program.call or 1:,} alone")
     unsure = [*unsure, *doubts_about_report(kind, lens, report)]

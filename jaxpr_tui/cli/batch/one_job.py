@@ -44,7 +44,7 @@ def write(options: Options, source: Source) -> int:
     source.tell()
     recording, writer = source.recording, writer_for(options.format, not options.no_source)
     guarding.check_primitives(options, [recording])
-    source.report = source.report or _opening_report(options, recording)
+    source.choose_report(source.report or _opening_report(options, recording))
     kind = source.report or _report_for_nan(options, recording, writer)
     indexes = _leading(options, recording, kind, writer) or _chosen(
         options, recording, kind is not None, writer

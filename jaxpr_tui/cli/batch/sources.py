@@ -48,6 +48,9 @@ class Source:
     def start(self) -> None:
         self.loader.load(self._job)
 
+    def choose_report(self, kind: str | None) -> None:
+        self.report = kind
+
     def finish(self, on_event: Callable[[Event], None] = lambda _: None) -> None:
         for event in self._events():
             self.recording = with_event(self.recording, event)

@@ -24,6 +24,8 @@ from jaxpr_tui.protocol.messages import RunOptions
 from jaxpr_tui.view.input import keys
 from jaxpr_tui.view.startup import StartupOptions
 
+_FORMAT_OF_SUFFIX = {".html": "html", ".htm": "html", ".md": "markdown"}
+
 
 def job_of(source: Target | Script, given: Namespace, directory: str | None) -> Job:
     if notebook := re.fullmatch(r"(.*\.ipynb)(:.*)?", source[0], re.DOTALL | re.IGNORECASE):
@@ -53,10 +55,10 @@ def target_or_file(
 ) -> Job:
     job, saved = target_job(word, arguments, given, directory), file_job(word, directory)
     if saved and job != Job(Target(word), directory=directory):
-        raise usage_error(
-            f"{word} is a file, whose program is traced already.",
-            "Leave out the ARGs and the options for tracing.",
-        )
+        hint = "Leave out -t, --axis, --x64, --devices, --gpu and --python, which need the code."
+        if arguments:
+            hint = f"It takes no ARGs, such as {arguments[0]}. To write a file, use > FILE."
+        raise usage_error(f"{word} is a file, whose program is traced already.", hint)
     return saved or job
 
 
@@ -146,9 +148,9 @@ def check_output(options: Options) -> None:
         raise usage_error(
             "--no-source applies to a snapshot, a page or Markdown.", "Add -o FILE.jaxprz."
         )
-    if is_to_share and (options.output or "").lower().endswith((".html", ".htm", ".md")):
-        hint = f"Write: --{options.format} > {options.output}"
-        raise usage_error(f"-o saves a snapshot, and --{options.format} writes to stdout.", hint)
+    if meant := _FORMAT_OF_SUFFIX.get(os.path.splitext(options.output or "")[1].lower()):
+        hint = f"Write: --{meant} > {options.output}"
+        raise usage_error(f"-o saves a snapshot, and --{meant} writes to stdout.", hint)
     if options.output is not None and options.output.endswith(".py"):
         raise usage_error(
             f"-o would write a snapshot over {options.output}.", "Name a FILE.jaxprz."

@@ -46,6 +46,7 @@ class Executable(NamedTuple):
     seconds: float
     # For a described GPU: its choice of kernels, the other's bytes, and the replaced calls.
     on_gpu: tuple[str, int, tuple[str, ...]] | None = None
+    remarks: tuple[str, ...] = ()
 
 
 def total_bytes(figures: Any, prefix: str = "") -> int:

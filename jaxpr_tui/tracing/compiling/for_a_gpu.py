@@ -14,6 +14,14 @@ from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
 # On a real GPU, XLA times both and takes the faster for each product.
 _CHOICES = {"Triton": True, "cuBLAS": False}
 _MOCKING = {"xla_gpu_mock_custom_calls": True}
+# Beside cuBLAS, the time in which XLA fuses a chain of norms can grow very steeply with its length:
+# four layers of demos/transformer.py take 22 s, and six 74 s. With this, all twelve take 4 s.
+_WITHOUT_FUSED_NORMS = {"xla_disable_hlo_passes": "triton-softmax-rewriter"}
+_MOST_FUSED_NORMS = 24
+_UNFUSED = (
+    "With cuBLAS it was compiled without Triton's kernels for norms and softmaxes, which XLA can"
+    " take very long to fuse in a program of this length."
+)
 _NO_HANDLER = re.compile(
     r"(?:No FFI handler registered for|No registered implementation for (?:FFI )?custom call to) "
     r"([^\s']+)"
@@ -34,10 +42,11 @@ def for_described_gpu(kept: KeptTrace, lowered: Any, options: dict[str, Any]) ->
         pending = dict(_CHOICES)
         while pending:
             name, uses_triton = next(iter(pending.items()))
+            choice: dict[str, Any] = {"xla_gpu_enable_triton_gemm": uses_triton}
+            if is_long := any(_fused_norms(it) > _MOST_FUSED_NORMS for it in made.values()):
+                choice |= _WITHOUT_FUSED_NORMS
             try:
-                made[name] = dumping(
-                    build, options | {"xla_gpu_enable_triton_gemm": uses_triton}, "gpu"
-                )
+                made[name] = dumping(build, options | choice, "gpu")
             except UserError:
                 raise
             except Exception as error:
@@ -53,7 +62,14 @@ def for_described_gpu(kept: KeptTrace, lowered: Any, options: dict[str, Any]) ->
     ranked = sorted(made, key=lambda name: -total_bytes(made[name].figures))
     other_total = total_bytes(made[ranked[-1]].figures)
     kernels = ranked[0] if len(made) > 1 else ""
-    return made[ranked[0]]._replace(on_gpu=(kernels, other_total, tuple(replaced)))
+    return made[ranked[0]]._replace(
+        on_gpu=(kernels, other_total, tuple(replaced)), remarks=(_UNFUSED,) if is_long else ()
+    )
+
+
+def _fused_norms(executable: Executable) -> int:
+    """Products have kinds of their own."""
+    return executable.text.count('"kind":"__triton"')
 
 
 def _foreign_calls(kept: KeptTrace) -> list[str]:

@@ -20,7 +20,7 @@ from unittest import mock
 from jaxpr_tui.program.errors import UserError, user_error
 from jaxpr_tui.tracing.jax_compat import private_names
 
-_OLDEST = (0, 10)
+_OLDEST, _TESTED = (0, 10), "0.12.1"
 _PLUGINS = {13: "jax_cuda13_plugin", 12: "jax_cuda12_plugin"}  # By the release of CUDA.
 _folder = ""
 
@@ -68,9 +68,10 @@ def _how_to_install(cause: str) -> UserError:
     words = [sys.executable, "-m", "pip", "install", "--no-deps", "--upgrade", "--target", _folder]
     words += [f"jax-cuda13-plugin=={version}", f"jax-cuda13-pjrt=={version}"]
     command = shlex.join([*words, "nvidia-cuda-nvcc", "nvidia-nvvm"])
-    return user_error(
-        cause, f"This puts it, about 700 MB, where no other program looks:\n{command}"
-    )
+    step = f"This puts it, about 700 MB, where no other program looks:\n{command}"
+    if version != _TESTED:
+        step += f"\nIf pip finds none for JAX {version}, use JAX {_TESTED}."
+    return user_error(cause, step)
 
 
 def check_tools(error: Exception) -> None:

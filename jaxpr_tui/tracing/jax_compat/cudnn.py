@@ -66,7 +66,7 @@ def _attention(
         query, key, value = (jnp.swapaxes(it, 1, 2) for it in (query, key, value))
     key, value = (jnp.repeat(it, query.shape[1] // it.shape[1], axis=1) for it in (key, value))
     logits = jnp.einsum("bnth,bnsh->bnts", query, key, preferred_element_type=jnp.float32)
-    logits = logits * params["scale"] + (bias if params["variadic_args"][0] else 0)
+    logits = logits * float(params["scale"]) + (bias if params["variadic_args"][0] else 0)
     rows, columns = jnp.indices(logits.shape[2:], sparse=True)
     is_seen, is_real = jnp.ones(logits.shape[2:], bool), jnp.ones((), bool)
     if "CAUSAL" in mask_type:

@@ -166,7 +166,7 @@ def _hint(error: BaseException, code: str) -> str:
         return advice
     makes_a_mesh = re.search(r"jax\.devices\(|make_mesh\(|device_mesh\(", code)
     if isinstance(error, ValueError) and makes_a_mesh:
-        return "If the mesh needs more devices than this machine has, fake them: --devices 8"
+        return "If the mesh needs more devices than JAX sees, --devices N fakes N of them."
     if axis := re.search(r"[uU]nbound axis name: (\w+)", text):
         return f"Bind the axis, as in: --axis {axis[1]}=8"
     return ""

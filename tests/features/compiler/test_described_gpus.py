@@ -16,13 +16,14 @@ import pytest
 import jaxpr_tui
 from jaxpr_tui.loading.child import plugins_folder
 from jaxpr_tui.program.gpus import GPUS, PLUGINS_VARIABLE
+from jaxpr_tui.tracing.jax_compat import hooks
 from tests import manual
 from tests.features.compiler import test_dumps
 from tests.helpers import CASES, ROOT, cli, cli_json, f32, line_of, needs, write
 
 PLUGIN = "{}/jax{}-python{}.{}".format(plugins_folder(), jaxlib.__version__, *sys.version_info)
 # Whoever names a folder expects these tests to run.
-if not (PLUGINS_VARIABLE in os.environ or os.path.isdir(PLUGIN) or find_spec("jax_cuda13_plugin")):
+if not (os.getenv(PLUGINS_VARIABLE) or os.path.isdir(PLUGIN) or find_spec("jax_cuda13_plugin")):
     pytest.skip("--gpu needs the CUDA plugin: see docs/gpus.md", allow_module_level=True)
 
 STEPS = CASES / "gpu" / "steps.py"
@@ -108,6 +109,53 @@ def test_what_is_too_large_does_not_fit_and_xla_does_not_call_that_an_error():
 def test_a_call_that_needs_a_driver_is_named_and_no_guard_passes(name, call):
     done = cli(case(name), *EIGHT, "--report", "buffers", "--max", "1GiB", code=1)
     assert f"An empty call stands for {call}" in done.stderr
+
+
+def test_a_convolution_lacks_its_workspace_so_its_total_is_a_lower_bound(tmp_path):
+    write(tmp_path, "m.py", "import jax\nf = lambda x, w: jax.lax.conv(x, w, (1, 1), 'SAME')")
+    words = "m:f", "f32[8,64,32,32]", "f32[64,64,3,3]", "--gpu", "h100", "--report", "buffers"
+    done = cli(*words, "--max", "1GiB", cwd=tmp_path, code=1)
+    assert "cuDNN may take a workspace" in done.stderr
+
+
+def test_the_scan_of_a_cumsum_hides_no_collective(tmp_path):
+    module = """
+    import jax
+    rows = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), "d"), jax.P("d"))
+    f = jax.jit(lambda x: x.cumsum(1).sum(0), in_shardings=rows)
+    """
+    write(tmp_path, "m.py", module)
+    guard = "--report", "collectives", "--max", 4 * 50_000
+    assert "within" in cli("m:f", "f32[512,50000]", *EIGHT, *guard, cwd=tmp_path).stdout
+
+
+def test_a_long_chain_of_norms_is_compiled_in_time_and_says_how():
+    found = cli("demos/transformer.py:train_step", "--gpu", "h100", "--report", "buffers").stdout
+    assert "fits on H100" in found
+    assert "without Triton's kernels for norms" in found
+
+
+@needs("numerics")
+def test_the_stand_in_for_cudnn_keeps_its_dtypes_beside_64_bits(tmp_path):
+    module = """
+    import jax, jax.numpy as jnp
+    f = jax.grad(lambda q: jax.nn.dot_product_attention(q, q, q, implementation="cudnn").sum())
+    f_args = (jnp.ones((1, 128, 2, 64), jnp.bfloat16),)
+    """
+    write(tmp_path, "m.py", module)
+    assert cli_json("m:f", "--gpu", "h100", "--report", "precision", cwd=tmp_path)["outputs"]
+
+
+@pytest.mark.parametrize("name", ["compile_options", "client"])
+def test_a_hook_that_has_moved_is_named(name, tmp_path):
+    moving = f"""
+    from jaxpr_tui.tracing.jax_compat.hooks import HOOKS
+    HOOKS[{name!r}] = HOOKS[{name!r}]._replace(attribute="moved")
+    f = lambda x: -x
+    """
+    write(tmp_path, "m.py", moving)
+    done = cli("m:f", "f32[2]", "--gpu", "h100", "--report", "buffers", cwd=tmp_path, code=None)
+    assert hooks.HOOKS[name].loss in done.stdout + done.stderr
 
 
 def test_code_that_asks_is_told_of_the_gpu_and_listed():

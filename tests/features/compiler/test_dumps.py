@@ -145,6 +145,8 @@ def test_a_folder_lists_its_largest_module_first_and_a_guard_must_choose(tmp_pat
     assert "sort" in driver.press("enter").shown
     done = cli(tmp_path, "--report", "buffers", "--max", "1GiB", code=2)
     assert "--program" in done.stderr
+    (one,) = tmp_path.glob("*lambda*after_optimizations.txt")
+    cli("diff", one, tmp_path, "--exit-code")  # The other modules were not asked about.
 
 
 def test_a_tpus_collectives_count_once_and_an_unknown_opcode_hides_none():
@@ -165,3 +167,8 @@ def test_a_tpus_tiles_are_padded_and_its_other_memories_are_no_part_of_the_total
     assert buffers["arguments"] == 32 * KIB + 104 * 128 * 4
     assert (buffers["temporaries"], line_of(buffers["rows"][0])) == (128 * KIB, 11)
     assert report("donation", program)["total"] == 104 * 128 * 4
+
+
+def test_hlo_is_not_called_a_jaxpr():
+    text = cli(LIKE_A_TPU, "--report", "primitives").stdout
+    assert "This describes the HLO" in text and "jaxpr" not in text

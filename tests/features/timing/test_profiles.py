@@ -14,7 +14,7 @@ from jaxpr_tui.program import attachments
 from jaxpr_tui.program.errors import UserError
 from tests.files.profiles import MICROSECOND, Event, modules_plane, plane, space
 from tests.files.reading import read, recording_of
-from tests.helpers import cli, cli_json, f32, line_of, marked_line, needs
+from tests.helpers import cli, cli_json, f32, line_of, marked_line, needs, recent_jax
 
 
 def report(kind, program):
@@ -148,3 +148,14 @@ def test_a_profile_that_is_cut_off_or_empty_is_refused():
         read(data[:-5])
     with pytest.raises(UserError, match="No kernel ran"):
         read(space(plane("/host:CPU", {})))
+
+
+@recent_jax
+def test_its_module_is_no_different_from_its_text_and_its_params_are_not_compared(tmp_path):
+    compiled = jax.jit(lambda x: 0.9 * x + jnp.arange(4.0)).lower(f32(4, 4)).compile()
+    with jax.profiler.trace(tmp_path / "profile"):
+        compiled(jnp.ones((4, 4))).block_until_ready()
+    (tmp_path / "step.txt").write_text(compiled.as_text())
+    found = cli_json("diff", tmp_path / "profile", tmp_path / "step.txt")
+    assert found["added"] == found["removed"] == found["changed"] == []
+    assert "the params of instructions" in found["not_compared"][0]

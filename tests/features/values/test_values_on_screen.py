@@ -233,7 +233,7 @@ def test_a_snapshot_holds_statistics_and_findings_and_no_large_array(launch, tmp
     driver = launch(str(path))
     assert "= sub" in driver.press("!").row
     assert "holds one iteration" in driver.press("}").text
-    assert "Nothing can be run from a snapshot" in driver.press("V").text
+    assert "Nothing can be run from a file" in driver.press("V").text
     assert "NaN" not in driver.press("v").text
     assert "NaN" in driver.press("v").text
     assert "Nothing can be run" in launch("tests/fixtures/format-1.jaxprz").press("enter v").text

@@ -14,6 +14,7 @@ from jaxpr_tui.program.text import size_text
 
 _CONVOLUTION = 'custom_call_target="__cudnn$conv'
 _UNOPTIMIZED = "This HLO is from before optimization: XLA has yet to fuse it and to shard it."
+_WORKSPACE = "On a real GPU, cuDNN may take a workspace for each convolution as well."
 _ON_A_REAL_ONE = "Guard it on a real GPU, or trace it with XLA's own implementation of that call."
 
 
@@ -39,11 +40,15 @@ def caveats(lens: Lens) -> list[str]:
         devices = f", for each of {record.devices} devices" if record.devices > 1 else ""
         found = [f"Compiled for {record.backend}{devices}."]
     found += [_replaced(lens), *record.not_understood, backend_caveat(record.backend)]
-    if described and _CONVOLUTION in record.text:
-        found.append("On a real GPU, cuDNN may take a workspace for each convolution as well.")
+    found.append(_WORKSPACE if _lacks_workspaces(lens) else "")
     if described and described.devices > record.devices:
         found.append(f"It uses {record.devices} of the {described.devices}.")
     return list(filter(None, [*found, *record.remarks]))
+
+
+def _lacks_workspaces(lens: Lens) -> bool:
+    """Their sizes come from autotuning."""
+    return bool(lens.flat.program.described) and _CONVOLUTION in compiled(lens).record.text
 
 
 def _replaced(lens: Lens) -> str:
@@ -68,7 +73,10 @@ def doubts_about_memory(lens: Lens) -> list[Doubt]:
     if (memory := compiled(lens).record.memory) and memory.is_estimate:
         step = "Open the folder of --xla_dump_to, which has XLA's buffer assignment."
         return [Doubt("These bytes are our estimate from the schedule.", step)]
-    return [Doubt(_replaced(lens), _ON_A_REAL_ONE, is_lower_bound=True)] if _replaced(lens) else []
+    found = [Doubt(_replaced(lens), _ON_A_REAL_ONE, is_lower_bound=True)] if _replaced(lens) else []
+    if _lacks_workspaces(lens):
+        found.append(Doubt(_WORKSPACE, "Guard it on a real GPU.", is_lower_bound=True))
+    return found
 
 
 def with_fit(lens: Lens, report: Report) -> Report:
@@ -79,8 +87,9 @@ def with_fit(lens: Lens, report: Report) -> Report:
     kernels, other_total, replaced = record.on_gpu
     capacity, total = int(gpu.memory * DEFAULT_SHARE), report.known_total
     fields: dict[str, Figure] = {"capacity": capacity, "other_total": other_total}
-    fields |= {"fits": total <= capacity and not replaced, "replaced": replaced}
-    least = "at least " if replaced else ""
+    is_lower_bound = bool(replaced) or _lacks_workspaces(lens)
+    fields |= {"fits": total <= capacity and not is_lower_bound, "replaced": replaced}
+    least = "at least " if is_lower_bound else ""
     span = " to ".join(dict.fromkeys(map(size_text, (other_total, total))))
     sentences = [
         f"Each {gpu.title} needs {least}{span}, and JAX takes {size_text(capacity)} of it by"
@@ -92,7 +101,7 @@ def with_fit(lens: Lens, report: Report) -> Report:
         )
     if other_total != total:
         sentences.append(f"The rows are with {kernels} for products, the larger of two choices.")
-    verdict = "may not fit" if replaced else "fits"
+    verdict = "may fit" if is_lower_bound else "fits"
     if total > capacity:
         verdict = "does not fit"
     extra = "NCCL's buffers lie outside JAX's share." if record.devices > 1 else ""

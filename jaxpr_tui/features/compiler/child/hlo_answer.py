@@ -41,7 +41,7 @@ def _record(kept: KeptTrace, found: Compilation) -> Hlo:
         sharded=column(chosen),
         sharded_as=sharded_as,
         shardings=tuple(shardings),
-        remarks=remarks(kept),
+        remarks=(*remarks(kept), *found.compiled.remarks),
         on_gpu=OnGpu(*found.compiled.on_gpu) if found.compiled.on_gpu else None,
     )
 

@@ -20,6 +20,7 @@ from jaxpr_tui.features.timing.record.timing import Timing
 from jaxpr_tui.program.text import counted, duration_text, size_text
 
 _SECOND = 10**9
+_ONLY_HANDING_ON = ("bitcast", "tuple")  # As a fusion's root, they say nothing of its work.
 _LARGE_COPY = 64 << 10  # Bytes.
 
 
@@ -108,6 +109,8 @@ def _row(lens: Lens, kernels: list[TimedKernel]) -> ReportRow:
     if flat.program.read_from and equations:  # Its instruction says what it is.
         operation = flat.operation(equations[0])
         what = operation.summary if operation.primitive == "custom-call" else what
+        if what in _ONLY_HANDING_ON:
+            what = slowest.kernel.name.partition(".")[0]
         what = what if sources else flat.name(flat.results_of(equations[0])[0])
     if slowest.kernel.collective == what:
         pass

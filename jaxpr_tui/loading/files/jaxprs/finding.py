@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from jaxpr_tui.loading.files.jaxprs import patterns
 from jaxpr_tui.loading.files.jaxprs.parser import Parser, TooDeep, Unreadable
-from jaxpr_tui.loading.files.jaxprs.syntax import Gap, Printed
+from jaxpr_tui.loading.files.jaxprs.syntax import Printed
 
 
 class Damage(NamedTuple):
@@ -69,7 +69,7 @@ def _read(text: str, start: int, is_from_the_middle: bool) -> tuple[Printed | Da
         goes_on = next_line >= 0 and patterns.LATER_LINE.search(text, next_line, end)
         if goes_on and parser.gap is None:
             return Damage(_word_at(text, place), error.cause), end
-        parser.gap = parser.gap or Gap(parser.end_of_its_own(place), "is cut off at")
+        parser.cut_off(place)
         return parser.printed(), end
     return parser.printed(), parser.position
 

@@ -45,7 +45,7 @@ def described(
 ) -> Operation:
     """Without the effects of its bodies."""
     if primitive[0].isupper():  # JAX prints a hijax primitive under the name of its class.
-        params.texts = {"class": primitive, **params.texts}
+        params.prepend("class", primitive)
         primitive = HIGH_LEVEL
     texts, values = params.described(), _Values(params.texts)
     operation = _with_effects(Operation(primitive, calls=calls), values, operands)

@@ -50,6 +50,9 @@ class PrintedParams:
         bodies = len(self.held) - count
         return text if not bodies else "‹body›" if bodies == 1 else f"‹{bodies} bodies›"
 
+    def prepend(self, key: str, text: str) -> None:
+        self.texts = {key: text, **self.texts}
+
     def described(self) -> dict[str, Param]:
         return {key: _described(key, text) for key, text in self.texts.items()}
 

@@ -63,8 +63,11 @@ class Parser:
         self.gap = Gap(self.position, "begins in the middle, at")
         self._statements(self._top, self._lets)
 
-    def end_of_its_own(self, position: int) -> int:
-        """For a cut. Other output after its last equation may have broken into that one."""
+    def cut_off(self, position: int) -> None:
+        self.gap = self.gap or Gap(self._end_of_its_own(position), "is cut off at")
+
+    def _end_of_its_own(self, position: int) -> int:
+        """Other output after its last equation may have broken into that one."""
         is_followed = False
         while self._passed_over and self._passed_over[-1] >= self._read_up_to:
             position, is_followed = self._passed_over.pop(), True
@@ -114,12 +117,12 @@ class Parser:
 
     def _binders(self, body: PrintedBody) -> None:
         consts, inputs = self._expect(patterns.LAMBDA).groups()
-        body.const_count = len(self._bind(body, consts))
-        body.input_count = len(self._bind(body, inputs))
+        body.count_binders(len(self._bind(body, consts)), len(self._bind(body, inputs)))
 
     def _bind(self, body: PrintedBody, binders: str) -> list[int]:
         pairs = patterns.BINDER.findall(binders)
-        body.has_refs = body.has_refs or "Ref" in binders
+        if "Ref" in binders:
+            body.note_a_ref()
         return [body.bind(name, self._avals[text or words.UNTYPED]) for name, text in pairs]
 
     def _statements(self, body: PrintedBody, lets: Lets) -> None:

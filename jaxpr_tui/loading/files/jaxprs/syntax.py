@@ -43,6 +43,12 @@ class PrintedBody:
         self.avals.append(aval)
         return value
 
+    def count_binders(self, consts: int, inputs: int) -> None:
+        self.const_count, self.input_count = consts, inputs
+
+    def note_a_ref(self) -> None:
+        self.has_refs = True
+
     def likeliest_dropped(self, aval: int) -> tuple[int, bool]:
         """The one that is meant where a `_` is read, and whether no other could be."""
         recent = self.dropped[-_MOST_DROPPED:]
