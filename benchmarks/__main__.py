@@ -237,8 +237,8 @@ def opening_files(directory):
             what = f"HLO of {path.read_text().count(' = '):,} instructions: browsable"
             row(what, seconds, "its compile", making, 1 / 2)
         large = files.opening(files.made(kind, 10 * size, directory)[0], sign)
-        row(f"A {kind} ten times as large: browsable", large[0], "a tenth", seconds, 12)
-        row(f"A {kind} ten times as large: memory", large[1], "a tenth", peak, 12, "MiB")
+        row(f"Ten times the {kind}: browsable", large[0], "a tenth", seconds, 12)
+        row(f"Ten times the {kind}: memory", large[1], "a tenth", peak, 12, "MiB")
 
 
 def page(directory):

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import pytest
 from jax import lax
 
+from jaxpr_tui.analysis.diff import Diff
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.output import as_json
 from jaxpr_tui.program import validation
@@ -34,8 +35,11 @@ def assert_reads_as_its_trace(jaxpr):
     assert [total(it, program) for it in ("flops", "memory")] == [
         total(it, trace) for it in ("flops", "memory")
     ]
-    # A kernel's index maps are not printed, and an older JAX's DCE does not look into a while.
-    if "pallas_call" not in str(jaxpr) and (JAX >= (0, 12) or "while[" not in str(jaxpr)):
+    if "pallas_call" in str(jaxpr):  # A kernel's index maps are not printed.
+        return
+    diff = Diff(Lens.of(program), Lens.of(trace))
+    assert [(it.aspects, diff.details(it)) for it in diff.changes] + diff.interface == []
+    if JAX >= (0, 12) or "while[" not in str(jaxpr):  # An older DCE does not look into a while.
         assert Lens.of(program).dead.live == Lens.of(trace).dead.live
 
 
@@ -71,6 +75,25 @@ def test_a_training_step_and_the_gradient_of_a_strided_convolution():
     assert_reads_as_its_trace(jax.make_jaxpr(function)(*args))
     gradient = jax.grad(lambda x, w: lax.conv(x, w, (2, 2), "SAME").sum())
     assert_reads_as_its_trace(jax.make_jaxpr(gradient)(f32(1, 2, 9, 9), f32(4, 2, 3, 3)))
+
+
+@pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16, jnp.float16])
+def test_a_literal_differs_from_that_of_a_trace_only_if_its_value_does(dtype):
+    def jaxpr(number):
+        return jax.make_jaxpr(lambda x: jnp.where(x > 0, x + number, -1e3))(jnp.ones(2, dtype))
+
+    printed = Lens.of(read(str(jaxpr(1e-3))))
+    assert not Diff(printed, Lens.of(traced(jaxpr(1e-3)))).is_different
+    assert Diff(printed, Lens.of(traced(jaxpr(1.01e-3)))).is_different
+
+
+def test_a_tuple_of_equal_items_is_compared_with_that_of_a_trace():
+    def jaxpr(width):
+        return jax.make_jaxpr(lambda x: jnp.pad(x, width))(f32(2, 2, 2, 2))
+
+    printed = Lens.of(read(str(jaxpr((1, 0)))))
+    assert not Diff(printed, Lens.of(traced(jaxpr((1, 0))))).is_different
+    assert Diff(printed, Lens.of(traced(jaxpr((0, 1))))).is_different
 
 
 def test_variables_that_are_called_in_inf_and_nan():

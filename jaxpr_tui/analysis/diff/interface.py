@@ -58,7 +58,7 @@ def calling_changes(
         was, now = before.path(value), after.path(partner)
         if _is_renamed(was, now):
             yield Change("input", f"input {position} was {was}, and is {now}")
-        if (value in donated[0]) != (partner in donated[1]):
+        if (value in donated[0]) != (partner in donated[1]) and not old.terms.has_printed_one:
             state = "now" if partner in donated[1] else "no longer"
             yield Change("input", f"input {now or position} is {state} donated")
     for position, output in enumerate(before.top.outputs):
@@ -66,7 +66,7 @@ def calling_changes(
         now = output_path(after, outputs[output]) if output in outputs else ""
         if _is_renamed(was, now):
             yield Change("output", f"output {position} was {was}, and is {now}")
-    if old.terms.has_details:
+    if old.terms.has_details and not old.terms.has_printed_one:
         settings = [list(side.program.settings) for side in (old, new)]
         if not old.terms.has_digests:
             settings = [[setting._replace(digest="") for setting in side] for side in settings]
@@ -137,7 +137,7 @@ def _not_in_a_file(old: Side, new: Side) -> str:
     if any(body.const_previews for side in (old, new) for body in side.program.bodies):
         parts.append("the elements of consts")
     if bool(old.program.read_from) != bool(new.program.read_from):
-        parts += ["weak types", "contexts", "the params that JAX does not print"]
+        parts += ["weak types", "shardings", "donation", "contexts", "some params"]
     return f"{', '.join(parts)}: the file does not hold them" if parts else ""
 
 

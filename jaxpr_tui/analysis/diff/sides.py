@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation, Value
-from jaxpr_tui.program.model import WITHHELD, Body, Literal, Operation, Param, Program, column
+from jaxpr_tui.program.model import WITHHELD, Aval, Body, Literal, Operation, Param, Program, column
 from jaxpr_tui.program.sharing import literal_digest, param_digest
 from jaxpr_tui.program.table import Table
 
@@ -16,6 +18,10 @@ _ParamName = tuple[str, str]  # A primitive, and one of its params.
 
 
 _LEFT_OUT = {"None", "()"}  # Some of the printer's rules leave these out.
+# An object or a body, which a trace describes in its own words.
+_REWORDED = re.compile(r"\b_?[A-Z]\w+[.(]|‹\d+ bodies›")
+_REPEATED = re.compile(r"\((.+),\) × (\d+)")  # How a trace writes a tuple of equal items.
+_SIGNIFICANT_BITS = {"f32": 24, "f16": 11, "bf16": 8}
 
 
 class Terms(NamedTuple):
@@ -26,6 +32,13 @@ class Terms(NamedTuple):
     settings: frozenset[str]  # The names in an equation's context that both know.
     skipped: frozenset[_ParamName]  # Params whose texts differ and cannot be trusted to matter.
     has_large_literals: bool  # Whether the elements of all those are known.
+    has_printed_one: bool = False  # One is a trace, and the other what JAX's printer has written.
+
+    def type_of(self, aval: Aval) -> object:
+        """What is compared of it. JAX does not print which types are weak."""
+        if self.has_printed_one and aval.dtype:
+            return aval.dtype, aval.shape, aval.is_ref
+        return aval.marked
 
 
 class Side:
@@ -34,8 +47,9 @@ class Side:
     def __init__(self, lens: Lens, tokens: Table[object], terms: Terms) -> None:
         self.lens, self.flat, self.program = lens, lens.flat, lens.flat.program
         self.terms, self._tokens = terms, tokens
+        has_placements = terms.has_digests and not terms.has_printed_one
         self.avals = [
-            tokens[aval.marked, aval.placement_text if terms.has_digests else ""]
+            tokens[terms.type_of(aval), aval.placement_text if has_placements else ""]
             for aval in self.program.avals
         ]
         self.literals = [
@@ -49,12 +63,16 @@ class Side:
     def _number(self, literal: Literal) -> str:
         if literal.contents is None and not self.terms.has_large_literals:
             return ""
+        if self.terms.has_printed_one:
+            return _rounded(literal.text, self.program.avals[literal.aval].dtype)
         return literal_digest(literal if self.terms.has_details else literal._replace(contents=""))
 
     def params(self, operation: Operation) -> list[Param]:
         """Those that are compared, with no digest that is not."""
         name, terms = operation.primitive, self.terms
         params = [param for param in operation.params if (name, param.name) not in terms.skipped]
+        if terms.has_printed_one:
+            params = [param._replace(text=_written_out(param.text)) for param in params]
         return params if terms.has_digests else [param._replace(digest="") for param in params]
 
     def context(self, operation: Operation) -> list[Param]:
@@ -96,6 +114,23 @@ class Side:
         return self.flat.operation(equation).primitive
 
 
+def _written_out(text: str) -> str:
+    repeated = _REPEATED.fullmatch(text)
+    return f"({', '.join([repeated[1]] * int(repeated[2]))})" if repeated else text
+
+
+def _rounded(text: str, dtype: str | None) -> str:
+    """JAX prints the digits of a Python float, and a trace the fewest that give its dtype's."""
+    try:
+        fraction, exponent = math.frexp(float(text))
+    except ValueError:
+        return text
+    if dtype not in _SIGNIFICANT_BITS or not math.isfinite(fraction):
+        return text
+    bits = _SIGNIFICANT_BITS[dtype]
+    return repr(math.ldexp(round(math.ldexp(fraction, bits), 0), exponent - bits))
+
+
 def _contents(params: list[Param]) -> tuple[tuple[str, str], ...]:
     """A digest leaves out the names and the lines of functions, which a text would not."""
     return tuple(sorted((param.name, param_digest(param)) for param in params))
@@ -134,7 +169,8 @@ def _compared_parts(body: Body) -> tuple[object, ...]:
 
 def _terms(old: Program, new: Program) -> Terms:
     if old.read_from or new.read_from:
-        return Terms(old.read_from == new.read_from, True, frozenset(), _unprinted(old, new), False)
+        is_alike, is_mixed = old.read_from == new.read_from, not (old.read_from and new.read_from)
+        return Terms(is_alike, True, frozenset(), _unprinted(old, new), False, is_mixed)
     has_details = bool(old.python_version and new.python_version)
     is_same_jax = old.jax_version == new.jax_version
     has_digests = has_details and is_same_jax and old.python_version == new.python_version
@@ -167,6 +203,7 @@ def _unprinted(old: Program, new: Program) -> frozenset[_ParamName]:
     traced, printed = (new, old) if old.read_from else (old, new)
     own, theirs = _texts(traced), _texts(printed)
     inexact = {(it.primitive, p.name) for it in traced.operations for p in it.params if p.digest}
+    inexact |= {name for name, texts in theirs.items() if any(map(_REWORDED.search, texts))}
     unlike = {name for name in inexact if own[name] != theirs.get(name)}
     sparse = {
         name

@@ -266,7 +266,7 @@ class Walk:
     def _binder_change(self, old: Value, new: Value, is_const: bool) -> str:
         old_flat, new_flat = self._old.flat, self._new.flat
         before, after = old_flat.aval(old), new_flat.aval(new)
-        if before.marked != after.marked:
+        if self._old.terms.type_of(before) != self._new.terms.type_of(after):
             return f"{binder_text(old_flat, old)} → {after.marked}"
         if not is_const or flow.feeding_slots(new_flat, new):  # An operand, in a const's place.
             return ""
