@@ -283,6 +283,12 @@ def test_a_wide_shape_is_whole_and_an_axis_of_size_1_is_left_out():
     assert shardings.shown(aval.placement).text == "P('y', None, 'z') on mesh(y=4, z=2)"
 
 
+def test_a_type_on_auto_axes_does_not_read_as_replicated():
+    auto, explicit = Mesh((("data", 8),)), Mesh((("data", 8),), ("data",))
+    assert shardings.of_a_type(Sharding(auto, ((), ()))) == "on mesh(data=8)"
+    assert shardings.of_a_type(Sharding(explicit, ((), ()))) == "P(None, None) on mesh(data=8)"
+
+
 @pytest.mark.parametrize("size", [(120, 36), (80, 24)])
 def test_a_small_program_has_its_source_below_the_tree(size):
     driver = Driver.of(traced(lambda x, w: jnp.tanh(x @ w), f32(2, 3), f32(3, 4)), size=size)

@@ -33,7 +33,7 @@ def type_line(aval: Aval) -> Line:
     if aval.weak:
         facts.append("weak type")
     if aval.placement:
-        facts.append(shardings.shown(aval.placement).description)
+        facts.append(shardings.of_a_type(aval.placement))
     return joined(
         [[Span(shardings.aval_text(aval), "aval")], *([Span(fact, "dim")] for fact in facts)], DOT
     )

@@ -43,3 +43,12 @@ def shown(sharding: Sharding) -> Sharding:
         ),
         spec=tuple(axes and kept(axes) for axes in sharding.spec),
     )
+
+
+def of_a_type(placement: Sharding) -> str:
+    """On Auto axes every type has an empty spec, which would read as that of a replicated array."""
+    sharding = shown(placement)
+    mesh = sharding.mesh
+    if mesh is None or mesh.explicit or mesh.manual or sharding.parts > 1 or sharding.unknown:
+        return sharding.description
+    return f"on {mesh.text}" + (f" in {sharding.memory_kind}" if sharding.memory_kind else "")
