@@ -35,10 +35,11 @@ def assert_reads_as_its_trace(jaxpr):
     assert [total(it, program) for it in ("flops", "memory")] == [
         total(it, trace) for it in ("flops", "memory")
     ]
-    if "pallas_call" in str(jaxpr):  # A kernel's index maps are not printed.
-        return
     diff = Diff(Lens.of(program), Lens.of(trace))
     assert [(it.aspects, diff.details(it)) for it in diff.changes] + diff.interface == []
+    if "pallas_call" in str(jaxpr):  # Only the trace has the equations of a kernel's index maps.
+        assert "index maps" in diff.not_compared[0]
+        return
     if JAX >= (0, 12) or "while[" not in str(jaxpr):  # An older DCE does not look into a while.
         assert Lens.of(program).dead.live == Lens.of(trace).dead.live
 

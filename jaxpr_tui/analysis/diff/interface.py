@@ -138,6 +138,8 @@ def _not_in_a_file(old: Side, new: Side) -> str:
         parts.append("the elements of consts")
     if bool(old.program.read_from) != bool(new.program.read_from):
         parts += ["weak types", "shardings", "donation", "contexts", "some params"]
+        if any(it.primitive == "pallas_call" for it in new.program.operations):
+            parts.append("index maps")
     return f"{', '.join(parts)}: the file does not hold them" if parts else ""
 
 

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from jaxpr_tui.analysis.flat import Site
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation, Value
 from jaxpr_tui.program.model import WITHHELD, Aval, Body, Literal, Operation, Param, Program, column
@@ -66,6 +67,13 @@ class Side:
         if self.terms.has_printed_one:
             return _rounded(literal.text, self.program.avals[literal.aval].dtype)
         return literal_digest(literal if self.terms.has_details else literal._replace(contents=""))
+
+    def bodies(self, equation: Equation) -> list[Site]:
+        """Those that are compared. JAX does not print the index maps of a Pallas kernel."""
+        sites = self.flat.bodies_of.get(equation, [])
+        if self.terms.has_printed_one and self.lens.operation(equation).primitive == "pallas_call":
+            return [site for site in sites if not site.call or site.call.kind != "aside"]
+        return sites
 
     def params(self, operation: Operation) -> list[Param]:
         """Those that are compared, with no digest that is not."""

@@ -90,7 +90,7 @@ class Walk:
     def _compare_bodies(
         self, old: Equation, new: Equation, aspects: list[Aspect], texts: list[str]
     ) -> Descent:
-        before, after = self._old.flat.bodies_of.get(old, []), self._new.flat.bodies_of.get(new, [])
+        before, after = self._old.bodies(old), self._new.bodies(new)
         for left, right in zip(before, after, strict=False):
             changes: list[Change] = []
             yield self._compare(left, right, changes)
