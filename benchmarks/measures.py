@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from jaxpr_tui import features
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.loading import last_trace
@@ -18,6 +19,7 @@ from jaxpr_tui.render.diff_table import DiffTable
 from jaxpr_tui.render.report_table import ReportTable
 from tests.terminal import COMMAND, Terminal
 
+features.install()  # So that the reports here are those of the command's menu, row for row.
 os.environ[last_trace.SWITCH] = "1"  # Each start is a first one, unless a measure says otherwise.
 ROOT = Path(__file__).resolve().parent.parent
 SIZE = 160, 50

@@ -11,7 +11,6 @@ from importlib.metadata import version
 from itertools import pairwise
 
 from benchmarks.measures import LONG, ROOT, SIZE, scrolling, timed
-from jaxpr_tui import features
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.cli import parse
@@ -59,7 +58,6 @@ def compile_for_h100():
 
 def reading_of_h100s():
     """From the tracing process's word that it reads XLA's text, to the three reports."""
-    features.install()
     job = parse(["tests/programs/models.py:gpt(2)", "--gpu", "h100"], str(ROOT)).job
     with closing(Source(job, StartupOptions())) as source:
         source.start()
