@@ -77,7 +77,11 @@ def scrolling(terminal, quiet):
     """The cursor starts at the foot of the window, so that each key moves every row."""
     for _ in range(SIZE[1] + 10):
         terminal.press("down", quiet=quiet, patience=5)
-    times = [terminal.press("down", quiet=quiet, patience=5) for _ in range(KEYS)]
+    return further(terminal, quiet, KEYS)
+
+
+def further(terminal, quiet, keys):
+    times = [terminal.press("down", quiet=quiet, patience=5) for _ in range(keys)]
     return Latency(statistics.median(times), statistics.quantiles(times, n=20)[-1])
 
 

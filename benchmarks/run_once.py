@@ -1,5 +1,6 @@
 """One run or compile in a fresh process: python -m benchmarks.run_once HOW MODULE:EXPR"""
 
+import gc
 import importlib
 import json
 import resource
@@ -94,11 +95,14 @@ def structure(function, args):
     trace = kept(function, *args)
     lens = Lens.of(trace.program)
     lens.flat.build_indexes()  # The tree has needed them already.
-    start = time.perf_counter()
-    checking.checked(lens)
-    ours, start = time.perf_counter() - start, time.perf_counter()
-    str(trace.bodies()[-1])
-    return {"ours": ours, "str": time.perf_counter() - start}
+
+    def timed(work, argument):
+        gc.collect()  # Or one side would pay for a pass over all that the trace has left.
+        start = time.perf_counter()
+        work(argument)
+        return time.perf_counter() - start
+
+    return {"ours": timed(checking.checked, lens), "str": timed(str, trace.bodies()[-1])}
 
 
 def compiled(function, args):

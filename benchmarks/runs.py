@@ -10,7 +10,7 @@ from contextlib import closing
 from importlib.metadata import version
 from itertools import pairwise
 
-from benchmarks.measures import LONG, ROOT, SIZE, scrolling, timed
+from benchmarks.measures import KEYS, LONG, ROOT, SIZE, further, scrolling, timed
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.cli import parse
@@ -90,7 +90,7 @@ def keys(name):
         before = scrolling(terminal, quiet=0.04).median
         terminal.press("v")
         terminal.wait_for("Running: ", LONG)
-        during = scrolling(terminal, quiet=0.04).median
+        during = further(terminal, 0.04, KEYS // 4).median  # A fast machine is done in seconds.
         assert "Running: " in terminal.text
         terminal.wait_for("made-up inputs", LONG)
         return before, during, scrolling(terminal, quiet=0.04).median
