@@ -2,15 +2,20 @@
 
 import asyncio
 import subprocess
+import threading
+from contextlib import closing
 
 import pytest
 from textual import events
 
+from jaxpr_tui.cli import parse
+from jaxpr_tui.control.controller import Controller
 from jaxpr_tui.program.errors import UserError
 from jaxpr_tui.render.spans import plain
 from jaxpr_tui.ui import editor
 from jaxpr_tui.ui.app import ExplorerApp
 from jaxpr_tui.ui.themes import palette
+from jaxpr_tui.view import arrival
 from jaxpr_tui.view.effects import Quit
 from tests.helpers import write
 
@@ -85,3 +90,31 @@ def test_an_editor_that_does_not_exist(monkeypatch):
     monkeypatch.setenv("VISUAL", "no-such-editor")
     with pytest.raises(UserError, match="There is no editor"):
         editor.command("/a.py", 1)
+
+
+def test_a_program_that_arrives_before_the_first_frame_is_indexed_in_a_thread(
+    tmp_path, monkeypatch
+):
+    threads, opened = [], arrival.opened
+
+    def noting_the_thread(*args):
+        threads.append(threading.current_thread())
+        return opened(*args)
+
+    async def play(pilot, screen):
+        while "tanh" not in screen():
+            await pilot.pause(0.05)
+
+    monkeypatch.setattr(arrival, "opened", noting_the_thread)
+    path = tmp_path / "printed.txt"
+    path.write_text("{ lambda ; a:f32[3]. let b:f32[3] = tanh a in (b,) }")
+    with closing(Controller(parse([str(path)], str(tmp_path)))) as controller:
+        controller.start()
+        arrived = []
+        while controller.loader.is_busy:
+            arrived += controller.loader.events(wait=True)
+        batches = [arrived]
+        monkeypatch.setattr(controller.loader, "events", lambda *_: batches and batches.pop())
+        piloted(controller, play)
+    assert len(threads) == 1
+    assert threads[0] is not threading.current_thread()

@@ -46,7 +46,8 @@ class ExplorerApp(App[Quit], inherit_bindings=False):
     def compose(self) -> ComposeResult:
         yield self.canvas
 
-    def on_mount(self) -> None:
+    def on_load(self) -> None:
+        """Textual tells the size before it mounts, and work that starts then needs a thread too."""
         loop = asyncio.get_running_loop()
 
         def wake() -> None:
@@ -60,6 +61,9 @@ class ExplorerApp(App[Quit], inherit_bindings=False):
             self._step()
 
         self._source.set_waker(wake)
+
+    def on_mount(self) -> None:
+        loop = asyncio.get_running_loop()
         self.app_resume_signal.subscribe(self, lambda _: self.refresh(layout=True))
         for number in () if self.is_headless else (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
             loop.add_signal_handler(number, self.exit, Quit(128 + number))
