@@ -102,8 +102,9 @@ def test_a_program_that_arrives_before_the_first_frame_is_indexed_in_a_thread(
         return opened(*args)
 
     async def play(pilot, screen):
-        while "tanh" not in screen():
-            await pilot.pause(0.05)
+        async with asyncio.timeout(120):
+            while "tanh" not in screen():
+                await pilot.pause(0.05)
 
     monkeypatch.setattr(arrival, "opened", noting_the_thread)
     path = tmp_path / "printed.txt"
