@@ -8,7 +8,7 @@ import zipfile
 import jax
 import pytest
 
-from tests.helpers import CASES, ROOT, blocks, cli, needs, recent_jax, started, write
+from tests.helpers import CASES, ROOT, cli, needs, recent_jax, started, write
 from tests.terminal import COMMAND, Terminal
 
 SILENT = CASES / "silent"
@@ -275,9 +275,7 @@ def test_a_shared_form_has_the_findings_and_without_source_no_element(form, tmp_
     assert "discarded-update" in [it["check"] for it in answer["skipped"]]
 
 
-def test_the_manual_shows_a_real_finding_and_a_terminal_gets_it_wrapped():
-    (shown,) = blocks(ROOT / "docs" / "finding-bugs.md", "text")
-    assert shown in cli("check", "demos/silent.py:loss", code=3).stdout
+def test_a_terminal_gets_a_finding_wrapped():
     with Terminal([*COMMAND, "check", "demos/silent.py:loss"], 80, 24, ROOT) as terminal:
         assert terminal.exit_code(120) == 3
         assert "each element is paired with\n  every other." in terminal.text

@@ -190,3 +190,12 @@ def test_a_callback_in_a_long_loop_leaves_a_gap_only_if_it_is_called():
 
     assert "cannot run in 64 bits" not in str(looped_from(2000))
     assert re.search("pure_callback .*cannot run in 64 bits", str(looped_from(1500)))
+
+
+def test_an_infinite_element_brings_no_warning_of_numpy(recwarn):
+    def cancelled(x):
+        return ((x + 1e4) - 1e4) * 3
+
+    x = np.array([np.inf, *np.linspace(1e-4, 4e-4, 63)], np.float32)
+    assert precision(cancelled, x).rows
+    assert [str(it.message) for it in recwarn if it.category is RuntimeWarning] == []

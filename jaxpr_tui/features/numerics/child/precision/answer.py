@@ -156,8 +156,10 @@ class _Runs:
             )
             for suspect in own:
                 narrow, exact = twins[suspect.output]
-                if np.isfinite(narrow - exact).all():
-                    _weigh(suspect, narrow - exact, _twins(values[suspect.output])[1] - exact)
+                with np.errstate(all="ignore"):
+                    whole, part = narrow - exact, _twins(values[suspect.output])[1] - exact
+                if np.isfinite(whole).all():
+                    _weigh(suspect, whole, part)
                 else:
                     suspect.is_alone = suspect.share > 0.9
                 unexplained[suspect.output] -= suspect.share
