@@ -88,6 +88,7 @@ def real(args):
 
 
 def structure(function, args):
+    from benchmarks.measures import timed
     from jaxpr_tui.analysis.checks import checking
     from jaxpr_tui.analysis.lens import Lens
     from tests.helpers import kept
@@ -95,14 +96,10 @@ def structure(function, args):
     trace = kept(function, *args)
     lens = Lens.of(trace.program)
     lens.flat.build_indexes()  # The tree has needed them already.
-
-    def timed(work, argument):
-        gc.collect()  # Or one side would pay for a pass over all that the trace has left.
-        start = time.perf_counter()
-        work(argument)
-        return time.perf_counter() - start
-
-    return {"ours": timed(checking.checked, lens), "str": timed(str, trace.bodies()[-1])}
+    gc.collect()  # Or one side would pay for a pass over all that the trace has left.
+    ours, _ = timed(checking.checked, lens)
+    gc.collect()
+    return {"ours": ours, "str": timed(str, trace.bodies()[-1])[0]}
 
 
 def compiled(function, args):

@@ -157,9 +157,9 @@ class _Runs:
             for suspect in own:
                 narrow, exact = twins[suspect.output]
                 with np.errstate(all="ignore"):
-                    whole, part = narrow - exact, _twins(values[suspect.output])[1] - exact
+                    whole = narrow - exact
                 if np.isfinite(whole).all():
-                    _weigh(suspect, whole, part)
+                    _weigh(suspect, whole, _twins(values[suspect.output])[1] - exact)
                 else:
                     suspect.is_alone = suspect.share > 0.9
                 unexplained[suspect.output] -= suspect.share
