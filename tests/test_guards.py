@@ -179,3 +179,12 @@ def test_a_diff_bounds_the_growth(saved):
     assert "return jnp.tanh(a @ b)" in failed.stdout
     cli("diff", large, small, *flops, f"--max=-{growth}")
     cli("diff", large, small, *flops, f"--max=-{growth + 1}", code=3)
+
+
+def test_text_that_is_nearly_a_primitive_of_the_program_is_a_slip():
+    def guard(text, code):
+        query = f"dtype:f32 {text}"
+        return cli("demos/dce.py:wasteful", "--filter", query, "--max", "0", code=code)
+
+    assert "Did you mean tanh" in guard("tanhh", 2).stderr
+    guard("atanh", 0)  # JAX has this one, so its absence may be what is asked for.

@@ -20,6 +20,7 @@ from jaxpr_tui.analysis.query import (
 )
 from jaxpr_tui.extension.installed import QUESTIONS
 from jaxpr_tui.program.errors import suggestion, usage_error, user_error
+from jaxpr_tui.program.primitive_names import JAX_PRIMITIVES
 
 # An operator of another language, or a term that ours does not have.
 _SLIP = re.compile(r"(?i)and|or|not|[|&]+|!\w.*|(prim|dtype|file|scope)=.*|[a-z_]+[<>]=?[\d.].*")
@@ -104,6 +105,8 @@ def _near(lenses: list[Lens], term: Term) -> str:
             names.update(os.path.basename(file.path) for file in program.files)
         if term.kind in ("name", "text"):
             names.update(name for bound in program.python_names for name in bound)
+        if term.kind == "text" and term.text.lower() not in JAX_PRIMITIVES:
+            names.update(operation.primitive for operation in program.operations)
     return suggestion(term.text, names - {term.text})
 
 
