@@ -32,7 +32,7 @@ def refusal(doubts: Sequence[Doubt], judge: str) -> UserError:
 
 def of_program(program: Program) -> list[Doubt]:
     if not program.assumed:
-        return []
+        return of_abilities(program, [read_files.WIRING])
     cause = f"f32[3] was assumed for {', '.join(program.assumed)}."
     return [Doubt(cause, "Give the real types as ARGs, as in 'f32[8,128]'.")]
 

@@ -8,6 +8,7 @@ from jaxpr_tui.program.model import Program
 
 # Beside the abilities of a recording, these two can be missing.
 JAXPR, CALLS = "a jaxpr", "the calls that made its equations"
+WIRING = "which of several variables named _ is read"  # Missing only where the text is ambiguous.
 NEVER_HELD = ("names", "gradients", "roundings", CALLS)
 _NOUNS = {"jaxpr text": "A printed jaxpr", "hlo": "HLO", "profile": "A profile"}
 _ORIGINS = {"jaxpr text": "printed jaxpr", "hlo": "HLO", "profile": "profile"}

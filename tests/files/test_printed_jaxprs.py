@@ -16,7 +16,7 @@ from jaxpr_tui.program import validation
 from jaxpr_tui.program.errors import UserError
 from jaxpr_tui.program.limits import MAX_PRINTED_NESTING, MAX_PROGRAMS
 from tests.files.reading import read, recording_of, structure
-from tests.helpers import JAX, as_data, equations, f32, marked_line, traced
+from tests.helpers import JAX, as_data, cli, equations, f32, marked_line, traced, write
 from tests.programs import models, zoo
 from tests.random_programs import WIDTH, random_function
 
@@ -287,3 +287,20 @@ def test_the_limits_of_nesting_and_of_sharing():
     ):
         with pytest.raises(UserError, match=cause):
             read(text)
+
+
+def test_no_guard_or_check_rests_on_a_guess_between_two_dropped_variables(tmp_path):
+    text = """{ lambda ; a:f32[3]. let
+    _:f32[3] = sin a
+    %s:f32[3] = cos a
+    b:f32[3] = neg _
+  in (b,) }"""
+    guessed, sure = write(tmp_path, "g.txt", text % "_"), write(tmp_path, "s.txt", text % "c")
+    for path, code in ((guessed, 1), (sure, 0)):
+        for words in (
+            [path, "--report", "memory", "--max", "1000"],
+            ["diff", path, path, "--exit-code"],
+            ["check", path],
+        ):
+            done = cli(*words, code=code)
+            assert ("several variables named _" in done.stdout + done.stderr) == bool(code)

@@ -178,6 +178,8 @@ def _without_echoes(findings: list[Finding]) -> list[Finding]:
 def _why_impossible(program: Program, check: Check) -> str:
     if program.failure:
         return "The file is not whole." if program.read_from else "Its trace failed."
+    if read_files.WIRING in program.failed_abilities:
+        return read_files.why_missing(program, read_files.WIRING)[0]
     if program.read_from:
         is_enough = check.is_for_text and read_files.JAXPR not in program.failed_abilities
         return "" if is_enough else f"{read_files.noun(program)} does not say enough."

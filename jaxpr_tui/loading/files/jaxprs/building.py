@@ -12,7 +12,7 @@ from jaxpr_tui.loading.files.jaxprs.params import PrintedParams
 from jaxpr_tui.loading.files.jaxprs.pruning import pruned
 from jaxpr_tui.loading.files.jaxprs.syntax import Printed, PrintedBody
 from jaxpr_tui.loading.files.sources import Tables
-from jaxpr_tui.program import wiring
+from jaxpr_tui.program import read_files, wiring
 from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.program.limits import MAX_PRINTED_NESTING, check_expansion
 from jaxpr_tui.program.model import (
@@ -41,7 +41,8 @@ def program_of(
     builder.mark_recomputing()
     check_expansion(builder.tables.bodies, list(builder.tables.operations))
     gap, missing = printed.gap, ["dead code"] if printed.gap or builder.lacks_a_body else []
-    program = builder.tables.program(name, "jaxpr text", missing)
+    guessed = [read_files.WIRING] if printed.guessed else []
+    program = builder.tables.program(name, "jaxpr text", missing + guessed)
     program = program._replace(notices=tuple(_notices(printed, text)))
     if not missing:
         return pruned(program, has_guesses=bool(printed.guessed))
