@@ -93,6 +93,21 @@ def test_after_an_edit_a_warm_trace_equals_a_cold_one(name, tmp_path, monkeypatc
     assert (f"traced in {process}" in output) == stays_warm
 
 
+@pytest.mark.parametrize("change", ["base.Config.factor = 7.0", "base.configure(7.0)"])
+def test_a_library_reads_what_was_changed_deep_in_an_earlier_one(change, tmp_path, monkeypatch):
+    project = Project(tmp_path, monkeypatch)
+    base = "class Config:\n    factor = 2.0\ndef configure(it):\n    Config.factor = it\n"
+    write(project.site, "base.py", base)
+    write(project.site, "shelf.py", LIBRARY + "import base\nfactor = base.Config.factor\n")
+    project.edit(between="import base")
+    with closing(Spares()) as spares:
+        before, _ = trace(project.job, spares)
+        warmed(spares, project.job)
+        project.edit(between=f"import base; {change}")
+        warm, _ = trace(project.job, spares)
+    assert warm == trace(project.job)[0] != before
+
+
 def test_a_variable_that_is_always_set_keeps_it_warm(tmp_path, monkeypatch):
     project = Project(tmp_path, monkeypatch)
     project.edit(before="os.environ['JAX_ENABLE_X64'] = '1'; assert 'jax' not in sys.modules")

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple, NoReturn
 from jaxpr_tui.protocol.messages import LibraryImport, Unfit
 from jaxpr_tui.tracing.jax_compat import hooks
 from jaxpr_tui.tracing.python import code_owners, used_files
+from jaxpr_tui.tracing.serving import user_statements
 from jaxpr_tui.tracing.serving.import_log import ImportLog, file_of, is_of_a_library
 from jaxpr_tui.tracing.user_code import collector, importing
 
@@ -53,6 +54,7 @@ class Preloaded:
         # What a library could have read of those before it, which the user's code may change.
         self._members: dict[str, tuple[Any, ...]] = {}
         self._settings: dict[str, Any] = {}
+        self._before_libraries: set[user_statements.Place] | None = None
 
     # Ahead of the target
 
@@ -133,12 +135,24 @@ class Preloaded:
         assert self._log is not None
         if self._log.surroundings(name) != hidden.wanted:
             self._give_way(Unfit(hidden.position, is_lasting=False))
-        if self._is_patched():
+        if self._is_patched() or self._may_read_a_change(name):
             self._give_way(Unfit(hidden.position, is_lasting=True))
         self.check_shadows()
         spec = copy.copy(hidden.modules[name].__spec__)
         spec.loader = self
         return spec
+
+    def _may_read_a_change(self, name: str) -> bool:
+        """A change deep in a library cannot be seen, but the user's code that could make it can.
+
+        JAX imports parts of itself late, and those read only what `_is_patched` compares.
+        """
+        if self._before_libraries is None:
+            self._before_libraries = user_statements.acting(with_current_line=False)
+            return False
+        if name.startswith("jax."):
+            return False
+        return not user_statements.acting(with_current_line=True) <= self._before_libraries
 
     def _is_patched(self) -> bool:
         shown = (name for name in self._members if name in sys.modules)
