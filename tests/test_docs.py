@@ -36,7 +36,7 @@ def test_commands_print_what_is_shown(page, tmp_path):
 def test_the_outline_that_is_shown_is_the_real_one(load):
     text = Driver.of(load("demos/transformer.py:train_step"), size=(160, 36)).text
     (shown,) = blocks(ROOT / "docs" / "large-models.md", "text")
-    assert all(line in text for line in shown.splitlines())
+    assert [line for line in shown.splitlines() if line not in text] == [], text
 
 
 @needs("values")

@@ -260,3 +260,11 @@ def test_fake_devices_show_shardings_and_collectives(tmp_path):
     text = cli("sharded:f", "f32[8]", "--devices", 4, cwd=tmp_path).stdout
     assert "P('data') on mesh(data=4)" in text
     assert "psum" in text
+
+
+@pytest.mark.parametrize("target", ["builtins:lambda x: -x", "jaxpr_tui:lambda x: -x"])
+def test_no_module_makes_our_own_frames_the_users(target):
+    (program,) = cli_json(target, "f32[3]")["programs"]
+    sources = [equation["source"] for equation in program["equations"]]
+    assert sources
+    assert [it for it in sources if it and "jaxpr_tui/tracing" in it] == []

@@ -15,15 +15,17 @@ _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__fil
 _STDLIB = os.path.dirname(os.__file__)
 # The Pallas kernels that come with JAX are code to read, and not machinery.
 _KERNELS = os.path.join("", "jax", "experimental", "pallas", "ops", "")
-_claimed: set[str] = {os.path.join(_PACKAGE, "demos")}
+_DEMOS = os.path.join(_PACKAGE, "demos")
+_claimed: set[str] = set()
 # The text that Python compiled, which a later edit of the file does not change.
 loaded_text: dict[str, str] = {}
 
 
-def claim(path: str) -> None:
+def claim(path: str | None) -> None:
     """Count a file or directory as the user's even though it is installed."""
-    _claimed.add(path)
-    owner.cache_clear()
+    if path:  # A built-in module has none, and every path would be within an empty one.
+        _claimed.add(path)
+        owner.cache_clear()
 
 
 def _within(path: str, place: str) -> bool:
@@ -50,10 +52,10 @@ def owner(path: str) -> Owner:
     for name in ("jax", "jaxlib"):
         if any(_within(path, place) for place in getattr(sys.modules.get(name), "__path__", ())):
             return "jax"
+    if _within(path, _PACKAGE):  # A demo, taken as a module, claims this whole package.
+        return "user" if _within(path, _DEMOS) or path in _claimed else "tool"
     if any(_within(path, place) for place in _claimed):
         return "user"
-    if _within(path, _PACKAGE):
-        return "tool"
     if {"site-packages", "dist-packages"} & set(path.split(os.sep)):
         return "library"
     return "python" if _within(path, _STDLIB) else "user"

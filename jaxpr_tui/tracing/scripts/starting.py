@@ -48,7 +48,7 @@ def _run_module(name: str) -> None:
     if top is None:
         used_files.note_missing(name)
         raise user_error(f"There is no module {name}.", environment_hint() or "Check its name.")
-    for place in top.submodule_search_locations or [top.origin or ""]:
+    for place in top.submodule_search_locations or [top.origin]:
         code_owners.claim(place)
     sys.argv[0] = "-m"  # Until the module is found, as its packages see it.
     _run_as_main(name, sets_argv=True)

@@ -171,7 +171,7 @@ def _load_module(name: str) -> ModuleType:
             hint = environment_hint() or "Run this from its directory, or write path/file.py:NAME."
             raise user_error(f"There is no module {error.name}.{near}", hint) from None
     top = sys.modules.get(name.partition(".")[0])
-    for place in getattr(top, "__path__", None) or [getattr(module, "__file__", None) or ""]:
+    for place in getattr(top, "__path__", None) or [getattr(module, "__file__", None)]:
         code_owners.claim(place)
     return module
 
