@@ -15,6 +15,7 @@ from jaxpr_tui.analysis.reports import REPORTS
 from jaxpr_tui.output import as_json
 from jaxpr_tui.program import snapshot
 from jaxpr_tui.program.model import Aval, Mesh, Sharding
+from jaxpr_tui.program.sharing import Sharing
 from jaxpr_tui.render import shardings
 from jaxpr_tui.render.rows import Rows
 from jaxpr_tui.render.spans import plain
@@ -317,6 +318,8 @@ def test_a_keras_model_has_its_layers_its_weights_and_its_package(launch, tmp_pa
     driver = launch("run", "--stop-at", "train_step", "fit.py", cwd=tmp_path)
     assert "state[0]['head/kernel']" in driver.explorer.program.bodies[-1].input_names
     assert "attention" in outline_of(driver)
+    program = driver.explorer.program
+    assert Sharing(program, True).program().bodies[-1].input_names == program.bodies[-1].input_names
     places = re.findall(r"\S*\.py:\d+", driver.press("/ text:prim:sqrt enter").text)
     assert places and all(place.startswith("keras/") for place in places)
 

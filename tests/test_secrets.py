@@ -13,7 +13,12 @@ import jax.numpy as jnp
 import pytest
 
 import jaxpr_tui
-from tests.helpers import ROOT, cli, cli_json, f32, needs, python, write
+from jaxpr_tui.program import snapshot, vocabulary
+from jaxpr_tui.program.model import WITHHELD, Modules, Recording
+from jaxpr_tui.program.redaction import Redaction
+from jaxpr_tui.program.sharing import Sharing, shareable
+from jaxpr_tui.tracing.user_code.failures import failure_of
+from tests.helpers import ROOT, cli, cli_json, f32, needs, python, traced, write
 
 SCRIPT = """
 import dataclasses, functools, os, sys
@@ -227,3 +232,136 @@ def test_the_keys_of_the_inputs_are_the_programs(tmp_path):
     jaxpr_tui.save(tmp_path / "m.jaxprz", model, dict.fromkeys(LAYERS, f32(2, 2)), f32(2))
     (program,) = cli_json(tmp_path / "m.jaxprz")["programs"]
     assert program["inputs"][0]["path"] == "params['decoder']"
+
+
+REWRITING = """
+import base64, hashlib, os, sys
+import jax, jax.numpy as jnp
+from jax.ad_checkpoint import checkpoint_name
+from jax.sharding import NamedSharding, PartitionSpec as P
+
+token = os.environ["MY_KEY"]
+made = {made}
+mesh = jax.make_mesh((1, 1), (made, "rows"))
+
+def inner(x):
+    return jnp.sin(x)
+inner.__name__ = made
+
+@jax.jit
+def step(state, x):
+    with jax.named_scope(made), jax.named_scope(f"layer{{len(x)}}"):
+        y = checkpoint_name(jax.jit(inner)(x) + state[made], made)
+    return {{made: jnp.log(-y)}}
+
+x = jax.device_put(jnp.ones(4), NamedSharding(mesh, P(made)))
+step({{made: x}}, x)
+if "--fail" in sys.argv:
+    {{}}[made]
+"""
+TOKEN = "hf_Zk3Qw9xVb71"
+
+
+@pytest.mark.parametrize(
+    ("token", "made", "traces"),
+    [
+        (TOKEN, "base64.b64encode(token.encode()).decode()", "aGZfWmszUXc5eFZiNzE"),
+        (TOKEN, "hashlib.md5(token.encode()).hexdigest()", "e3b69dab29"),
+        (TOKEN, "token[::-1]", "17bVx9wQ3kZ"),
+        (TOKEN, "token[3:9]", "Zk3Qw9"),
+        ("admin", "token", "admin"),
+        ("48213", "token", "48213"),
+        ("purple window table", "token.upper().replace(' ', '-')", "PURPLE|WINDOW"),
+    ],
+    ids=["encoded", "hashed", "reversed", "cut", "short", "a number", "words"],
+)
+@needs("compiler")
+def test_a_secret_that_was_rewritten_or_is_short(tmp_path, token, made, traces):
+    write(tmp_path, "s.py", REWRITING.format(made=made))
+    words = "run", "--hlo", "-o", "s.jaxprz", "s.py", "--fail"
+    done = cli(*words, cwd=tmp_path, env=os.environ | {"MY_KEY": token}, code=1)
+    assert re.search(traces, done.stderr)
+    with zipfile.ZipFile(tmp_path / "s.jaxprz") as archive:
+        texts = [archive.read(it).decode() for it in archive.namelist() if it.endswith(".json")]
+    assert re.findall(traces, "\n".join(texts)) == []
+    assert all(kept in "".join(texts) for kept in ("KeyError", "layer4", "rows", "HloModule"))
+    assert snapshot.read(str(tmp_path / "s.jaxprz")).programs
+
+
+class Settings:
+    token = "qwfpgj"
+
+
+def test_a_setting_that_no_traced_function_holds():
+    program = traced(lambda x: jax.named_call(jnp.sin, name=Settings.token)(x), f32(2))
+    assert [it.text for it in Sharing(program, True).program().scopes] == ["", WITHHELD]
+
+
+def test_a_withheld_axis_is_not_compared_and_is_no_difference(tmp_path):
+    source = """
+    import os, jax
+    from jax.sharding import NamedSharding, PartitionSpec as P
+    mesh = jax.make_mesh((1,), (os.environ["MY_KEY"],))
+    f = jax.jit(lambda x: x * 2)
+    x = jax.device_put(jax.numpy.ones(4), NamedSharding(mesh, P(*mesh.axis_names)))
+    """
+    write(tmp_path, "m.py", source)
+    options = {"cwd": tmp_path, "env": os.environ | ENVIRONMENT}
+    cli("m:f", "x", "-o", "s.jaxprz", **options)
+    check(unpacked(tmp_path / "s.jaxprz"), tmp_path)
+    diff = cli_json("diff", "s.jaxprz", "m:f", "x", **options)
+    assert [diff[key] for key in ("added", "removed", "changed", "interface")] == [[]] * 4
+    assert "mesh axis" in diff["not_compared"][0]
+
+
+@needs("numerics")
+def test_the_error_of_a_rule_that_could_not_be_tested(command, tmp_path):
+    source = """
+    import os, jax
+    @jax.custom_jvp
+    def f(x):
+        return 2 * x
+    @f.defjvp
+    def rule(primals, tangents):
+        raise KeyError(os.environ["MY_KEY"])
+    """
+    write(tmp_path, "m.py", source)
+    done = command("m:lambda x: f(x)", "f32[3]", "--report", "derivatives", code=None)
+    assert "SECRET_environment" in done.stdout + done.stderr
+    command("m:lambda x: f(x)", "f32[3]", "--report", "derivatives", "-o", "s.jaxprz", code=None)
+    check(unpacked(tmp_path / "s.jaxprz"), tmp_path)
+
+
+@pytest.mark.parametrize(
+    "fail",
+    [
+        lambda x: x + jnp.ones((50257, 1024)),
+        lambda x: x if x.sum() > 0 else -x,
+        lambda x: x.reshape(7, -1),
+        lambda x: jax.lax.scan(lambda carry, _: (carry.sum(), None), x, length=2),
+        lambda x: jax.lax.add(x, x.astype(jnp.bfloat16)),
+        lambda x: x[1.5],
+        lambda x: x + None,
+        lambda x: len(x) / 0,
+        lambda x: open("absent"),  # noqa: SIM115
+    ],
+)
+def test_the_words_of_an_ordinary_error_stay(fail):
+    with pytest.raises(Exception) as raised:
+        jax.make_jaxpr(fail)(f32(3))
+    failure = failure_of(raised.value, "Tracing")._replace(private=())
+    shared = shareable(Recording(failure=failure), has_source=True).failure
+    assert shared.message == Redaction((), {}).text(failure.message)
+
+
+@pytest.mark.parametrize(
+    ("word", "is_known"),
+    [
+        *((it, True) for it in ("Mixer", "mixer12", "TokenMixer", "MixerToken", "4x8xf32", "1e5")),
+        *((it, False) for it in ("Mixer12345", "mixerq", "MixerQz", "12ab34", "hidden")),
+    ],
+)
+def test_a_word_may_be_made_of_those_in_the_code(word, is_known, monkeypatch):
+    monkeypatch.setattr(vocabulary, "_library_words", set())
+    code = "KEY = 'hidden'  # hidden\nclass TokenMixer: dtype = f32"
+    assert bool(vocabulary.Vocabulary(Modules((), ()), [code]).unknown(word)) != is_known

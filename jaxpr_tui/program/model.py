@@ -336,6 +336,13 @@ class FailureFrame(NamedTuple):
     code: str
 
 
+class Modules(NamedTuple):
+    """The source files of all that a process has imported. Never saved: see vocabulary.py."""
+
+    own: tuple[str, ...]
+    libraries: tuple[str, ...]
+
+
 class Failure(NamedTuple):
     """Something that went wrong on the user's side. Frames run from outermost to innermost."""
 
@@ -344,6 +351,7 @@ class Failure(NamedTuple):
     frames: tuple[FailureFrame, ...] = ()
     usage: bool = False
     private: tuple[str, ...] = ()  # Strings in its words that came from the user's variables.
+    modules: Modules | None = None  # Set if it quotes an exception.
 
     @property
     def exit_code(self) -> int:
@@ -459,9 +467,10 @@ class Program(NamedTuple):
     turn_parents: Column = _NONE
     turn_lines: Column = _NONE  # Of the loop, or 0 for a call.
     test: str = ""  # The test of pytest that was running.
-    # Neither of the next two is saved. See sharing.py.
+    # None of the next three is saved. See sharing.py.
     shareable_retrace: str | None = None  # `retrace` without the values of static arguments.
     private: tuple[str, ...] = ()  # Strings in its names that came from outside its code.
+    modules: Modules | None = None  # None for a program that was read from a file.
     failed_abilities: tuple[str, ...] = ()  # What does not work with the JAX that traced it.
     roundings: tuple[Rounding, ...] = ()
     has_bare_types: bool = False  # Whether it was traced without the data of some input.

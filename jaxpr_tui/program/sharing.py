@@ -8,16 +8,17 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from jaxpr_tui.extension.installed import QUESTIONS
-from jaxpr_tui.program import attachments
+from jaxpr_tui.program import attachments, chosen_names
 from jaxpr_tui.program.excerpts import excerpt
 from jaxpr_tui.program.limits import MAX_PARAM_TEXT
 from jaxpr_tui.program.model import (
     WITHHELD,
     Attachment,
+    Aval,
     Body,
     Failure,
     Literal,
@@ -25,10 +26,18 @@ from jaxpr_tui.program.model import (
     Param,
     Program,
     Recording,
+    Sharding,
     SourceFile,
 )
-from jaxpr_tui.program.redaction import Redaction, is_plain_number, relative_paths, without_strings
+from jaxpr_tui.program.redaction import (
+    Redaction,
+    is_plain_number,
+    relative_paths,
+    spells,
+    without_strings,
+)
 from jaxpr_tui.program.source_text import digest
+from jaxpr_tui.program.vocabulary import WORD, Vocabulary
 
 _LONGEST_STRUCTURE = 200
 _STRING = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""")
@@ -42,14 +51,15 @@ _STATIC_VALUE = re.compile(
 def shareable(recording: Recording, has_source: bool) -> Recording:
     paths = [file.path for program in recording.programs for file in program.files]
     names = relative_paths([*paths, *_paths_in(recording.failure)])
+    sharings = [Sharing(program, has_source, names) for program in recording.programs]
     private = (string for program in recording.programs for string in program.private)
-    redaction = Redaction(private, names)
+    redaction = Redaction(private, names, (word for it in sharings for word in it.unknown))
     coverage = recording.coverage._replace(
         missed=tuple(map(redaction.text, recording.coverage.missed)),
         unchecked=tuple(map(redaction.text, recording.coverage.unchecked)),
     )
     return recording._replace(
-        programs=tuple(Sharing(it, has_source, names).program() for it in recording.programs),
+        programs=tuple(it.program() for it in sharings),
         failure=_failure(recording.failure, has_source, names),
         # The further lines of a notice quote an error.
         notices=tuple(redaction.text(it.partition("\n")[0]) for it in recording.notices),
@@ -65,16 +75,26 @@ def _failure(failure: Failure | None, has_source: bool, names: Mapping[str, str]
     if failure is None:
         return None
     code = "\n".join(frame.code for frame in failure.frames)
-    redaction = Redaction((it for it in failure.private if it not in code), names)
-    message, hint = redaction.text(failure.message), redaction.text(failure.hint)
+    message, hint = failure.message, failure.hint
     if not has_source:  # An error's own words may quote any value.
         kind = re.match(r".*? failed: \w+|.*? was ended by [\w. ]*\w", message)
         message, hint = (f"{kind[0]}.", "") if kind else (message, hint)
+    private = [it for it in failure.private if not spells(code, it)]
+    unknown: Iterable[str] = ()
+    if failure.modules:
+        words = Redaction(private, names).text(f"{message}\n{hint}")
+        functions = " ".join(frame.function for frame in failure.frames)
+        unknown = Vocabulary(failure.modules).unknown(words) - _words(f"{code} {functions}")
+    message, hint = map(Redaction(private, names, unknown).text, (message, hint))
     frames = tuple(
         it._replace(path=names.get(it.path, it.path), code=it.code if has_source else "")
         for it in failure.frames
     )
     return Failure(message, hint, frames, failure.usage)
+
+
+def _words(text: str) -> set[str]:
+    return set(WORD.findall(f"{text} {WITHHELD}"))
 
 
 class Sharing:
@@ -89,9 +109,24 @@ class Sharing:
         self._files = tuple(map(self._excerpt, range(len(program.files))))
         self._code = "\n".join(file.text or "" for file in self._files)
         # A string that the traced code spells out is a part of the program.
-        spelt = "\n".join([self._code, *(frame.function for frame in program.frames)])
-        self._private = [string for string in program.private if string not in spelt]
-        self.redaction = Redaction(self._private, self._names)
+        functions = {*(it.function for it in program.frames), *(it.api for it in program.stacks)}
+        spelt = "\n".join([self._code, *functions])
+        self._private = [string for string in program.private if not spells(spelt, string)]
+        self.unknown = self._unknown(spelt)
+        self.redaction = Redaction(self._private, self._names, self.unknown)
+        axes = [it for it in chosen_names.mesh_axes(program) if self.redaction.name(it) != it]
+        self._axes = {axis: f"{WITHHELD}{number}" for number, axis in enumerate(axes, 1)}
+
+    def _unknown(self, spelt: str) -> frozenset[str]:
+        program = self._program
+        if program.modules is None:
+            return frozenset()
+        vocabulary = Vocabulary(program.modules, (it.text for it in program.files if it.text))
+        remarks = "\n".join([*program.notices, program.shareable_retrace or ""])
+        text = f"{chosen_names.everywhere(program)}\n{Redaction((), self._names).text(remarks)}"
+        axes = filter(vocabulary.has_quoted, chosen_names.mesh_axes(program))
+        known = _words(" ".join([spelt, *axes, *self._names.values()]))
+        return vocabulary.unknown(" ".join(_words(text) - known))
 
     def _excerpt(self, number: int) -> SourceFile:
         file = self._program.files[number]
@@ -113,6 +148,12 @@ class Sharing:
             name=name(program.name),
             bodies=tuple(map(self._body, program.bodies)),
             operations=tuple(map(self._operation, program.operations)),
+            avals=tuple(map(self._aval, program.avals)),
+            input_placements=tuple(map(self._sharding, program.input_placements)),
+            tracer_stacks=tuple(
+                tuple(it._replace(aval=name(it.aval), detail=name(it.detail)) for it in stack)
+                for stack in program.tracer_stacks
+            ),
             literals=tuple(map(self._literal, program.literals)),
             files=files,
             roundings=tuple(
@@ -135,6 +176,7 @@ class Sharing:
             usage=self._usage(),
             test=text(program.test.partition("[")[0]),
             private=(),
+            modules=None,
             described=program.described
             and program.described._replace(asked_at=tuple(map(text, program.described.asked_at))),
         )
@@ -168,7 +210,7 @@ class Sharing:
         return self.redaction.text(_STRING.sub("…", word))
 
     def _body(self, body: Body) -> Body:
-        if self._private:
+        if self._private or self.unknown:
             name = self.redaction.name
             body = body._replace(
                 input_names=tuple(map(name, body.input_names)),
@@ -178,6 +220,35 @@ class Sharing:
         if self._has_source:
             return body
         return body._replace(const_previews=(None,) * len(body.const_previews), const_contents=())
+
+    def _aval(self, aval: Aval) -> Aval:
+        """The names in it are those of mesh axes and of symbolic sizes."""
+        name = self.redaction.name
+        shape = aval.shape and tuple(name(it) if isinstance(it, str) else it for it in aval.shape)
+        if not self._axes and shape == aval.shape:
+            return aval
+        placement = self._sharding(aval.placement)
+        return aval._replace(text=name(aval.text), shape=shape, placement=placement)
+
+    def _sharding(self, sharding: Sharding | None) -> Sharding | None:
+        if sharding is None or sharding.mesh is None or not self._axes:
+            return sharding
+
+        def renamed(axes: Iterable[str]) -> tuple[str, ...]:
+            return tuple(self._axes.get(axis, axis) for axis in axes)
+
+        mesh = sharding.mesh
+        return sharding._replace(
+            mesh=mesh._replace(
+                axes=tuple((self._axes.get(axis, axis), size) for axis, size in mesh.axes),
+                explicit=renamed(mesh.explicit),
+                manual=renamed(mesh.manual),
+            ),
+            spec=tuple(axes and renamed(axes) for axes in sharding.spec),
+            unreduced=renamed(sharding.unreduced),
+            reduced=renamed(sharding.reduced),
+            verbatim_spec=self.redaction.name(sharding.verbatim_spec),
+        )
 
     def _literal(self, literal: Literal) -> Literal:
         """An element of an array becomes one, as in `x + TABLE[0]`."""
@@ -236,7 +307,7 @@ class Sharing:
         foreign = {string for param in params for string in self._foreign(param)}
         # XLA's text quotes a string that it was given, and a short one may be any of its words.
         strings = [it if len(it) > 5 else f'"{it}"' for it in foreign]
-        redaction = Redaction([*self._private, *strings], self._names)
+        redaction = Redaction([*self._private, *strings], self._names, self.unknown)
         share = QUESTIONS[kind].shareable
         return share(record, redaction, self._has_source) if share else record
 

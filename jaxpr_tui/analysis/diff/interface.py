@@ -112,6 +112,8 @@ def not_compared(old: Side, new: Side, unread_consts: Sequence[Value]) -> list[s
         notes += _unread(side)
     if has_a_file:
         return list(dict.fromkeys(filter(None, notes)))
+    if not old.terms.has_axes:
+        notes.append("shardings and weak types, since a snapshot withholds the name of a mesh axis")
     if not old.terms.has_details:
         notes.append(
             "contexts, the jit's shardings and options, the last digits of consts, and params "

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from jaxpr_tui.analysis.flat import Site
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation, Value
+from jaxpr_tui.program.chosen_names import mesh_axes
 from jaxpr_tui.program.model import WITHHELD, Aval, Body, Literal, Operation, Param, Program, column
 from jaxpr_tui.program.sharing import literal_digest, param_digest
 from jaxpr_tui.program.table import Table
@@ -34,10 +35,11 @@ class Terms(NamedTuple):
     skipped: frozenset[_ParamName]  # Params whose texts differ and cannot be trusted to matter.
     has_large_literals: bool  # Whether the elements of all those are known.
     has_printed_one: bool = False  # One is a trace, and the other what JAX's printer has written.
+    has_axes: bool = True  # Neither withholds the name of a mesh axis.
 
     def type_of(self, aval: Aval) -> object:
         """What is compared of it. JAX does not print which types are weak."""
-        if self.has_printed_one and aval.dtype:
+        if (self.has_printed_one or not self.has_axes) and aval.dtype:
             return aval.dtype, aval.shape, aval.is_ref
         return aval.marked
 
@@ -48,7 +50,7 @@ class Side:
     def __init__(self, lens: Lens, tokens: Table[object], terms: Terms) -> None:
         self.lens, self.flat, self.program = lens, lens.flat, lens.flat.program
         self.terms, self._tokens = terms, tokens
-        has_placements = terms.has_digests and not terms.has_printed_one
+        has_placements = terms.has_digests and terms.has_axes and not terms.has_printed_one
         self.avals = [
             tokens[terms.type_of(aval), aval.placement_text if has_placements else ""]
             for aval in self.program.avals
@@ -199,7 +201,8 @@ def _terms(old: Program, new: Program) -> Terms:
     literals = (*old.literals, *new.literals)
     are_known = has_details and all(it.contents is not None or it.digest for it in literals)
     shared = frozenset(settings[0] & settings[1])
-    return Terms(has_digests, has_details, shared, frozenset(skipped), are_known)
+    has_axes = not any(WITHHELD in axis for side in (old, new) for axis in mesh_axes(side))
+    return Terms(has_digests, has_details, shared, frozenset(skipped), are_known, has_axes=has_axes)
 
 
 def _unprinted(old: Program, new: Program) -> frozenset[_ParamName]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -27,6 +26,7 @@ from jaxpr_tui.program.model import (
 from jaxpr_tui.program.nesting import Descent, descend
 from jaxpr_tui.program.table import Table
 from jaxpr_tui.program.text import counted
+from jaxpr_tui.tracing.convert import private
 from jaxpr_tui.tracing.convert.dce import Pruner
 from jaxpr_tui.tracing.convert.params import KnownParams, describe_context, describe_operation
 from jaxpr_tui.tracing.convert.python_side import PythonSide
@@ -42,6 +42,7 @@ from jaxpr_tui.tracing.jax_compat.avals import (
 )
 from jaxpr_tui.tracing.jax_compat.calls import held_bodies
 from jaxpr_tui.tracing.jax_compat.printer import variable_names
+from jaxpr_tui.tracing.libraries import ipython
 from jaxpr_tui.tracing.python import private_strings
 from jaxpr_tui.tracing.python.objects import atom_text, is_a
 from jaxpr_tui.tracing.recording.tracers import Recorder
@@ -100,31 +101,13 @@ def convert(traced: TracedJaxpr, recorder: Recorder) -> tuple[Program, list[Any]
         roundings=roundings,
     )
     notices += _unknowns(program)
-    private = _private(program, traced.nearby)
-    failed = tuple(self_checks.of_recording())
-    program = program._replace(notices=tuple(notices), private=private, failed_abilities=failed)
+    program = program._replace(
+        notices=tuple(notices),
+        private=private.strings_of(program, traced.nearby),
+        modules=private_strings.modules(ipython.cells()),
+        failed_abilities=tuple(self_checks.of_recording()),
+    )
     return program, converter.jaxprs
-
-
-def _private(program: Program, nearby: tuple[str, ...]) -> tuple[str, ...]:
-    """A key in the path of an input names a part of the program, whoever else holds that string."""
-    outside, paths = private_strings.near(()), "\n".join(program.bodies[-1].input_names)
-    found = private_strings.occurring(nearby or outside, _names(program))
-    in_keys = {part for key in re.findall(r"\['([\w/]+)'\]", paths) for part in key.split("/")}
-    is_a_key = {it for it in found if f"[{it!r}]" in paths or it in in_keys}
-    return tuple(it for it in found if it in outside or it not in is_a_key)
-
-
-def _names(program: Program) -> str:
-    """All that the user's code can have put a string of its own into."""
-    params = [*program.settings, *program.structures]
-    texts = {program.name, *(scope.text for scope in program.scopes)}
-    for operation in program.operations:
-        params += (*operation.params, *operation.context)
-        texts.update(call.label for call in operation.calls)
-    for body in program.bodies:
-        texts.update(body.input_names, body.output_names, body.const_names)
-    return "\n".join(texts.union(param.text for param in params))
 
 
 def _unknowns(program: Program) -> list[str]:

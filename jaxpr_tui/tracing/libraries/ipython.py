@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import linecache
 import sys
+
+
+def cells() -> list[str]:
+    return list(filter(cell_name, list(linecache.cache))) if "IPython" in sys.modules else []
 
 
 def cell_name(path: str) -> str | None:

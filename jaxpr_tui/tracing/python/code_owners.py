@@ -42,6 +42,13 @@ def is_users_module(module: ModuleType) -> bool:
     return path != "" and owner(path) == "user"
 
 
+def is_plainly_installed(path: str) -> bool:
+    """Quicker than `owner`, for thousands of files."""
+    return ("-packages" + os.sep in path or path.startswith(_STDLIB)) and not any(
+        path.startswith(place) for place in _claimed
+    )
+
+
 @cache
 def owner(path: str) -> Owner:
     if path.startswith("<"):

@@ -10,12 +10,15 @@ from collections.abc import Callable, Iterable, Iterator
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from jaxpr_tui.tracing.python import objects
+from jaxpr_tui.program.model import Modules
+from jaxpr_tui.tracing.python import code_owners, objects
 from jaxpr_tui.tracing.python.objects import is_a
 
 _MOST_OBJECTS = 20_000
 _LONGEST_CONTAINER = 1000  # The rest of a longer one is taken for a data set.
-_SHORTEST = 6  # A shorter string cannot be told from a word of JAX's or of an error.
+_SHORTEST = 6  # A shorter string is looked for only as a word of its own.
+_TELLS_NOTHING = re.compile(r".{0,2}|\d{3}", re.DOTALL)
+_WORD = re.compile(r"[^\W_]+")
 _LONGEST_SPLIT = 1000  # A longer one is a text, and no setting.
 _PIECE = re.compile(rf"[\w+-]{{{_SHORTEST},}}")
 _CREDENTIALS = re.compile(r"(?<=[:/])[^:/@\s]+(?=(?::[^/@\s]*)?@)")
@@ -71,7 +74,8 @@ def near(roots: Iterable[Any], unwrap: Unwrap = lambda _: None) -> tuple[str, ..
     settings = [it for it in os.environ.values() if not it.startswith("/")]
     given = {*strings_in(roots, unwrap), *settings, *arguments()}
     found = {*os.environ.values(), *(form for string in given for form in _forms(string))}
-    return tuple(sorted(it for it in found if len(it) >= _SHORTEST and not _DTYPE.fullmatch(it)))
+    kept = (it for it in found if not (_TELLS_NOTHING.fullmatch(it) or _DTYPE.fullmatch(it)))
+    return tuple(sorted(kept))
 
 
 def arguments() -> list[str]:
@@ -98,4 +102,27 @@ def _is_no_word(piece: str) -> bool:
 
 
 def occurring(strings: Iterable[str], text: str) -> tuple[str, ...]:
-    return tuple(it for it in strings if it in text or repr(it)[1:-1] in text)
+    long = (it for it in strings if len(it) >= _SHORTEST)
+    return tuple(it for it in long if it in text or repr(it)[1:-1] in text)
+
+
+def echoes(strings: Iterable[str], text: str) -> set[str]:
+    """Where a text has the words of one of them, in any case and with anything between them."""
+    squeezed, found = "".join(_WORD.findall(text)).lower(), set()
+    for string in strings:
+        words = _WORD.findall(string) if len(string) <= _LONGEST_SPLIT else []
+        letters = "".join(words).lower()
+        if letters in squeezed and not _TELLS_NOTHING.fullmatch(letters):
+            joined = r"(?:[^\w\n]|_)*".join(words)
+            found.update(re.findall(rf"(?<![^\W_]){joined}(?![^\W_])", text, re.IGNORECASE))
+    return found
+
+
+def modules(cells: Iterable[str]) -> Modules:
+    # `getattr` could make a lazy module import something.
+    loaded = (vars(it).get("__file__") for it in list(sys.modules.values()) if is_a(it, ModuleType))
+    paths = {it for it in loaded if isinstance(it, str) and it.endswith(".py")}
+    unsure = (it for it in paths if not code_owners.is_plainly_installed(it))
+    own = {it for it in unsure if code_owners.owner(it) == "user"}
+    whole = {*map(os.path.abspath, own), *code_owners.loaded_text, *cells}
+    return Modules(tuple(sorted(whole)), tuple(sorted(paths - own)))

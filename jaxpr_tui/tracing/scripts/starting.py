@@ -48,8 +48,9 @@ def _run_module(name: str) -> None:
     if top is None:
         used_files.note_missing(name)
         raise user_error(f"There is no module {name}.", environment_hint() or "Check its name.")
-    for place in top.submodule_search_locations or [top.origin]:
+    for place in top.submodule_search_locations or ():
         code_owners.claim(place)
+    code_owners.claim(top.origin)
     sys.argv[0] = "-m"  # Until the module is found, as its packages see it.
     _run_as_main(name, sets_argv=True)
 

@@ -14,7 +14,7 @@ from types import FrameType
 from jaxpr_tui.program.errors import OUT_OF_MEMORY, UserError, suggestion
 from jaxpr_tui.program.model import Failure, FailureFrame
 from jaxpr_tui.tracing.jax_compat import errors
-from jaxpr_tui.tracing.libraries import adapters
+from jaxpr_tui.tracing.libraries import adapters, ipython
 from jaxpr_tui.tracing.python import code_owners, private_strings, used_files
 
 LEAK_HINT = "Return the value from the transformed function, and do not store it outside."
@@ -72,8 +72,9 @@ def failure_of(
     causes = (f"\nCaused by {type(c).__name__}: {_shorten(_text(c))}" for c in _causes(error))
     hint = _hint(error, frames[-1].code if frames else "")
     message += "".join(causes)
-    private = _private_in(message, error)
-    return Failure(message, hint, tuple(frames[-_MAX_FRAMES:]), private=private)
+    private = _private_in(f"{message}\n{hint}", error)
+    modules = private_strings.modules(ipython.cells())
+    return Failure(message, hint, tuple(frames[-_MAX_FRAMES:]), private=private, modules=modules)
 
 
 def _private_in(message: str, error: BaseException) -> tuple[str, ...]:
@@ -86,7 +87,12 @@ def _private_in(message: str, error: BaseException) -> tuple[str, ...]:
         for name, value in list(names.items())
         if not name.startswith("__")
     ]
-    return private_strings.occurring(private_strings.near(variables), message)
+    near = private_strings.near(variables)
+    # A plain word may as well be the library's that has raised the error.
+    constants = (it for frame in frames if frame not in own for it in frame.f_code.co_consts)
+    wording = "\n".join(it for it in constants if isinstance(it, str))
+    echoes = private_strings.echoes(near, message) - private_strings.echoes(near, wording)
+    return tuple(sorted({*private_strings.occurring(near, message), *echoes}))
 
 
 def _walk(error: BaseException) -> list[tuple[FrameType, int]]:

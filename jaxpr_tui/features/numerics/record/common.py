@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from jaxpr_tui.program.codec import Malformed
 from jaxpr_tui.program.model import WITHHELD
 from jaxpr_tui.program.paths import Paths
 from jaxpr_tui.program.redaction import Redaction
+
+_QUOTED_ERROR = re.compile(r"(it raised \w+):.*", re.DOTALL)  # Its words may be anything.
 
 LARGEST_ERROR = 1e30
 
@@ -67,6 +70,7 @@ def shared_outputs(outputs: Iterable[OutputError], redaction: Redaction) -> tupl
 
 
 def shared_run(run: Run, redaction: Redaction) -> Run:
+    gaps = (_QUOTED_ERROR.sub(r"\1.", gap) for gap in run.gaps)
     return run._replace(
-        remarks=tuple(map(redaction.text, run.remarks)), gaps=tuple(map(redaction.text, run.gaps))
+        remarks=tuple(map(redaction.text, run.remarks)), gaps=tuple(map(redaction.text, gaps))
     )

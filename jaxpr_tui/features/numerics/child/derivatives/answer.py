@@ -191,7 +191,7 @@ class _Testing(Observer):
             arrays = map(_member, (it.array for it in values), rule.shapes, subject.operands)
             outcome = rule.tester(self._testers).test(list(arrays))
         except Exception as error:  # The user's function and rule are traced and run here.
-            self._troubles[rule.name] = brief(error).rstrip(".")
+            self._troubles[rule.name] = f"it raised {brief(error)}".rstrip(".")
             return
         self.tested.add(rule.place)
         if outcome.is_meant:
