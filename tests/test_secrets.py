@@ -285,6 +285,7 @@ def test_a_secret_that_was_rewritten_or_is_short(tmp_path, token, made, traces):
         texts = [archive.read(it).decode() for it in archive.namelist() if it.endswith(".json")]
     assert re.findall(traces, "\n".join(texts)) == []
     assert all(kept in "".join(texts) for kept in ("KeyError", "layer4", "rows", "HloModule"))
+    assert re.findall(r"%[\w.]*(?:‹|\\+u2039)", "\n".join(texts)) == []  # It would not parse.
     assert snapshot.read(str(tmp_path / "s.jaxprz")).programs
 
 
