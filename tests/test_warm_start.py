@@ -108,9 +108,58 @@ def test_a_library_reads_what_was_changed_deep_in_an_earlier_one(change, tmp_pat
     assert warm == trace(project.job)[0] != before
 
 
+@pytest.mark.parametrize(
+    ("reading", "change"),
+    [
+        ("import math; factor = math.e", "import math; math.e = 7.0"),
+        ("import numpy; factor = numpy.pi", "import numpy; numpy.pi = 7.0"),
+        (
+            "import decimal; factor = decimal.getcontext().prec",
+            "import decimal; decimal.getcontext().prec = 7",
+        ),
+    ],
+    ids=["a constant", "NumPy", "deep"],
+)
+def test_a_library_reads_what_was_changed_before_any_library(
+    reading, change, tmp_path, monkeypatch
+):
+    project = Project(tmp_path, monkeypatch)
+    write(project.site, "shelf.py", LIBRARY + reading)
+    with closing(Spares()) as spares:
+        before, _ = trace(project.job, spares)
+        warmed(spares, project.job)
+        project.edit(before=change)
+        warm, _ = trace(project.job, spares)
+    assert warm == trace(project.job)[0] != before
+
+
+def test_a_late_part_of_jax_is_imported_anew_after_a_patch(tmp_path, monkeypatch):
+    project, late = Project(tmp_path, monkeypatch), "import jax.scipy.stats"
+    project.edit(after=f"import math; abs(1); {late}")
+    with closing(Spares()) as spares:
+        trace(project.job, spares)
+        process = warmed(spares, project.job)
+        assert f"traced in {process}" in trace(project.job, spares)[1]
+        process = warmed(spares, project.job)
+        project.edit(after=f"import math; math.e = 7.0; {late}")
+        assert f"traced in {process}" not in trace(project.job, spares)[1]
+
+
+USUAL_START = """
+import dataclasses, pathlib
+os.environ["JAX_ENABLE_X64"] = "1"
+os.environ.setdefault("FACTOR", str(3))
+sys.path.append(str(pathlib.Path(__file__).resolve().parent / "lib"))
+assert "jax" not in sys.modules
+@dataclasses.dataclass(frozen=True)
+class Config:
+    width: int = 3
+"""
+
+
 def test_a_variable_that_is_always_set_keeps_it_warm(tmp_path, monkeypatch):
     project = Project(tmp_path, monkeypatch)
-    project.edit(before="os.environ['JAX_ENABLE_X64'] = '1'; assert 'jax' not in sys.modules")
+    project.edit(before=USUAL_START)
     with closing(Spares()) as spares:
         cold, _ = trace(project.job, spares)
         process = warmed(spares, project.job)

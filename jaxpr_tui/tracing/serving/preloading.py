@@ -25,6 +25,7 @@ from jaxpr_tui.tracing.user_code import collector, importing
 
 # Half the libraries import it, in any order, and it reads nothing that a trace depends on.
 _NEVER_HIDDEN = "numpy"
+_CHANGING = ("__main__", "sys", "builtins")  # Tracing itself sets their members.
 _OWN_MODULES = ("target.resolving", "convert.converter", "kept.kept_trace")
 
 
@@ -54,7 +55,6 @@ class Preloaded:
         # What a library could have read of those before it, which the user's code may change.
         self._members: dict[str, tuple[Any, ...]] = {}
         self._settings: dict[str, Any] = {}
-        self._before_libraries: set[user_statements.Place] | None = None
 
     # Ahead of the target
 
@@ -70,7 +70,9 @@ class Preloaded:
                     is_fit = False
                 if not is_fit:
                     self._give_way(Unfit(position, is_lasting=True))
-        self._members = {name: _members(name) for it in self._hidden for name in it.modules}
+        self._members = {
+            name: _members(name) for name in list(sys.modules) if name not in _CHANGING
+        }
         self._settings = _settings()
         self._names = set(sys.modules) - before
         self._files = list(filter(None, (file_of(sys.modules[name]) for name in self._names)))
@@ -135,7 +137,7 @@ class Preloaded:
         assert self._log is not None
         if self._log.surroundings(name) != hidden.wanted:
             self._give_way(Unfit(hidden.position, is_lasting=False))
-        if self._is_patched() or self._may_read_a_change(name):
+        if self._may_read_a_change(name):
             self._give_way(Unfit(hidden.position, is_lasting=True))
         self.check_shadows()
         spec = copy.copy(hidden.modules[name].__spec__)
@@ -143,22 +145,18 @@ class Preloaded:
         return spec
 
     def _may_read_a_change(self, name: str) -> bool:
-        """A change deep in a library cannot be seen, but the user's code that could make it can.
+        """A change deep in a module cannot be seen, but the user's code that could make it can.
 
-        JAX imports parts of itself late, and those read only what `_is_patched` compares.
+        JAX imports parts of itself late, and those read only settings and modules' members.
         """
-        if self._before_libraries is None:
-            self._before_libraries = user_statements.acting(with_current_line=False)
+        if "jax" in sys.modules and _settings() != self._settings:
+            return True
+        if not user_statements.may_have_acted():
             return False
-        if name.startswith("jax."):
-            return False
-        return not user_statements.acting(with_current_line=True) <= self._before_libraries
-
-    def _is_patched(self) -> bool:
-        shown = (name for name in self._members if name in sys.modules)
-        has_other_settings = "jax" in sys.modules and _settings() != self._settings
-        return has_other_settings or not all(
-            _are_same(_members(name), self._members[name]) for name in shown
+        return not name.startswith("jax.") or not all(
+            _are_same(_members(module), before)
+            for module, before in self._members.items()
+            if module in sys.modules
         )
 
     def check_shadows(self) -> None:
@@ -246,9 +244,10 @@ def _settings() -> dict[str, Any]:
 
 
 def _members(name: str) -> tuple[Any, ...]:
-    """Only the public functions and classes, since a module also keeps its own state there."""
+    """Only public functions, classes and floats, since a module also keeps its own state there."""
     members = getattr(sys.modules.get(name), "__dict__", {})
-    return tuple([it for key, it in members.items() if key[:1] != "_" and callable(it)])
+    public = [it for key, it in members.items() if key[:1] != "_"]
+    return tuple([it for it in public if callable(it) or type(it) is float])
 
 
 def _are_same(now: tuple[Any, ...], before: tuple[Any, ...]) -> bool:

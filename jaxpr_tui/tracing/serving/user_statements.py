@@ -1,9 +1,10 @@
-"""Which statements of the user's have run that could change a library, by a call or a store."""
+"""Whether code of the user's has run that could change another module, by a call or a store."""
 
 from __future__ import annotations
 
 import ast
 import os
+import re
 import sys
 from collections.abc import Iterator
 from functools import cache
@@ -11,37 +12,43 @@ from types import FrameType
 
 from jaxpr_tui.tracing.python import code_owners
 
-Place = tuple[str, int]
+# What stands above the imports of many programs. A spare compares the variables, the path and the
+# directory by itself, and the rest changes nothing that a library reads.
+_HARMLESS = re.compile(
+    r"(os\.environ|os\.path|sys\.path)(\.\w+)?|os\.(getenv|getcwd|chdir)|logging\.getLogger"
+    r"|str|int|float|bool|len|dict|list|tuple|print|(pathlib\.)?Path|(typing\.)?(TypeVar|NamedTuple)"
+    r"|(dataclasses\.)?(dataclass|field)"
+)
+_NEVER = sys.maxsize
+_HARMLESS_METHODS = ("resolve", "absolute", "format", "join", "split", "strip", "lower")
 
 
-def acting(with_current_line: bool) -> set[Place]:
-    """A function of the user's that is running counts as one, since it may have done anything."""
-    found: set[Place] = set()
+def may_have_acted() -> bool:
+    """A function of the user's that is running may have done anything, and so may an ARG."""
     reached: dict[str, int] = {}
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         path = os.path.abspath(frame.f_code.co_filename)
+        if frame.f_code.co_filename == code_owners.EXPRESSION_FILE:
+            return True
         if frame.f_code.co_name == "<module>":
             reached[path] = frame.f_lineno
-        elif with_current_line and path in code_owners.loaded_text:
-            found.add((path, frame.f_lineno))
+        elif path in code_owners.loaded_text:
+            return True
         frame = frame.f_back
-    for path, text in code_owners.loaded_text.items():
-        line = reached.get(path, sys.maxsize)
-        for first, last in _acting_statements(text):
-            if last < line or (with_current_line and first <= line):
-                found.add((path, first))
-    return found
+    return any(
+        _first_act(text) <= reached.get(path, _NEVER - 1)
+        for path, text in code_owners.loaded_text.items()
+    )
 
 
 @cache
-def _acting_statements(text: str) -> list[tuple[int, int]]:
+def _first_act(text: str) -> int:
     try:
         statements = ast.parse(text).body
     except (SyntaxError, ValueError):  # Python has refused it too, so none of it has run.
-        return []
-    acts = (it for it in statements if any(map(_can_act, _run_at_once(it))))
-    return [(it.lineno, it.end_lineno or it.lineno) for it in acts]
+        return _NEVER
+    return next((it.lineno for it in statements if any(map(_can_act, _run_at_once(it)))), _NEVER)
 
 
 def _run_at_once(node: ast.AST) -> Iterator[ast.AST]:
@@ -53,8 +60,23 @@ def _run_at_once(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def _can_act(node: ast.AST) -> bool:
-    if isinstance(node, (ast.Attribute, ast.Subscript)):
-        return not isinstance(node.ctx, ast.Load)
-    if isinstance(node, ast.ClassDef) and (node.bases or node.keywords):
-        return True  # A base class may register it.
-    return isinstance(node, (ast.Call, ast.AugAssign)) or bool(getattr(node, "decorator_list", ()))
+    return not all(map(_is_harmless, _called_or_changed(node)))
+
+
+def _called_or_changed(node: ast.AST) -> list[ast.expr]:
+    if isinstance(node, ast.Call):
+        return [node.func]
+    if isinstance(node, (ast.Attribute, ast.Subscript)) and not isinstance(node.ctx, ast.Load):
+        return [node.value if isinstance(node, ast.Subscript) else node]
+    if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+        return [node.target]  # It may be a library's list.
+    decorators = [it for it in getattr(node, "decorator_list", ()) if not isinstance(it, ast.Call)]
+    if isinstance(node, ast.ClassDef):  # A base class may register it.
+        return [*decorators, *node.bases, *(it.value for it in node.keywords)]
+    return decorators
+
+
+def _is_harmless(node: ast.expr) -> bool:
+    if isinstance(node, ast.Attribute) and isinstance(node.value, (ast.Call, ast.Constant)):
+        return node.attr in _HARMLESS_METHODS  # The call before it is judged on its own.
+    return bool(_HARMLESS.fullmatch(ast.unparse(node)))
