@@ -306,6 +306,7 @@ os.environ["KERAS_BACKEND"] = "jax"
 import keras, numpy as np
 x = tokens = keras.Input((3, 4))
 x = keras.layers.MultiHeadAttention(1, 2, name="attention")(x, x)
+x = x + keras.layers.GlobalAveragePooling1D(keepdims=True)(tokens)
 model = keras.Model(tokens, keras.layers.Dense(2, name="head")(x))
 model.compile("adam", "mse")
 model.fit(np.zeros((2, 3, 4)), np.zeros((2, 3, 2)), verbose=0)
@@ -319,7 +320,11 @@ def test_a_keras_model_has_its_layers_its_weights_and_its_package(launch, tmp_pa
     assert "state[0]['head/kernel']" in driver.explorer.program.bodies[-1].input_names
     assert "attention" in outline_of(driver)
     program = driver.explorer.program
-    assert Sharing(program, True).program().bodies[-1].input_names == program.bodies[-1].input_names
+    shared = Sharing(program, True).program()
+    assert shared.bodies[-1].input_names == program.bodies[-1].input_names
+    names = {name for scope in shared.scopes for name in scope.names}
+    assert {"global_average_pooling1d", "abc,cde->abde"} <= names
+    assert "error_handler" not in driver.text
     places = re.findall(r"\S*\.py:\d+", driver.press("/ text:prim:sqrt enter").text)
     assert places and all(place.startswith("keras/") for place in places)
 

@@ -365,4 +365,4 @@ def test_the_words_of_an_ordinary_error_stay(fail):
 def test_a_word_may_be_made_of_those_in_the_code(word, is_known, monkeypatch):
     monkeypatch.setattr(vocabulary, "_library_words", set())
     code = "KEY = 'hidden'  # hidden\nclass TokenMixer: dtype = f32"
-    assert bool(vocabulary.Vocabulary(Modules((), ()), [code]).unknown(word)) != is_known
+    assert bool(vocabulary.Vocabulary(Modules((), ()), [code]).unknown([word])) != is_known

@@ -120,9 +120,7 @@ def test_a_library_reads_what_was_changed_deep_in_an_earlier_one(change, tmp_pat
     ],
     ids=["a constant", "NumPy", "deep"],
 )
-def test_a_library_reads_what_was_changed_before_any_library(
-    reading, change, tmp_path, monkeypatch
-):
+def test_a_library_reads_what_was_changed_above_all_imports(reading, change, tmp_path, monkeypatch):
     project = Project(tmp_path, monkeypatch)
     write(project.site, "shelf.py", LIBRARY + reading)
     with closing(Spares()) as spares:

@@ -12,7 +12,9 @@ from jaxpr_tui.program.model import Frame, Program
 from jaxpr_tui.program.table import Table
 
 _COMPREHENSIONS = ("<genexpr>", "<listcomp>", "<dictcomp>", "<setcomp>")
-_PLUMBING = re.compile(r"_(?!_call__).*|<.*|.*(wrapper|wrapped).*|inner|fun|fn|f")
+_PLUMBING = re.compile(
+    r"_(?!_call__).*|<.*|.*(wrapper|wrapped).*|inner|fun|fn|f|error_handler|stateless_call"
+)
 _INLINE = "<lambda on its caller's line>"
 
 

@@ -70,21 +70,21 @@ class Redaction:
         self, private: Iterable[str], paths: Mapping[str, str], unknown: Iterable[str] = ()
     ) -> None:
         """`unknown` are words that no code spells out."""
-        self._private, self._unknown = tuple(private), frozenset(unknown)
-        self._private_words = {it for it in WORD.findall(" ".join(self._private)) if len(it) > 2}
+        self.private, self.unknown = tuple(private), frozenset(unknown)
+        self._private_words = {it for it in WORD.findall(" ".join(self.private)) if len(it) > 2}
         # Only these are known to their ends, if they have spaces in them.
         self._paths = sorted(paths.items(), key=lambda pair: -len(pair[0]))
 
     def name(self, text: str) -> str:
         """For a name, in which a slash makes no path."""
-        return self._only_known(without_strings(text, self._private) if self._private else text)
+        return self._only_known(without_strings(text, self.private) if self.private else text)
 
     def text(self, text: str) -> str:
         if "/" in text:
             for path, name in self._paths:
                 text = text.replace(path, name)
-        if self._private:
-            text = without_strings(text, self._private)
+        if self.private:
+            text = without_strings(text, self.private)
         if "/" in text:
             text = _ABSOLUTE.sub(lambda found: _relative(found[0]), text)
         return self._only_known(text)
@@ -94,12 +94,12 @@ class Redaction:
         return self._has_unknown(text) or not self._private_words.isdisjoint(WORD.findall(text))
 
     def _only_known(self, text: str) -> str:
-        if not (self._unknown and self._has_unknown(text)):
+        if not (self.unknown and self._has_unknown(text)):
             return text
         return _TOKEN.sub(lambda it: WITHHELD if self._has_unknown(it[0]) else it[0], text)
 
     def _has_unknown(self, text: str) -> bool:
-        return not self._unknown.isdisjoint(WORD.findall(text))
+        return not self.unknown.isdisjoint(WORD.findall(text))
 
 
 # JAX makes these itself, all over a program.

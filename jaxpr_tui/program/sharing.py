@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from jaxpr_tui.extension.installed import QUESTIONS
-from jaxpr_tui.program import attachments, chosen_names
+from jaxpr_tui.program import attachments, chosen_names, withholding
 from jaxpr_tui.program.excerpts import excerpt
 from jaxpr_tui.program.limits import MAX_PARAM_TEXT
 from jaxpr_tui.program.model import (
@@ -33,11 +33,9 @@ from jaxpr_tui.program.redaction import (
     Redaction,
     is_plain_number,
     relative_paths,
-    spells,
     without_strings,
 )
 from jaxpr_tui.program.source_text import digest
-from jaxpr_tui.program.vocabulary import WORD, Vocabulary
 
 _LONGEST_STRUCTURE = 200
 _STRING = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""")
@@ -53,7 +51,9 @@ def shareable(recording: Recording, has_source: bool) -> Recording:
     names = relative_paths([*paths, *_paths_in(recording.failure)])
     sharings = [Sharing(program, has_source, names) for program in recording.programs]
     private = (string for program in recording.programs for string in program.private)
-    redaction = Redaction(private, names, (word for it in sharings for word in it.unknown))
+    redaction = Redaction(
+        private, names, (word for it in sharings for word in it.redaction.unknown)
+    )
     coverage = recording.coverage._replace(
         missed=tuple(map(redaction.text, recording.coverage.missed)),
         unchecked=tuple(map(redaction.text, recording.coverage.unchecked)),
@@ -74,27 +74,16 @@ def _paths_in(failure: Failure | None) -> list[str]:
 def _failure(failure: Failure | None, has_source: bool, names: Mapping[str, str]) -> Failure | None:
     if failure is None:
         return None
-    code = "\n".join(frame.code for frame in failure.frames)
     message, hint = failure.message, failure.hint
     if not has_source:  # An error's own words may quote any value.
         kind = re.match(r".*? failed: \w+|.*? was ended by [\w. ]*\w", message)
         message, hint = (f"{kind[0]}.", "") if kind else (message, hint)
-    private = [it for it in failure.private if not spells(code, it)]
-    unknown: Iterable[str] = ()
-    if failure.modules:
-        words = Redaction(private, names).text(f"{message}\n{hint}")
-        functions = " ".join(frame.function for frame in failure.frames)
-        unknown = Vocabulary(failure.modules).unknown(words) - _words(f"{code} {functions}")
-    message, hint = map(Redaction(private, names, unknown).text, (message, hint))
+    message, hint = map(withholding.of_failure(failure, names).text, (message, hint))
     frames = tuple(
         it._replace(path=names.get(it.path, it.path), code=it.code if has_source else "")
         for it in failure.frames
     )
     return Failure(message, hint, frames, failure.usage)
-
-
-def _words(text: str) -> set[str]:
-    return set(WORD.findall(f"{text} {WITHHELD}"))
 
 
 class Sharing:
@@ -108,25 +97,9 @@ class Sharing:
         self._names = {**relative_paths(paths), **(names or {})}
         self._files = tuple(map(self._excerpt, range(len(program.files))))
         self._code = "\n".join(file.text or "" for file in self._files)
-        # A string that the traced code spells out is a part of the program.
-        functions = {*(it.function for it in program.frames), *(it.api for it in program.stacks)}
-        spelt = "\n".join([self._code, *functions])
-        self._private = [string for string in program.private if not spells(spelt, string)]
-        self.unknown = self._unknown(spelt)
-        self.redaction = Redaction(self._private, self._names, self.unknown)
+        self.redaction = withholding.of_program(program, self._code, self._names)
         axes = [it for it in chosen_names.mesh_axes(program) if self.redaction.name(it) != it]
         self._axes = {axis: f"{WITHHELD}{number}" for number, axis in enumerate(axes, 1)}
-
-    def _unknown(self, spelt: str) -> frozenset[str]:
-        program = self._program
-        if program.modules is None:
-            return frozenset()
-        vocabulary = Vocabulary(program.modules, (it.text for it in program.files if it.text))
-        remarks = "\n".join([*program.notices, program.shareable_retrace or ""])
-        text = f"{chosen_names.everywhere(program)}\n{Redaction((), self._names).text(remarks)}"
-        axes = filter(vocabulary.has_quoted, chosen_names.mesh_axes(program))
-        known = _words(" ".join([spelt, *axes, *self._names.values()]))
-        return vocabulary.unknown(" ".join(_words(text) - known))
 
     def _excerpt(self, number: int) -> SourceFile:
         file = self._program.files[number]
@@ -210,7 +183,7 @@ class Sharing:
         return self.redaction.text(_STRING.sub("…", word))
 
     def _body(self, body: Body) -> Body:
-        if self._private or self.unknown:
+        if self.redaction.private or self.redaction.unknown:
             name = self.redaction.name
             body = body._replace(
                 input_names=tuple(map(name, body.input_names)),
@@ -307,7 +280,9 @@ class Sharing:
         foreign = {string for param in params for string in self._foreign(param)}
         # XLA's text quotes a string that it was given, and a short one may be any of its words.
         strings = [it if len(it) > 5 else f'"{it}"' for it in foreign]
-        redaction = Redaction([*self._private, *strings], self._names, self.unknown)
+        redaction = Redaction(
+            [*self.redaction.private, *strings], self._names, self.redaction.unknown
+        )
         share = QUESTIONS[kind].shareable
         return share(record, redaction, self._has_source) if share else record
 

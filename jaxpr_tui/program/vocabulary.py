@@ -19,7 +19,7 @@ from jaxpr_tui.program.model import Modules
 from jaxpr_tui.program.source_text import read_source
 
 WORD = re.compile(r"[^\W_]+")
-_NUMBERS = re.compile(r"(?:\d+[xe])*\d*")  # Also 1e5, and the 4x8x of 4x8xf32.
+_NUMBERS = re.compile(r"^(?:\d+[xe])*\d*")  # Also 1e5, and the 4x8x of 4x8xf32.
 _PART = re.compile(r"[A-Z]{2,}(?![a-z])|[A-Z]?[a-z]+")
 _COUNTER = re.compile(r"\d{0,4}$")
 _SHORTEST = 3  # Nearly every pair of letters is a word somewhere, so that it proves nothing.
@@ -40,8 +40,8 @@ class Vocabulary:
         self._modules, self._traced = modules, tuple(traced)
         self._own_words: set[bytes] = set()
 
-    def unknown(self, text: str) -> frozenset[str]:
-        missing = [it for it in set(WORD.findall(text)) if not self._knows(it)]
+    def unknown(self, words: Iterable[str]) -> frozenset[str]:
+        missing = [it for it in words if not self._knows(it)]
         for own in self._own_texts if missing else ():
             folded = _folded(own)
             if any(part in folded for it in missing for parts in _readings(it) for part in parts):
@@ -77,7 +77,7 @@ class Vocabulary:
 @lru_cache(maxsize=1 << 14)
 def _readings(word: str) -> list[tuple[bytes, ...]]:
     """The ways to make it of other words, as code does with `Vmap` + `Dense` or `layer` + 12."""
-    bare = word[len(_NUMBERS.match(word)[0]) :]  # type: ignore[index]
+    bare = _NUMBERS.sub("", word, count=1)
     if not bare or len(word) < _SHORTEST:
         return [()]
     readings = [[word]]
