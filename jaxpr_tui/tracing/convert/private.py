@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import combinations
 
 from jaxpr_tui.program import chosen_names
@@ -23,9 +23,14 @@ def strings_of(program: Program, nearby: tuple[str, ...]) -> tuple[str, ...]:
     keys = set(re.findall(r"\['([\w/]+)'\]", paths))
     parts = {part for key in keys for part in _levels(key)}
     parts.update(filter(str.islower, chosen_names.mesh_axes(program)))
-    of_its_own = (it for it in found(nearby) if it not in parts and f"[{it!r}]" not in paths)
+
+    def foreign(strings: Iterable[str]) -> tuple[str, ...]:
+        return tuple(it for it in strings if it not in parts and f"[{it!r}]" not in paths)
+
+    # Before the search, since that would find a part of a key, and after it for another case.
+    held = foreign(found(foreign(nearby)))
     sizes = {str(size) for aval in program.avals for size in aval.shape or () if type(size) is int}
-    return tuple(sorted({*of_its_own, *found(private_strings.near(()))} - sizes))
+    return tuple(sorted({*held, *found(private_strings.near(()))} - sizes))
 
 
 def _levels(key: str) -> Iterator[str]:
