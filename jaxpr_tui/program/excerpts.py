@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import ast
-import warnings
 from collections.abc import Iterable
 
 from jaxpr_tui.program.model import Frame
-from jaxpr_tui.program.source_text import lines_of
-
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+from jaxpr_tui.program.source_text import FUNCTIONS, lines_of, parsed
 
 
 def excerpt(text: str, frames: Iterable[Frame]) -> str:
@@ -33,15 +30,11 @@ def excerpt(text: str, frames: Iterable[Frame]) -> str:
 
 def _functions(text: str) -> dict[str, list[tuple[int, int]]]:
     """By name, the first and the last line of each, with its decorators."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            tree = ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError):  # It may be of a newer Python, or a cell.
+    if (tree := parsed(text)) is None:
         return {}
     found: dict[str, list[tuple[int, int]]] = {}
     for node in ast.walk(tree):
-        if isinstance(node, _FUNCTIONS):
+        if isinstance(node, FUNCTIONS):
             first = min(it.lineno for it in (node, *getattr(node, "decorator_list", ())))
             span = first, node.end_lineno or first
             found.setdefault(getattr(node, "name", "<lambda>"), []).append(span)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 
 from jaxpr_tui.program.errors import short_path
 from jaxpr_tui.program.model import WITHHELD
-from jaxpr_tui.program.vocabulary import WORD
+from jaxpr_tui.program.text import WORD
 
 _SHORT = 6  # A shorter string is taken out only where it is a word of its own.
 _ABSOLUTE = re.compile(r"(?<![\w.)\]>›/~*…-])/(?:[\w.@+%=-]+/)+[\w.@+%=-]*")

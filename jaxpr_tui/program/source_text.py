@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import ast
 import hashlib
+import linecache
 import os
 import tokenize
+import warnings
 from functools import lru_cache
 
 from jaxpr_tui.program.limits import MAX_SOURCE_BYTES
 from jaxpr_tui.program.model import SourceFile
+
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 
 def read_source(path: str) -> str | None:
@@ -19,6 +24,21 @@ def read_source(path: str) -> str | None:
         with tokenize.open(path) as file:
             return file.read()
     except (OSError, SyntaxError, ValueError):
+        return None
+
+
+def read_code(path: str) -> str:
+    """Also that of a notebook's cell or of a file in a zip, which linecache holds."""
+    return read_source(path) or "".join(linecache.getlines(path))
+
+
+def parsed(text: str) -> ast.Module | None:
+    """None for an excerpt that is not whole, a cell with magics, or the code of a newer Python."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError):
         return None
 
 

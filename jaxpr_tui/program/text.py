@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+WORD = re.compile(r"[^\W_]+")
+
 
 def escape_controls(text: str) -> str:
     """One line that cannot act on a terminal: whatever is not printable is spelt out."""

@@ -7,23 +7,20 @@ in no source file, while the name of a layer or the wording of an error is.
 from __future__ import annotations
 
 import ast
-import linecache
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from jaxpr_tui.program.model import Modules
-from jaxpr_tui.program.source_text import read_source
+from jaxpr_tui.program.source_text import FUNCTIONS, parsed, read_code
+from jaxpr_tui.program.text import WORD
 
-WORD = re.compile(r"[^\W_]+")
 _NUMBERS = re.compile(r"^(?:\d+[xe])*\d*")  # Also 1e5, and the 4x8x of 4x8xf32.
 _PART = re.compile(r"[A-Z]{2,}(?![a-z])|[A-Z]?[a-z]+")
 _COUNTER = re.compile(r"\d{0,4}$")
 _SHORTEST = 3  # Nearly every pair of letters is a word somewhere, so that it proves nothing.
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _FILES_AT_ONCE = 25
 # For `bytes.translate`, which splits megabytes several times faster than a regular expression.
 _ONLY_WORDS = bytes(it if it > 127 or chr(it).isalnum() else 32 for it in range(256)).lower()
@@ -63,9 +60,7 @@ class Vocabulary:
 
     @cached_property
     def _own_texts(self) -> list[str]:
-        # linecache holds the cells of a notebook.
-        texts = (read_source(it) or "".join(linecache.getlines(it)) for it in self._modules.own)
-        return [*self._traced, *texts]
+        return [*self._traced, *map(read_code, self._modules.own)]
 
     def _knows(self, word: str) -> bool:
         return any(
@@ -102,11 +97,9 @@ def _read_library(path: str) -> None:
 
 @lru_cache(maxsize=256)
 def _words_of_own(text: str) -> frozenset[bytes]:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            spelt = " ".join(_spelt(ast.parse(text)))
-    except (SyntaxError, ValueError, RecursionError):  # It may be of a newer Python, or a cell.
+    if tree := parsed(text):
+        spelt = " ".join(_spelt(tree))
+    else:  # All but the strings of the top level.
         spelt = re.sub(r"""(?m)^\S.*['"].*""", "", text)
     return frozenset(map(_folded, [*WORD.findall(spelt), *_PART.findall(spelt)]))
 
@@ -118,7 +111,7 @@ def _spelt(tree: ast.AST) -> Iterator[str]:
         node, has_strings = pending.pop()
         if has_strings or not isinstance(node, ast.Constant):
             yield from (value for _, value in ast.iter_fields(node) if isinstance(value, str))
-        has_strings = has_strings or isinstance(node, (*_FUNCTIONS, ast.Raise, ast.Assert))
+        has_strings = has_strings or isinstance(node, (*FUNCTIONS, ast.Raise, ast.Assert))
         keys = node.keys if isinstance(node, ast.Dict) else ()
         pending += ((key, True) for key in keys if key)
         pending += ((child, has_strings) for child in ast.iter_child_nodes(node))

@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from jaxpr_tui.program import chosen_names
 from jaxpr_tui.program.model import WITHHELD, Failure, Program
 from jaxpr_tui.program.redaction import Redaction, spells
-from jaxpr_tui.program.vocabulary import WORD, Vocabulary
+from jaxpr_tui.program.text import WORD
+from jaxpr_tui.program.vocabulary import Vocabulary
 
 _EINSUM = re.compile(r"[a-zA-Z., ]+->[a-zA-Z. ]*")  # The scope that JAX gives each.
 

@@ -27,10 +27,11 @@ def strings_of(program: Program, nearby: tuple[str, ...]) -> tuple[str, ...]:
     def foreign(strings: Iterable[str]) -> tuple[str, ...]:
         return tuple(it for it in strings if it not in parts and f"[{it!r}]" not in paths)
 
+    outside = private_strings.near(())
     # Before the search, since that would find a part of a key, and after it for another case.
-    held = foreign(found(foreign(nearby)))
+    held = foreign(found(foreign(set(nearby).difference(outside))))
     sizes = {str(size) for aval in program.avals for size in aval.shape or () if type(size) is int}
-    return tuple(sorted({*held, *found(private_strings.near(()))} - sizes))
+    return tuple(sorted({*held, *found(outside)} - sizes))
 
 
 def _levels(key: str) -> Iterator[str]:

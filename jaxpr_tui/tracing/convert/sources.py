@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import linecache
 import os
 import re
 from collections.abc import Iterable
@@ -13,7 +12,7 @@ from typing import Any
 
 from jaxpr_tui.program.limits import MAX_SOURCE_BYTES
 from jaxpr_tui.program.model import Frame, Rounding, Scope, SourceFile, Stack
-from jaxpr_tui.program.source_text import digest, lines_of, read_source
+from jaxpr_tui.program.source_text import digest, lines_of, read_code
 from jaxpr_tui.program.table import Table
 from jaxpr_tui.tracing.jax_compat import jaxprs, tracebacks
 from jaxpr_tui.tracing.libraries import ipython
@@ -122,10 +121,7 @@ def _function_name(code: CodeType) -> str:
 
 
 def _text_of(path: str) -> str:
-    # linecache holds the cells of a notebook, and the files of a zip.
-    text = (
-        code_owners.loaded_text.get(path) or read_source(path) or "".join(linecache.getlines(path))
-    )
+    text = code_owners.loaded_text.get(path) or read_code(path)
     return text if len(text) <= MAX_SOURCE_BYTES else ""
 
 

@@ -36,9 +36,14 @@ def is_users_line(path: str) -> bool:
     return path != EXPRESSION_FILE and owner(path) == "user"
 
 
-def is_users_module(module: ModuleType) -> bool:
+def file_of(module: object) -> str:
     # `getattr` could make a lazy module import something.
-    path = vars(module).get("__file__") or ""
+    path = getattr(module, "__dict__", {}).get("__file__")
+    return path if isinstance(path, str) else ""
+
+
+def is_users_module(module: ModuleType) -> bool:
+    path = file_of(module)
     return path != "" and owner(path) == "user"
 
 

@@ -11,6 +11,7 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from jaxpr_tui.program.model import Modules
+from jaxpr_tui.program.text import WORD
 from jaxpr_tui.tracing.python import code_owners, objects
 from jaxpr_tui.tracing.python.objects import is_a
 
@@ -18,7 +19,6 @@ _MOST_OBJECTS = 20_000
 _LONGEST_CONTAINER = 1000  # The rest of a longer one is taken for a data set.
 _SHORTEST = 6  # A shorter string is looked for only as a word of its own.
 _TELLS_NOTHING = re.compile(r".{0,2}|\d{3}", re.DOTALL)
-_WORD = re.compile(r"[^\W_]+")
 _LONGEST_SPLIT = 1000  # A longer one is a text, and no setting.
 _PIECE = re.compile(rf"[\w+-]{{{_SHORTEST},}}")
 _CREDENTIALS = re.compile(r"(?<=[:/])[^:/@\s]+(?=(?::[^/@\s]*)?@)")
@@ -108,9 +108,9 @@ def occurring(strings: Iterable[str], text: str) -> tuple[str, ...]:
 
 def echoes(strings: Iterable[str], text: str) -> set[str]:
     """Where a text has the words of one of them, in any case and with anything between them."""
-    squeezed, found = "".join(_WORD.findall(text)).lower(), set()
+    squeezed, found = "".join(WORD.findall(text)).lower(), set()
     for string in strings:
-        words = _WORD.findall(string) if len(string) <= _LONGEST_SPLIT else []
+        words = WORD.findall(string) if len(string) <= _LONGEST_SPLIT else []
         letters = "".join(words).lower()
         if letters in squeezed and not _TELLS_NOTHING.fullmatch(letters):
             joined = r"(?:[^\w\n]|_)*".join(words)
@@ -119,9 +119,8 @@ def echoes(strings: Iterable[str], text: str) -> set[str]:
 
 
 def modules(cells: Iterable[str]) -> Modules:
-    # `getattr` could make a lazy module import something.
-    loaded = (vars(it).get("__file__") for it in list(sys.modules.values()) if is_a(it, ModuleType))
-    paths = {it for it in loaded if isinstance(it, str) and it.endswith(".py")}
+    loaded = [it for it in list(sys.modules.values()) if is_a(it, ModuleType)]
+    paths = {it for it in map(code_owners.file_of, loaded) if it.endswith(".py")}
     unsure = (it for it in paths if not code_owners.is_plainly_installed(it))
     own = {it for it in unsure if code_owners.owner(it) == "user"}
     whole = {*map(os.path.abspath, own), *code_owners.loaded_text, *cells}

@@ -41,14 +41,8 @@ class ImportLog:
         return LibraryImport(name, tuple((key, now.get(key)) for key in changed), path, os.getcwd())
 
 
-def file_of(module: Any) -> str:
-    # `getattr` could make a lazy module import something.
-    path = getattr(module, "__dict__", {}).get("__file__")
-    return path if isinstance(path, str) else ""
-
-
 def is_of_a_library(name: str) -> bool:
-    path = file_of(sys.modules.get(name))
+    path = code_owners.file_of(sys.modules.get(name))
     return path != "" and code_owners.owner(path) in ("library", "jax")
 
 

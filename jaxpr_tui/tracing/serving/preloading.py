@@ -20,7 +20,7 @@ from jaxpr_tui.protocol.messages import LibraryImport, Unfit
 from jaxpr_tui.tracing.jax_compat import hooks
 from jaxpr_tui.tracing.python import code_owners, used_files
 from jaxpr_tui.tracing.serving import user_statements
-from jaxpr_tui.tracing.serving.import_log import ImportLog, file_of, is_of_a_library
+from jaxpr_tui.tracing.serving.import_log import ImportLog, is_of_a_library
 from jaxpr_tui.tracing.user_code import collector, importing
 
 # Half the libraries import it, in any order, and it reads nothing that a trace depends on.
@@ -75,7 +75,7 @@ class Preloaded:
         }
         self._settings = _settings()
         self._names = set(sys.modules) - before
-        self._files = list(filter(None, (file_of(sys.modules[name]) for name in self._names)))
+        self._files = [it for name in self._names if (it := code_owners.file_of(sys.modules[name]))]
         for hidden in reversed(self._hidden):
             _hide(hidden.modules)
         sys.path[:] = path

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from functools import cache
 from types import FrameType
 
+from jaxpr_tui.program.source_text import parsed
 from jaxpr_tui.tracing.python import code_owners
 
 # What stands above the imports of many programs. A spare compares the variables, the path and the
@@ -44,11 +45,9 @@ def may_have_acted() -> bool:
 
 @cache
 def _first_act(text: str) -> int:
-    try:
-        statements = ast.parse(text).body
-    except (SyntaxError, ValueError):  # Python has refused it too, so none of it has run.
+    if (tree := parsed(text)) is None:  # Python has refused it too, so none of it has run.
         return _NEVER
-    return next((it.lineno for it in statements if any(map(_can_act, _run_at_once(it)))), _NEVER)
+    return next((it.lineno for it in tree.body if any(map(_can_act, _run_at_once(it)))), _NEVER)
 
 
 def _run_at_once(node: ast.AST) -> Iterator[ast.AST]:

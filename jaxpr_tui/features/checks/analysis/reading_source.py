@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import ast
-import warnings
 from functools import lru_cache
 
 from jaxpr_tui.analysis.checks.walking import frames_of
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.numbers import Equation
 from jaxpr_tui.program.model import Frame, Program
-from jaxpr_tui.program.source_text import lines_of, traced_text
+from jaxpr_tui.program.source_text import FUNCTIONS, lines_of, parsed, traced_text
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 
 def call_text(flat: Flat, equation: Equation) -> str:
@@ -54,12 +52,8 @@ def lacks_source(program: Program) -> bool:
 @lru_cache(maxsize=16)
 def _functions(text: str) -> list[Function]:
     """There are none if it does not parse, as the excerpt in a snapshot may not."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return [it for it in ast.walk(ast.parse(text)) if isinstance(it, FUNCTIONS)]
-    except (SyntaxError, ValueError, RecursionError):
-        return []
+    tree = parsed(text)
+    return [it for it in ast.walk(tree) if isinstance(it, FUNCTIONS)] if tree else []
 
 
 def own_nodes(function: Function) -> list[ast.AST]:
