@@ -131,15 +131,26 @@ def test_a_library_reads_what_was_changed_above_all_imports(reading, change, tmp
     assert warm == trace(project.job)[0] != before
 
 
-def test_a_late_part_of_jax_is_imported_anew_after_a_patch(tmp_path, monkeypatch):
+def test_what_is_imported_after_the_user_has_acted_is_not_imported_ahead(tmp_path, monkeypatch):
+    project = Project(tmp_path, monkeypatch)
+    project.edit(after="abs(1); import jax.scipy.stats")
+    with closing(Spares()) as spares:
+        trace(project.job, spares)
+        process = warmed(spares, project.job)
+        assert [it.module for it in spares._spare.imports] == ["jax", "shelf"]
+        assert f"traced in {process}" in trace(project.job, spares)[1]
+
+
+@pytest.mark.parametrize("patch", ["math.e = 7.0", "jax.custom_jvp.note = 1"])
+def test_a_late_part_of_jax_is_imported_anew_after_a_patch(patch, tmp_path, monkeypatch):
     project, late = Project(tmp_path, monkeypatch), "import jax.scipy.stats"
-    project.edit(after=f"import math; abs(1); {late}")
+    project.edit(after=f"import math; {late}")
     with closing(Spares()) as spares:
         trace(project.job, spares)
         process = warmed(spares, project.job)
         assert f"traced in {process}" in trace(project.job, spares)[1]
         process = warmed(spares, project.job)
-        project.edit(after=f"import math; math.e = 7.0; {late}")
+        project.edit(after=f"import math; {patch}; {late}")
         assert f"traced in {process}" not in trace(project.job, spares)[1]
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from jaxpr_tui.protocol.messages import LibraryImport
 from jaxpr_tui.tracing.python import code_owners, used_files
+from jaxpr_tui.tracing.serving import user_statements
 
 
 class ImportLog:
@@ -18,6 +19,7 @@ class ImportLog:
         self.first_variables = dict(os.environ)
         self._heard: list[LibraryImport] = []
         self._has_stopped = False
+        self._has_user_acted = False
 
     def start(self) -> None:
         if not self._has_stopped and self not in sys.meta_path:
@@ -31,7 +33,11 @@ class ImportLog:
         return tuple({it.module: it for it in self._heard if is_of_a_library(it.module)}.values())
 
     def find_spec(self, name: str, _path: Any = None, _target: Any = None) -> None:
-        if not _is_inside_a_library(sys._getframe(1)):
+        """An import that could read what the user's code has done cannot be made ahead."""
+        if self._has_user_acted or _is_inside_a_library(sys._getframe(1)):
+            return
+        self._has_user_acted = user_statements.may_have_acted()
+        if not self._has_user_acted:
             self._heard.append(self.surroundings(name))
 
     def surroundings(self, name: str) -> LibraryImport:

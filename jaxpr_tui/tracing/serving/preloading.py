@@ -25,7 +25,6 @@ from jaxpr_tui.tracing.user_code import collector, importing
 
 # Half the libraries import it, in any order, and it reads nothing that a trace depends on.
 _NEVER_HIDDEN = "numpy"
-_CHANGING = ("__main__", "sys", "builtins")  # Tracing itself sets their members.
 _OWN_MODULES = ("target.resolving", "convert.converter", "kept.kept_trace")
 
 
@@ -52,8 +51,6 @@ class Preloaded:
         self._files: list[str] = []
         self._started_ns = 0
         self._log: ImportLog | None = None
-        # What a library could have read of those before it, which the user's code may change.
-        self._members: dict[str, tuple[Any, ...]] = {}
         self._settings: dict[str, Any] = {}
 
     # Ahead of the target
@@ -70,9 +67,6 @@ class Preloaded:
                     is_fit = False
                 if not is_fit:
                     self._give_way(Unfit(position, is_lasting=True))
-        self._members = {
-            name: _members(name) for name in list(sys.modules) if name not in _CHANGING
-        }
         self._settings = _settings()
         self._names = set(sys.modules) - before
         self._files = [it for name in self._names if (it := code_owners.file_of(sys.modules[name]))]
@@ -137,27 +131,14 @@ class Preloaded:
         assert self._log is not None
         if self._log.surroundings(name) != hidden.wanted:
             self._give_way(Unfit(hidden.position, is_lasting=False))
-        if self._may_read_a_change(name):
+        has_other_settings = "jax" in sys.modules and _settings() != self._settings
+        # A change deep in a module cannot be seen, but the user's code that could make it can.
+        if has_other_settings or user_statements.may_have_acted():
             self._give_way(Unfit(hidden.position, is_lasting=True))
         self.check_shadows()
         spec = copy.copy(hidden.modules[name].__spec__)
         spec.loader = self
         return spec
-
-    def _may_read_a_change(self, name: str) -> bool:
-        """A change deep in a module cannot be seen, but the user's code that could make it can.
-
-        JAX imports parts of itself late, and those read only settings and modules' members.
-        """
-        if "jax" in sys.modules and _settings() != self._settings:
-            return True
-        if not user_statements.may_have_acted():
-            return False
-        return not name.startswith("jax.") or not all(
-            _are_same(_members(module), before)
-            for module, before in self._members.items()
-            if module in sys.modules
-        )
 
     def check_shadows(self) -> None:
         """A file of the user's may have the name of a module that was imported ahead."""
@@ -241,14 +222,3 @@ def _set_variables(variables: dict[str, str]) -> None:
 def _settings() -> dict[str, Any]:
     jax: Any = sys.modules.get("jax")
     return dict(jax.config.values) if jax else {}
-
-
-def _members(name: str) -> tuple[Any, ...]:
-    """Only public functions, classes and floats, since a module also keeps its own state there."""
-    members = getattr(sys.modules.get(name), "__dict__", {})
-    public = [it for key, it in members.items() if key[:1] != "_"]
-    return tuple([it for it in public if callable(it) or type(it) is float])
-
-
-def _are_same(now: tuple[Any, ...], before: tuple[Any, ...]) -> bool:
-    return list(map(id, now)) == list(map(id, before))
