@@ -272,8 +272,20 @@ TOKEN = "hf_Zk3Qw9xVb71"
         ("admin", "token", "admin"),
         ("48213", "token", "48213"),
         ("purple window table", "token.upper().replace(' ', '-')", "PURPLE|WINDOW"),
+        ("purple window table", "token.split()[1]", "window"),
+        ("4929174038265517", "token[4:12]", "17403826"),
     ],
-    ids=["encoded", "hashed", "reversed", "cut", "short", "a number", "words"],
+    ids=[
+        "encoded",
+        "hashed",
+        "reversed",
+        "cut",
+        "short",
+        "a number",
+        "words",
+        "one word",
+        "digits",
+    ],
 )
 @needs("compiler")
 def test_a_secret_that_was_rewritten_or_is_short(tmp_path, token, made, traces):
@@ -313,6 +325,33 @@ def test_a_withheld_axis_is_not_compared_and_is_no_difference(tmp_path):
     diff = cli_json("diff", "s.jaxprz", "m:f", "x", **options)
     assert [diff[key] for key in ("added", "removed", "changed", "interface")] == [[]] * 4
     assert "mesh axis" in diff["not_compared"][0]
+
+
+NAMED = """
+import os, jax
+def f(p):
+    with jax.named_scope(os.environ["MY_KEY"]):
+        return -jax.tree.leaves(p)[0]
+f_args = ({os.environ["MY_KEY"]: 1.0},)
+"""
+
+
+def test_no_verdict_rests_on_a_name_that_is_withheld(command, tmp_path):
+    write(tmp_path, "m.py", NAMED)
+    command("m:f", "-o", "s.jaxprz")
+    for term in ("scope:SECRET_environment", "SECRET_environment"):
+        command("m:f", "--filter", term, "--max", "0", code=3)
+        assert "withholds" in command("s.jaxprz", "--filter", term, "--max", "0", code=1).stderr
+    command("s.jaxprz", "--filter", "prim:sin", "--max", "0")
+    command("diff", "s.jaxprz", "m:f", "--exit-code")
+    renamed = os.environ | {"MY_KEY": "other"}
+    cli("diff", "s.jaxprz", "m:f", "--exit-code", cwd=tmp_path, env=renamed, code=3)
+
+
+def test_a_script_is_saved_though_its_report_names_no_program(command, tmp_path):
+    done = command("run", "-o", "s.jaxprz", "--report", "flops", "s.py", "x", code=2)
+    assert "--program" in done.stderr
+    assert len(cli_json(tmp_path / "s.jaxprz")["programs"]) == 3
 
 
 @needs("numerics")

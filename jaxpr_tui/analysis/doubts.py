@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from jaxpr_tui.analysis import query
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.extension.installed import QUESTIONS
-from jaxpr_tui.program import read_files
+from jaxpr_tui.program import chosen_names, read_files
 from jaxpr_tui.program.errors import UserError, user_error
-from jaxpr_tui.program.model import Coverage, Program, Recording
+from jaxpr_tui.program.model import WITHHELD, Body, Coverage, Program, Recording
 from jaxpr_tui.program.text import counted
 
 ONE_FUNCTION = "To judge all the calls of one function alone, use --stop-at-nan --stop-at NAME."
@@ -72,6 +72,25 @@ def of_abilities(program: Program, needed: Iterable[str]) -> list[Doubt]:
     return [Doubt(*read_files.why_missing(program, name)) for name in failed]
 
 
+def _of_withheld_names(program: Program, terms: Iterable[query.Term]) -> Iterator[Doubt]:
+    for term in terms:
+        if term.kind == "scope":
+            searched = "".join(scope.text for scope in program.scopes)
+        elif term.kind == "name":
+            searched = "".join(name for body in program.bodies for name in _paths(body))
+        elif term.kind == "text" and not query.question_of(term):
+            searched = chosen_names.everywhere(program)
+        else:
+            continue
+        if WITHHELD in searched:
+            cause = f"The snapshot withholds names, and {term.text} may be among them."
+            yield Doubt(cause, "Guard the function itself.", is_lower_bound=not term.negated)
+
+
+def _paths(body: Body) -> tuple[str, ...]:
+    return *body.input_names, *body.const_names
+
+
 def of_question(
     lens: Lens, text: str, needs: str, coverage: Coverage, may_make_up: bool
 ) -> list[Doubt]:
@@ -79,6 +98,7 @@ def of_question(
     terms = query.parse(text)
     abilities = (name for term in terms for name in query.READ_BY_TERM.get(term.kind, ()))
     found, for_query = of_abilities(lens.flat.program, abilities), query.questions_of(terms)
+    found += _of_withheld_names(lens.flat.program, terms)
     for kind in dict.fromkeys([*for_query, needs]):
         if kind not in lens.attachments:
             continue

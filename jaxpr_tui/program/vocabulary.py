@@ -73,6 +73,8 @@ class Vocabulary:
 def _readings(word: str) -> list[tuple[bytes, ...]]:
     """The ways to make it of other words, as code does with `Vmap` + `Dense` or `layer` + 12."""
     bare = _NUMBERS.sub("", word, count=1)
+    if word.isdigit():
+        return [(_folded(word),)]
     if not bare or len(word) < _SHORTEST:
         return [()]
     readings = [[word]]

@@ -12,6 +12,9 @@ from jaxpr_tui.program.text import WORD
 from jaxpr_tui.program.vocabulary import Vocabulary
 
 _EINSUM = re.compile(r"[a-zA-Z., ]+->[a-zA-Z. ]*")  # The scope that JAX gives each.
+# Any other number is short, or is a shape, an index, a counter or the digits after a point.
+_SHAPE = re.compile(r"[(\[][\d, ]*[)\]]")
+_TELLING_NUMBER = re.compile(r"(?<![\w.])\d{4,}(?![^\W_])|(?<=_)\d{5,}(?![^\W_])")
 
 
 def of_program(program: Program, code: str, paths: Mapping[str, str]) -> Redaction:
@@ -36,6 +39,8 @@ def _unknown_in(program: Program, spelt: str, paths: Mapping[str, str]) -> froze
     vocabulary = Vocabulary(program.modules, (it.text for it in program.files if it.text))
     remarks = "\n".join([*program.notices, program.shareable_retrace or ""])
     words = _words(chosen_names.everywhere(program), Redaction((), paths).text(remarks))
+    sizes = {str(size) for aval in program.avals for size in aval.shape or ()}
+    words |= _numbers(chosen_names.freely_chosen(program)) - sizes
     axes = filter(vocabulary.has_quoted, chosen_names.mesh_axes(program))
     return vocabulary.unknown(words - _words(WITHHELD, spelt, *axes, *paths.values()))
 
@@ -45,10 +50,15 @@ def of_failure(failure: Failure, paths: Mapping[str, str]) -> Redaction:
     private = [it for it in failure.private if not spells(code, it)]
     if failure.modules is None:
         return Redaction(private, paths)
-    words = _words(*map(Redaction(private, paths).text, (failure.message, failure.hint)))
+    text = Redaction(private, paths).text(f"{failure.message}\n{failure.hint}")
+    words = _words(text) | _numbers(text)
     known = _words(WITHHELD, code, *(frame.function for frame in failure.frames))
     return Redaction(private, paths, Vocabulary(failure.modules).unknown(words - known))
 
 
 def _words(*texts: str) -> set[str]:
-    return set(WORD.findall("\n".join(texts)))
+    return {word for word in WORD.findall("\n".join(texts)) if not word.isdigit()}
+
+
+def _numbers(text: str) -> set[str]:
+    return set(_TELLING_NUMBER.findall(_SHAPE.sub("", text)))

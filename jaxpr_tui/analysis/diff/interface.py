@@ -9,7 +9,7 @@ from jaxpr_tui.analysis.chunks import paced
 from jaxpr_tui.analysis.diff.sides import Side
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.numbers import Output, Value
-from jaxpr_tui.program.model import UNKNOWN, WITHHELD, Param
+from jaxpr_tui.program.model import UNKNOWN, WITHHELD, Body, Param
 from jaxpr_tui.program.sharing import param_digest
 from jaxpr_tui.program.text import counted
 
@@ -46,6 +46,16 @@ def _is_renamed(was: str, now: str) -> bool:
     return bool(was and now) and was != now and WITHHELD not in was + now
 
 
+def _may_have_same_paths(old: Body, new: Body) -> bool:
+    """Where a key is withheld, the digest of its pytree decides."""
+    lists = (old.input_names, new.input_names), (old.output_names, new.output_names)
+    return all(len(before) == len(after) for before, after in lists) and all(
+        was == now or WITHHELD in was + now
+        for before, after in lists
+        for was, now in zip(before, after, strict=True)
+    )
+
+
 def calling_changes(
     old: Side, new: Side, values: Mapping[Value, Value], outputs: Mapping[Output, Output]
 ) -> Iterator[Change]:
@@ -71,9 +81,7 @@ def calling_changes(
         if not old.terms.has_digests:
             settings = [[setting._replace(digest="") for setting in side] for side in settings]
         yield from (Change("setting", text) for text in param_changes(*settings))
-    tops = before.top.body, after.top.body
-    has_same_paths = len({(top.input_names, top.output_names) for top in tops}) == 1
-    if old.terms.has_digests and has_same_paths:
+    if old.terms.has_digests and _may_have_same_paths(before.top.body, after.top.body):
         names = [{tree.name for tree in side.program.structures} for side in (old, new)]
         trees = [
             [tree for tree in side.program.structures if tree.name in names[0] & names[1]]

@@ -46,9 +46,14 @@ def write(options: Options, source: Source) -> int:
     guarding.check_primitives(options, [recording])
     source.choose_report(source.report or _opening_report(options, recording))
     kind = source.report or _report_for_nan(options, recording, writer)
-    indexes = _leading(options, recording, kind, writer) or _chosen(
-        options, recording, kind is not None, writer
-    )
+    try:
+        indexes = _leading(options, recording, kind, writer) or _chosen(
+            options, recording, kind is not None, writer
+        )
+    except UserError:
+        if options.job and options.job.script and recording.programs:  # It may have run for hours.
+            saving.save(options, recording, recording.programs)
+        raise
     failures: list[Failure] = []
     programs = [_answered(options, source, index, failures) for index in indexes]
     saving.save(options, recording, programs)

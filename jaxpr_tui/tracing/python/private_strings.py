@@ -20,6 +20,7 @@ _LONGEST_CONTAINER = 1000  # The rest of a longer one is taken for a data set.
 _SHORTEST = 6  # A shorter string is looked for only as a word of its own.
 _TELLS_NOTHING = re.compile(r".{0,2}|\d{3}", re.DOTALL)
 _LONGEST_SPLIT = 1000  # A longer one is a text, and no setting.
+_LONGEST_PHRASE = 100
 _PIECE = re.compile(rf"[\w+-]{{{_SHORTEST},}}")
 _CREDENTIALS = re.compile(r"(?<=[:/])[^:/@\s]+(?=(?::[^/@\s]*)?@)")
 _DTYPE = re.compile(r"(b?float|u?int|complex)\d+\w*")
@@ -109,13 +110,19 @@ def occurring(strings: Iterable[str], text: str) -> tuple[str, ...]:
 def echoes(strings: Iterable[str], text: str) -> set[str]:
     """Where a text has the words of one of them, in any case and with anything between them."""
     squeezed, found = "".join(WORD.findall(text)).lower(), set()
-    for string in strings:
+    for string in (part for whole in strings for part in (whole, *_phrase_words(whole))):
         words = WORD.findall(string) if len(string) <= _LONGEST_SPLIT else []
         letters = "".join(words).lower()
         if letters in squeezed and not _TELLS_NOTHING.fullmatch(letters):
             joined = r"(?:[^\w\n]|_)*".join(words)
             found.update(re.findall(rf"(?<![^\W_]){joined}(?![^\W_])", text, re.IGNORECASE))
     return found
+
+
+def _phrase_words(string: str) -> list[str]:
+    """A program may take one word of a passphrase, or of `user:password`."""
+    words = re.split(r"[\s:;,=@-]+", string) if len(string) <= _LONGEST_PHRASE else []
+    return [word for word in words if len(word) > 3]
 
 
 def modules(cells: Iterable[str]) -> Modules:
