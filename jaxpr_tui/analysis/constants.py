@@ -5,17 +5,15 @@ from __future__ import annotations
 from jaxpr_tui.analysis import flow, masks
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.masks import Mask
+from jaxpr_tui.analysis.numbers import Equation
 from jaxpr_tui.analysis.slices import Dependencies
 from jaxpr_tui.program.primitives import is_callback
 
 _FROM_OUTSIDE = {"axis_index", "program_id", "rng_uniform"}
 
 
-def constant_equations(flat: Flat, on_every_trip: bool = False) -> Mask:
-    """A const is no input. What an effect, a device or a grid supplies is one.
-
-    `on_every_trip` also leaves out what depends on a loop's carry or slice.
-    """
+def from_outside(flat: Flat) -> list[Equation]:
+    """Those whose results an effect, a device or a grid supplies."""
     varies = bytes(
         not operation.calls
         and bool(
@@ -25,7 +23,17 @@ def constant_equations(flat: Flat, on_every_trip: bool = False) -> Mask:
         )
         for operation in flat.program.operations
     )
-    seeds = list(masks.members(masks.looked_up(varies, flat.operations)))
+    return [
+        flat.all_equations[it] for it in masks.members(masks.looked_up(varies, flat.operations))
+    ]
+
+
+def constant_equations(flat: Flat, on_every_trip: bool = False) -> Mask:
+    """A const is no input. What an effect, a device or a grid supplies is one.
+
+    `on_every_trip` also leaves out what depends on a loop's carry or slice.
+    """
+    seeds: list[int] = [*from_outside(flat)]
     for site in flat.sites:
         unfed = (value for value in site.inputs if not flow.feeding_slots(flat, value))
         seeds += map(flat.item_of_value, unfed)

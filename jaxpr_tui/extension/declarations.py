@@ -64,8 +64,8 @@ class QuestionKind(NamedTuple):
     from_old_program: Part | None = None
     # From a record to why a script that is about to make this call must be ended. Empty if not.
     ends_script: Part | None = None
-    # In the tracing process: from a `KeptTrace` and the `JitCall` of its first call to an object
-    # whose `at_call(number)` gives a new record, or None.
+    # In the tracing process: from a `KeptTrace` and the `JitCall` of its first call to a
+    # `CallWatcher`, which is shown each call.
     call_watcher: Part | None = None
     # For a question about two programs, which `protocol/two_sides.py` puts to each in turn: from a
     # request and the record that has answered it, to the next request, or None if that is all.

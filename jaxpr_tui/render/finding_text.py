@@ -46,9 +46,8 @@ def needs_text(check: Check) -> str:
     if not check.needs:
         return "the structure"
     question = QUESTIONS[check.needs]
-    if question.call_watcher:
-        return "a script"
-    return "a run" if question.runs else "a compile"
+    needed = "a script" if question.call_watcher else "a run" if question.runs else "a compile"
+    return f"the structure and {needed}" if check.also_without_answer else needed
 
 
 def example(code: str) -> str:

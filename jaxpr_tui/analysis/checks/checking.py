@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from jaxpr_tui.analysis.checks.records import Check, Finding, Skipped
+from jaxpr_tui.analysis.checks.records import Check, Finding, Skipped, is_ignored
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Item
 from jaxpr_tui.extension.installed import CHECKS, QUESTIONS
 from jaxpr_tui.program import attachments, cancelling, read_files
 from jaxpr_tui.program.errors import suggestion, usage_error
-from jaxpr_tui.program.model import Frame, Program
-from jaxpr_tui.program.source_text import traced_line
+from jaxpr_tui.program.model import Program
 
 _CHEAP_EQUATIONS, _CHEAP_SECONDS = 3_000, 3.0  # Of a compile that nobody has asked for.
 _MOST_MARKS = 24  # Rows of one finding. A whole unrolled loop would be no sight to read.
-_IGNORE = re.compile(r"#.*?\bjaxpr-tui\s*:\s*ignore\s*\[([^\]]*)\]", re.IGNORECASE)
 _LEFT_OUT = "the checks that are left out"
 BARE_TYPES = "The inputs are bare types, so nothing was run."
 
@@ -155,7 +152,7 @@ def _made(lens: Lens, ignored: Collection[str]) -> Checked:
         made += 1
         if not check.applies(lens):
             continue
-        is_answered = not check.needs or check.needs in lens.attachments
+        is_answered = check.needs in ("", *lens.attachments) or not check.wants_answer(lens)
         if is_answered or check.also_without_answer:
             findings += _findings(lens, name, check)
         if why := check.unsure(lens) if is_answered else _why_unanswered(lens, check.needs):
@@ -196,7 +193,9 @@ def _findings(lens: Lens, name: str, check: Check) -> list[Finding]:
         if "lines" in lens.flat.program.failed_abilities:
             found = [_at_its_variable(lens.flat, it) for it in named]
         else:
-            found = [it for it in _by_line(named) if not _is_ignored(lens.flat.program, it)]
+            found = [
+                it for it in _by_line(named) if not is_ignored(lens.flat.program, name, it.frame)
+            ]
         memory[key] = found
     return found
 
@@ -219,18 +218,6 @@ def _by_line(findings: Iterable[Finding]) -> Iterator[Finding]:
     for group in lines.values():
         items = list(dict.fromkeys(item for finding in group for item in finding.items))
         yield replace(group[0], items=items, count=sum(finding.count for finding in group))
-
-
-def _is_ignored(program: Program, finding: Finding) -> bool:
-    return finding.frame is not None and finding.check in _ignored_at(program, finding.frame)
-
-
-def _ignored_at(program: Program, frame: Frame) -> list[str]:
-    """An expression may span several lines, and a formatter puts the comment on the last."""
-    numbers = {frame.line, frame.end_line}
-    lines = (traced_line(program.files[frame.file], number) or "" for number in numbers)
-    names = " ".join(found for line in lines for found in _IGNORE.findall(line))
-    return re.findall(r"[\w-]+", names.lower().replace("_", "-"))
 
 
 def _shared(found: Checked, lens: Lens) -> Checked:

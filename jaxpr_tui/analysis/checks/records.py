@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -11,8 +12,10 @@ from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation, Item
 from jaxpr_tui.program.errors import short_path
 from jaxpr_tui.program.model import Frame, Program
+from jaxpr_tui.program.source_text import traced_line
 
 Kind = Literal["wrong", "slow"]
+_IGNORE = re.compile(r"#.*?\bjaxpr-tui\s*:\s*ignore\s*\[([^\]]*)\]", re.IGNORECASE)
 
 
 class Related(NamedTuple):
@@ -53,6 +56,7 @@ class Check(NamedTuple):
     find: Callable[[Lens], Iterable[Finding]]
     needs: str = ""  # The kind of question whose answer `find` reads.
     also_without_answer: bool = False  # Whether `find` sees a part of it in the structure.
+    wants_answer: Callable[[Lens], object] = lambda lens: True  # Whether that could add to it.
     applies: Callable[[Lens], object] = lambda lens: True  # Whether it could find anything.
     # Why `find` may have missed something, in a sentence. Empty if it cannot have.
     unsure: Callable[[Lens], str] = lambda lens: ""
@@ -77,6 +81,16 @@ def source_of(program: Program, frame: Frame | None) -> str | None:
     if frame is None:
         return program.call_site or None
     return f"{short_path(program.files[frame.file].path)}:{frame.line}"
+
+
+def is_ignored(program: Program, check: str, frame: Frame | None) -> bool:
+    """An expression may span several lines, and a formatter puts the comment on the last."""
+    if frame is None:
+        return False
+    numbers = {frame.line, frame.end_line}
+    lines = (traced_line(program.files[frame.file], number) or "" for number in numbers)
+    names = " ".join(found for line in lines for found in _IGNORE.findall(line))
+    return check in re.findall(r"[\w-]+", names.lower().replace("_", "-"))
 
 
 def calling_frame(program: Program) -> Frame | None:

@@ -25,6 +25,25 @@ _CAPTURES = QuestionKind(
     self_check=part("child.self_check:sees_a_global"),
     call_watcher=part("child.captures_answer:CaptureWatcher"),
 )
+_REPEATS = QuestionKind(
+    "checks of a script's keys",
+    record=part("record.repeats:Repeats"),
+    answer=part("child.repeats_answer:answer"),
+    validate=part("record.repeats:validate"),
+    shareable=None,
+    self_check=part("child.self_check:tells_keys_apart"),
+    call_watcher=part("child.repeats_answer:RepeatWatcher"),
+)
+_TRIAL = QuestionKind(
+    "trial of a repeated draw",
+    record=part("record.repeats:Verdict"),
+    answer=part("child.repeats_answer:try_draws"),
+    validate=None,
+    shareable=None,
+    self_check=part("child.self_check:finds_an_index"),
+    request=part("record.repeats:Trial"),
+    runs=True,
+)
 _NAMES = (
     *("key-reuse", "broadcast", "rounded-constant", "discarded-update", "no-gradient"),
     *("collective-gradient", "lossy-cast", "index-range", "integer-overflow", "lost-update"),
@@ -33,6 +52,6 @@ _NAMES = (
 )
 
 FEATURE = Feature(
-    questions={"faults": _FAULTS, "captures": _CAPTURES},
+    questions={"faults": _FAULTS, "captures": _CAPTURES, "repeats": _REPEATS, "trial": _TRIAL},
     checks={name: part(f"rules.{name.replace('-', '_')}:CHECK") for name in _NAMES},
 )

@@ -92,6 +92,15 @@ class KeptTrace:
             self._bodies = before
             self.memory.clear()
 
+    @contextmanager
+    def at(self, call: RealCall) -> Iterator[None]:
+        """For a question about another call than the one that is kept."""
+        before, self.call = self.call, call
+        try:
+            yield
+        finally:
+            self.call = before
+
     def bodies(self) -> list[Any]:
         if self._bodies is None:
             raise user_error("The script has freed this program. --stop-at would keep it.")

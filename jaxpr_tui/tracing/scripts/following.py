@@ -18,6 +18,7 @@ from jaxpr_tui.tracing.jax_compat import evaluation, jaxprs, open_traces
 from jaxpr_tui.tracing.kept import copies
 from jaxpr_tui.tracing.kept.keeping import RealCall
 from jaxpr_tui.tracing.kept.tapes import Tape, Taping
+from jaxpr_tui.tracing.kept.watched_calls import CallWatcher
 from jaxpr_tui.tracing.recording import jit_calls
 from jaxpr_tui.tracing.recording.jits import JitCall, JitTrace, Statics
 from jaxpr_tui.tracing.scripts.catching import Catcher
@@ -30,14 +31,21 @@ _CANNOT_WATCH = "The script's calls could not be watched with this JAX."
 After = Callable[[Sequence[Any], Sequence[Any]], None]  # It gets the arguments and the results.
 
 
+class NextCall(NamedTuple):
+    number: int
+    given: Sequence[Any]  # For each binder.
+    describe: Callable[[], JitCall]
+    as_real: Callable[[], RealCall]
+
+
 class Keeper(Protocol):
     def keep_call(self, index: int, call: RealCall) -> None: ...
 
     def examine(self, index: int, call: RealCall | None = None) -> None:
         """Answer the script's questions for this call, or else for the one that has been kept."""
 
-    def watch_call(self, index: int, number: int, describe: Callable[[], JitCall]) -> bool:
-        """Says whether the next call must be seen too."""
+    def watch_call(self, index: int, call: NextCall) -> list[CallWatcher]:
+        """Gives those that must be shown its results, and the next call."""
 
     def acts_as_one(self) -> bool:
         """Whether the other ranks of its job make the same checks."""
@@ -58,7 +66,8 @@ class _Pending(NamedTuple):
     number: int
     saved: dict[int, Any]  # By binder, what the call will use up or write.
     tape: Tape | None
-    to_examine: int | None = None  # Its program, if a run of that needs the tape.
+    to_examine: int | None  # Its program, if a run of that needs the tape.
+    watchers: Sequence[CallWatcher]
 
 
 class Follower:
@@ -98,28 +107,30 @@ class Follower:
             number, is_first = self._calls[function], index not in self._called
             self._called.update([] if index is None else [index])
         is_wanted = script.stop_at is None or function == script.stop_at
-        sees_next = is_wanted and script.call is not None
+        as_real, watchers = partial(self._as_real, trace, number), []
         if index is not None and script.asks:
-            sees_next |= self._keeper.watch_call(index, number, describe)
+            given = [*jaxprs.consts_of(trace.jaxpr), *trace.captured, *trace.leaves]
+            watchers = self._keeper.watch_call(index, NextCall(number, given, describe, as_real))
+        sees_next = bool(watchers) or (is_wanted and script.call is not None)
         if is_wanted and number == script.call:
-            call = RealCall(number, self._given(trace, [*trace.captured, *trace.leaves]))
-            self._keeper.stop_at_call(of_jit(describe(), trace), index, call)
+            self._keeper.stop_at_call(of_jit(describe(), trace), index, as_real())
         if is_wanted and set(open_traces.transforms()) - {"vmap"}:
             self._was_differentiated = True
         has_wanted = is_wanted or script.stop_at in self._called_inside.get(index, ())
         is_checked = has_wanted and self.seeks_nan and index not in self._with_nan
         is_kept = is_first and index is not None
-        if not (is_checked or is_kept):
+        if not (is_checked or is_kept or watchers):
             return Plan(sees_next=sees_next)
-        tape, to_examine = self.taping.start(jaxpr), index if is_kept and script.asks else None
+        tape = self.taping.start(jaxpr) if is_checked or is_kept else None
+        to_examine = index if is_kept and script.asks else None
         if to_examine is not None and tape is None:  # Before the call, which may never return.
-            given = self._given(trace, [*trace.captured, *trace.leaves])
-            self._keeper.examine(to_examine, RealCall(number, given))
+            self._keeper.examine(to_examine, as_real())
             to_examine = None
         if is_kept and index is not None:
             self._keep_first(index, trace, number, tape)
         saved = self._saved(trace, may_use_device=not is_first) if is_checked else {}
-        pending = _Pending(trace._replace(leaves=(), captured=()), number, saved, tape, to_examine)
+        bare = trace._replace(leaves=(), captured=())
+        pending = _Pending(bare, number, saved, tape, to_examine, watchers)
         after = partial(self._after, pending, is_checked)
         return Plan(after, is_checked or sees_next)
 
@@ -127,6 +138,9 @@ class Follower:
         """Calls are counted over all the traces of a function."""
         wanted = self._script.stop_at
         return wanted if wanted in (call.name, trace.name) else call.identity
+
+    def _as_real(self, trace: JitTrace, number: int) -> RealCall:
+        return RealCall(number, self._given(trace, [*trace.captured, *trace.leaves]))
 
     def _given(
         self, trace: JitTrace, arguments: Sequence[Any], members: evaluation.Members | None = None
@@ -169,6 +183,8 @@ class Follower:
         self, pending: _Pending, is_checked: bool, arguments: Sequence[Any], results: Sequence[Any]
     ) -> None:
         trace = pending.trace
+        for watcher in pending.watchers:
+            watcher.after_call(results)
         if pending.tape is not None:
             jax.block_until_ready(list(map(evaluation.whole_batch, results)))
             self.taping.stop(pending.tape)

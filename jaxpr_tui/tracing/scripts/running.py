@@ -38,9 +38,9 @@ if TYPE_CHECKING:
     from jaxpr_tui.tracing.convert.traced_jaxpr import TracedJaxpr
     from jaxpr_tui.tracing.kept.keeping import RealCall
     from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
-    from jaxpr_tui.tracing.recording.jits import JitCall
+    from jaxpr_tui.tracing.kept.watched_calls import CallWatcher
     from jaxpr_tui.tracing.scripts.catching import Catcher
-    from jaxpr_tui.tracing.scripts.following import Follower
+    from jaxpr_tui.tracing.scripts.following import Follower, NextCall
     from jaxpr_tui.tracing.scripts.metering import Meter
 
 _MOST_NOTICES = 20
@@ -51,9 +51,7 @@ class CallExaminer(Protocol):
 
     def answer_planned(self, index: int, kept: KeptTrace) -> None: ...
 
-    def at_call(
-        self, index: int, kept: KeptTrace, number: int, describe: Callable[[], JitCall]
-    ) -> bool: ...
+    def at_call(self, index: int, kept: KeptTrace, call: NextCall) -> list[CallWatcher]: ...
 
 
 class ScriptRun:
@@ -244,11 +242,11 @@ class ScriptRun:
     def acts_as_one(self) -> bool:
         return self._together.may_act_as_one()
 
-    def watch_call(self, index: int, number: int, describe: Callable[[], JitCall]) -> bool:
+    def watch_call(self, index: int, call: NextCall) -> list[CallWatcher]:
         if self._examiner is None:
-            return False
+            return []
         with self._examining:
-            return self._examiner.at_call(index, self.kept[index], number, describe)
+            return self._examiner.at_call(index, self.kept[index], call)
 
     def stop_at_call(self, traced: TracedJaxpr, index: int | None, call: RealCall) -> NoReturn:
         try:

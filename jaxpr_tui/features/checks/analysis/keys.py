@@ -23,6 +23,8 @@ _USES = ("random_bits", "random_split", "random_gamma")
 _SAME = (walking.MOVES - {"transpose", "rev"}) | {"random_wrap", "random_unwrap"}
 _SAME |= {"convert_element_type"}
 _NEW = ("random_split", "random_clone")
+# Diffrax derives the same path from one key at every step, as it must.
+_REDRAWS_ON_PURPOSE = "_brownian"
 _DEEPEST = 6  # Loops that are gone through twice, each of which doubles the work.
 _MOST_EARLIER = 8  # Uses of one key that a later one is compared with.
 
@@ -60,6 +62,16 @@ def _uses(lens: Lens) -> set[Equation]:
     flat = lens.flat
     found = walking.equations_of(flat, _USES)
     return {it for it in found if lens.dead.live[it] and not flat.is_backward(it)}
+
+
+def draws(lens: Lens) -> list[Equation]:
+    """The uses that make numbers, and not other keys."""
+    return [it for it in _uses(lens) if walking.primitive(lens.flat, it) != "random_split"]
+
+
+def redraws_on_purpose(flat: Flat, equation: Equation) -> bool:
+    files = (flat.program.files[it.file] for it in flat.provenance.frames(flat.stacks[equation]))
+    return any(file.library and _REDRAWS_ON_PURPOSE in file.path for file in files)
 
 
 def hoisted_uses(lens: Lens) -> Iterator[tuple[Equation, Equation]]:

@@ -9,7 +9,7 @@ import inspect
 import os
 import sys
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
@@ -20,14 +20,13 @@ from jaxpr_tui.features.checks.child import captured_names
 from jaxpr_tui.features.checks.child.captured_names import Read
 from jaxpr_tui.features.checks.record import captures
 from jaxpr_tui.features.checks.record.captures import Captures, StaleName
-from jaxpr_tui.program import attachments
-from jaxpr_tui.program.errors import user_error
 from jaxpr_tui.protocol.messages import RunOptions
 from jaxpr_tui.tracing.convert.captured import reachable
 from jaxpr_tui.tracing.convert.traced_jaxpr import named_arguments
 from jaxpr_tui.tracing.jax_compat import arrays
 from jaxpr_tui.tracing.jax_compat.avals import elements_digest
 from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
+from jaxpr_tui.tracing.kept.watched_calls import WatchedCall, last_record
 from jaxpr_tui.tracing.python import objects
 from jaxpr_tui.tracing.python.objects import is_a
 from jaxpr_tui.tracing.recording.jits import JitCall
@@ -38,11 +37,8 @@ Lookup = Callable[[], Any]
 
 def answer(
     kept: KeptTrace, _request: None, _options: RunOptions, _report: Callable[[str], None]
-) -> Captures:
-    if captures.KIND not in kept.answers:
-        raise user_error("The script's calls were not watched for it.")
-    record: Captures = attachments.unpack(kept.answers[captures.KIND])
-    return record
+) -> Any:
+    return last_record(kept, captures.KIND)
 
 
 class _Leaf(NamedTuple):
@@ -94,16 +90,19 @@ class CaptureWatcher:
                 if name not in self._captures and (leaves := _leaves(value)):
                     self._captures[name] = _Capture(read, lookup, steps, leaves)
 
-    def at_call(self, number: int) -> Captures | None:
+    def at_call(self, call: WatchedCall) -> Captures | None:
         """A record at the first call, and whenever another name has gone stale."""
         is_news, self._stale = self._stale is None, self._stale or []
         for key, capture in list(self._captures.items()):
             if (change := capture.change()) is not None:
                 name = capture.read.text(capture.steps)
-                self._stale.append(StaleName(name, capture.read.frame, number, change))
+                self._stale.append(StaleName(name, capture.read.frame, call.number, change))
                 del self._captures[key]
                 is_news = True
         return Captures(tuple(self._stale)) if is_news else None
+
+    def after_call(self, results: Sequence[Any]) -> None:
+        """A name can only matter to the next call."""
 
 
 def _lookup(read: Read, functions: list[Any], call: JitCall) -> Lookup | None:

@@ -1,42 +1,23 @@
-"""Running a program with the checks' watches, and keeping the faults whose harm reaches an output.
-
-Where a mask could drop a fault on its way, the program is run again with other numbers in its
-place. It is harmless if no output changes.
-"""
+"""Running a program with the watches of all checks, and keeping the faults that do harm."""
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
-
-import jax
-import numpy as np
+from collections.abc import Callable
 
 from jaxpr_tui.analysis.checks import walking
 from jaxpr_tui.analysis.checks.checking import all_checks
 from jaxpr_tui.analysis.lens import Lens
-from jaxpr_tui.features.checks.analysis import watches
-from jaxpr_tui.features.checks.child.watching import Watched, Watching
+from jaxpr_tui.features.checks.child.harm import WatchedRun
+from jaxpr_tui.features.checks.child.watching import Watched
 from jaxpr_tui.features.checks.record import faults
 from jaxpr_tui.features.checks.record.faults import Endless, Fault, Faults
 from jaxpr_tui.program import attachments
-from jaxpr_tui.program.errors import UserError, user_error
-from jaxpr_tui.program.paths import Address, PathTable, address_of
+from jaxpr_tui.program.paths import PathTable, address_of
 from jaxpr_tui.protocol.messages import RunOptions
-from jaxpr_tui.tracing.interpreter import fitting
 from jaxpr_tui.tracing.interpreter.endless import EndlessLoop
-from jaxpr_tui.tracing.interpreter.inputs import Inputs
-from jaxpr_tui.tracing.interpreter.numbers import as_numbers, widened
-from jaxpr_tui.tracing.interpreter.warming import compiling_ahead
-from jaxpr_tui.tracing.interpreter.whole_runs import between_runs, observe, running_settings
-from jaxpr_tui.tracing.jax_compat import jaxprs, ranks, whole_arrays
+from jaxpr_tui.tracing.jax_compat import jaxprs
 from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
 
-_MOST_RERUNS = 8
-_PATIENCE = 10.0  # Seconds that a disturbed run may take, beyond five times the first run's.
-_NOISE = 1e-3  # An accelerator may add in another order each time.
 _MISSED = "A part of it ran whole or compiled on a mesh, where it cannot be looked into."
 _UNJUDGED = "Too many lines have a fault that may be masked to try each of them."
 _CUT_SHORT = "The run was given up at a loop that never ends."
@@ -54,7 +35,7 @@ def answer(
     ]
     if not watched and not walking.equations_of(lens.flat, ["while"]):
         return Faults(table.paths, ())
-    run = _Run(kept, options, lens, watched, report)
+    run = WatchedRun(kept, options, lens, watched, report)
     try:
         harmful, unjudged = run.harmful()
     except EndlessLoop as error:
@@ -97,92 +78,3 @@ def _endless(kept: KeptTrace, lens: Lens, table: PathTable, error: EndlessLoop) 
             loops.append(loop)
     loop = max(loops, key=lambda it: lens.dead.live[it])
     return Endless(table.of(flat.place_of(loop)), error.iteration, not lens.dead.live[loop])
-
-
-class _Run:
-    def __init__(
-        self,
-        kept: KeptTrace,
-        options: RunOptions,
-        lens: Lens,
-        watched: Sequence[Watched],
-        report: Callable[[str], None],
-    ) -> None:
-        fitting.check_runnable(kept)
-        self._kept, self._options, self._flat = kept, options, lens.flat
-        self._watched, self._report, self._inputs = watched, report, Inputs(kept, options)
-        if self._inputs.made_up and options.seed is None:
-            raise user_error("Some of its inputs have no data, so nothing was run.")
-        by_address: dict[Address, list[Watched]] = {}
-        for it in watched:
-            by_address.setdefault(lens.flat.place_of(it.watch.equation), []).append(it)
-        self._watching = Watching(kept, by_address)
-        self._shared = between_runs(kept, self._inputs, options)
-        self._seconds = 0.0
-
-    def _outputs(self, report: Callable[[str], None]) -> list[Any]:
-        kept, observers = self._kept, [self._watching]
-        outputs = observe(kept, self._options, observers, report, self._inputs, self._shared)
-        return [(value.array, value.aval) for value in outputs]
-
-    def harmful(self) -> tuple[list[Watched], list[Watched]]:
-        """And those that could not be judged."""
-        kept, began = self._kept, time.monotonic()
-        fitting.check_memory(kept.program, self._inputs)
-        settings = partial(running_settings, kept)
-        with compiling_ahead(kept.program, kept.bodies(), self._shared.space, settings):
-            outputs = self._outputs(self._report)
-        self._seconds = time.monotonic() - began
-        lines: dict[object, list[Watched]] = {}
-        for it in filter(lambda it: it.total, self._watched):
-            lines.setdefault((it.check, self._flat.source(it.watch.equation)), []).append(it)
-        harmful: list[list[Watched]] = []
-        doubtful: list[list[Watched]] = []
-        for line in lines.values():
-            (harmful if any(map(self._surely_harms, line)) else doubtful).append(line)
-        if not doubtful:
-            return _joined(harmful), []
-        expected = [_numbers(*output) for output in outputs]
-        outputs.clear()
-        if len(doubtful) > 1 and not self._changes(_joined(doubtful), expected):
-            return _joined(harmful), []
-        harmful += [line for line in doubtful[:_MOST_RERUNS] if self._changes(line, expected)]
-        return _joined(harmful), _joined(doubtful[_MOST_RERUNS:])
-
-    def _surely_harms(self, it: Watched) -> bool:
-        return it.watch.is_statistical or watches.surely_arrives(self._flat, it.watch.equation)
-
-    def _changes(self, chosen: list[Watched], expected: list[Any]) -> bool:
-        deadline = time.monotonic() + 5 * self._seconds + _PATIENCE
-
-        def report(_text: str) -> None:
-            self._report("Running it again, to see whether a fault is masked")
-            if ranks.first_of_all(time.monotonic() > deadline):
-                raise user_error("It takes another course.")
-
-        self._watching.disturb(chosen)
-        try:
-            outputs = self._outputs(report)
-        except UserError:  # A loop no longer ends, or a check of the program's own objects.
-            return True
-        pairs = zip(outputs, expected, strict=True)
-        return not all(_are_alike(_numbers(*output), before) for output, before in pairs)
-
-
-def _joined(lines: list[list[Watched]]) -> list[Watched]:
-    return [it for line in lines for it in line]
-
-
-def _numbers(array: Any, aval: Any) -> Any:
-    is_key = jax.numpy.issubdtype(getattr(aval, "dtype", bool), jax.dtypes.prng_key)
-    return whole_arrays.fetched(jax.random.key_data(array)) if is_key else as_numbers(array, aval)
-
-
-def _are_alike(now: Any, before: Any) -> bool:
-    if before is None:
-        return True
-    now, before = widened(now), widened(before)
-    if jax.default_backend() == "cpu" or before.dtype.kind not in "fc":
-        return np.array_equal(now, before, equal_nan=before.dtype.kind in "fc")
-    scale = np.abs(before[np.isfinite(before)]).max(initial=0)
-    return np.allclose(now, before, _NOISE, _NOISE * scale, equal_nan=True)

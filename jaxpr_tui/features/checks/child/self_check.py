@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxpr_tui.features.checks.child.captured_names import users_codes
+from jaxpr_tui.tracing.jax_compat.avals import elements_digest
 
 
 def finds_an_index(ask: Callable[..., Any]) -> bool:
@@ -16,6 +17,11 @@ def finds_an_index(ask: Callable[..., Any]) -> bool:
     exec(compile(code, "<self-check>", "exec"), scope)
     found = ask(scope["f"], jnp.arange(2.0), kind="faults").faults
     return [(it.check, it.total) for it in found] == [("index-range", 2)]
+
+
+def tells_keys_apart(_ask: Callable[..., Any]) -> bool:
+    first, again, other = (elements_digest(jax.random.key(seed)) for seed in (0, 0, 1))
+    return first == again != other
 
 
 def sees_a_global(_ask: Callable[..., Any]) -> bool:

@@ -5,29 +5,96 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from jaxpr_tui.analysis.checks import walking
-from jaxpr_tui.analysis.checks.records import Check, Finding, Related, frame_of, related_to
+from jaxpr_tui.analysis.checks.records import (
+    Check,
+    Finding,
+    Related,
+    calling_frame,
+    frame_of,
+    is_ignored,
+    related_to,
+    source_of,
+)
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Equation, as_value
 from jaxpr_tui.analysis.slices import Dependencies
-from jaxpr_tui.features.checks.analysis import keys
+from jaxpr_tui.features.checks.analysis import draws, keys
+from jaxpr_tui.features.checks.analysis.draws import Draw
 from jaxpr_tui.features.checks.analysis.keys import KeyUse
+from jaxpr_tui.features.checks.record import repeats
+from jaxpr_tui.features.checks.record.repeats import Repeat
 from jaxpr_tui.program.model import Frame
 from jaxpr_tui.program.number_types import significant_bits
 
 _MOST_PAIRS = 30  # Of lines, for each of which the whole program may be searched.
-# Diffrax derives the same path from one key at every step, as it must.
-_REDRAWS_ON_PURPOSE = "_brownian"
 
 
 def find(lens: Lens) -> Iterator[Finding]:
+    memory = lens.flat.memory
+    if _within_a_call not in memory:  # No later answer changes these.
+        memory[_within_a_call] = list(_within_a_call(lens))
+    yield from memory[_within_a_call]
+    for equation, repeat in _repeats(lens):
+        if repeat.is_harmful and (draw := draws.draw_at(lens, equation)):
+            yield _in_every_call(lens.flat, draw, repeat)
+
+
+def _repeats(lens: Lens) -> Iterator[tuple[Equation, Repeat]]:
+    if record := lens.attachments.get(repeats.KIND):
+        equations = lens.flat.equations_at(*record.paths)
+        for repeat in record.repeats:
+            if (equation := equations[repeat.path]) is not None:
+                yield equation, repeat
+
+
+def _in_every_call(flat: Flat, draw: Draw, repeat: Repeat) -> Finding:
+    message = (
+        f"Call {repeat.call:,} draws the same numbers as call {repeat.earlier_call or 0:,}, though "
+        f"each call goes on from the one before. {_origin_text(flat, draw)}"
+    )
+    caller = calling_frame(flat.program)
+    related = [Related(caller, "the script first calls it here")] if caller else []
+    remedy = "Pass each call a new key, as jax.random.fold_in(key, step) makes one."
+    items = [walking.call_of(flat, draw.equation)]
+    return Finding(frame_of(flat, draw.equation), message, items, related, remedy)
+
+
+def _origin_text(flat: Flat, draw: Draw) -> str:
+    if draw.origin == "seed":
+        return "The function seeds the key itself."
+    if draw.origin == "const":
+        return "The key was captured when the function was traced."
+    names = [flat.path(flat.top.binders[position]) for position in draw.inputs]
+    return f"Both were given the same {' and '.join(filter(None, names[:3])) or 'key'}."
+
+
+def _unjudged_repeat(lens: Lens) -> str:
+    flat = lens.flat
+    for equation, repeat in _repeats(lens):
+        frame = frame_of(flat, equation)
+        if repeat.is_harmful or is_ignored(flat.program, "key-reuse", frame):
+            continue
+        earlier = f"call {repeat.earlier_call:,}" if repeat.earlier_call else "another program"
+        return (
+            f"At {source_of(flat.program, frame)}, call {repeat.call:,} drew from the same key as "
+            f"{earlier}, which may be meant."
+        )
+    return ""
+
+
+def _within_a_call(lens: Lens) -> Iterator[Finding]:
     flat, seen = lens.flat, set[object]()
     if _may_be_a_solver(flat):
         return
     dependencies: Dependencies | None = None
     for earlier, later in keys.repeated_uses(lens):
         lines = frozenset(_place(flat, it.equation) for it in (earlier, later))
-        if lines in seen or len(seen) >= _MOST_PAIRS or _redraws_on_purpose(flat, later.equation):
+        if (
+            lines in seen
+            or len(seen) >= _MOST_PAIRS
+            or keys.redraws_on_purpose(flat, later.equation)
+        ):
             continue
         if (loop := keys.loop_between(earlier, later)) is not None:
             if walking.is_users(flat, loop):
@@ -39,7 +106,7 @@ def find(lens: Lens) -> Iterator[Finding]:
             if not _only_one_is_chosen(dependencies, earlier.equation, later.equation):
                 yield _used_twice(flat, earlier, later)
     for equation, loop in keys.hoisted_uses(lens):
-        if walking.is_users(flat, loop) and not _redraws_on_purpose(flat, equation):
+        if walking.is_users(flat, loop) and not keys.redraws_on_purpose(flat, equation):
             yield _in_a_loop(flat, equation, equation, loop)
 
 
@@ -114,7 +181,7 @@ def _unsure(lens: Lens) -> str:
         return "A key is used again, and without lines that may be a library's, on purpose."
     if lens.derived(_may_hide_a_gradient) and keys.repeated_uses(lens):
         return "Without name stacks, a function beside its own gradient looks like a second draw."
-    return ""
+    return _unjudged_repeat(lens)
 
 
 def _is_users_doing(lens: Lens, earlier: Equation, later: Equation) -> bool:
@@ -131,11 +198,6 @@ def _is_users_doing(lens: Lens, earlier: Equation, later: Equation) -> bool:
     is_one_forward = scopes[0].is_forward != scopes[1].is_forward
     is_beside_gradient = is_one_line and (is_one_forward or lens.derived(_may_hide_a_gradient))
     return call(earlier) != call(later) and not is_beside_gradient
-
-
-def _redraws_on_purpose(flat: Flat, equation: Equation) -> bool:
-    files = (flat.program.files[it.file] for it in flat.provenance.frames(flat.stacks[equation]))
-    return any(file.library and _REDRAWS_ON_PURPOSE in file.path for file in files)
 
 
 def _only_one_is_chosen(dependencies: Dependencies, *uses: Equation) -> bool:
@@ -159,11 +221,14 @@ def _only_one_is_chosen(dependencies: Dependencies, *uses: Equation) -> bool:
 
 CHECK = Check(
     "wrong",
-    "One key is drawn from or split twice, or in every iteration of a loop.",
+    "One key is drawn from or split twice, or in every iteration of a loop or step of a script.",
     "A key always gives the same bits, so two results that should be independent are not. "
     "Typed keys and PRNGKey are followed alike, through calls, slices and carries. Two branches of "
     "a cond or a where are one use, and so are the two passes of a remat. fold_in with other data "
-    "and jax.random.clone make a new key.",
+    "and jax.random.clone make a new key. Two calls of a script that draw the same numbers "
+    "are a finding if each goes on from the results of the one before, and the numbers change "
+    "those results. Any other repeat may be an evaluation or a warm-up, and is only named among "
+    "what was not checked.",
     "Split the key first, and give each use its own part.",
     wrong="""
     def f(key):
@@ -179,6 +244,9 @@ CHECK = Check(
     f_args = (jax.random.key(0),)
     """,
     find=find,
+    needs=repeats.KIND,
+    also_without_answer=True,
+    wants_answer=lambda lens: lens.flat.program.call_site and draws.has_draws(lens),
     unsure=_unsure,
     is_for_text=True,
     relies_on=("names", "scopes", "dead code"),

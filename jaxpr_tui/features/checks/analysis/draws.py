@@ -1,0 +1,125 @@
+"""The draws of a program as its caller sees them: which inputs decide each, and what it reaches."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from jaxpr_tui.analysis.checks import walking
+from jaxpr_tui.analysis.constants import from_outside
+from jaxpr_tui.analysis.flat import Flat
+from jaxpr_tui.analysis.lens import Lens
+from jaxpr_tui.analysis.numbers import Atom, Equation, Value, as_value
+from jaxpr_tui.analysis.slices import Dependencies
+from jaxpr_tui.features.checks.analysis import keys
+
+# A key that is derived from more elements than these changes with the data.
+_MOST_ELEMENTS = 1 << 16
+_ACCUMULATING = {*walking.MOVES, "add", "sub", "mul", "div", "max", "min", "convert_element_type"}
+
+Origin = Literal["input", "const", "seed"]
+
+
+class Draw(NamedTuple):
+    equation: Equation
+    origin: Origin  # Of its key.
+    inputs: tuple[int, ...]  # The binders of the top level that its key is derived from.
+
+
+def has_draws(lens: Lens) -> bool:
+    return bool(keys.draws(lens))
+
+
+def draws_of(lens: Lens) -> list[Draw]:
+    """Those that the same inputs would repeat. The first of each call stack stands for all."""
+    flat, found = lens.flat, keys.draws(lens)
+    first = {walking.frames_of(flat, it): it for it in sorted(found, reverse=True)}
+    return list(filter(None, (draw_at(lens, it) for it in sorted(first.values()))))
+
+
+def draw_at(lens: Lens, equation: Equation) -> Draw | None:
+    flat = lens.flat
+    if (key := as_value(flat.operands_of(equation)[0])) is None:
+        return None
+    if lens.derived(_changing_by_itself)[flat.item_of_value(key)]:
+        return None
+    needed = lens.derived(_dependencies).backward(key).items
+    sources = [it for it in flat.top.binders if needed[flat.item_of_value(it)]]
+    if inputs := [it for it in sources if it in flat.top.inputs]:
+        return Draw(equation, "input", tuple(map(flat.top.binders.index, inputs)))
+    if sources:
+        return Draw(equation, "const", ())
+    # A library that seeds a key itself wants the same numbers each time.
+    seeds = (it for it in walking.equations_of(flat, ["random_seed"]) if needed[it])
+    return Draw(equation, "seed", ()) if any(walking.is_users(flat, it) for it in seeds) else None
+
+
+def _dependencies(lens: Lens) -> Dependencies:
+    return Dependencies(lens.flat)
+
+
+def _changing_by_itself(lens: Lens) -> bytearray:
+    """A mask of what depends on a Ref, a callback or the data."""
+    flat = lens.flat
+    binders = [it for it in flat.top.binders if flat.aval(it).is_ref]
+    binders += [it for it in flat.top.inputs if _size(flat, it) > _MOST_ELEMENTS]
+    outside = [it for it in from_outside(flat) if not _is_of_a_mesh(flat, it)]
+    return lens.derived(_dependencies).reached_from([*map(flat.item_of_value, binders), *outside])
+
+
+def _is_of_a_mesh(flat: Flat, equation: Equation) -> bool:
+    return walking.primitive(flat, equation) in ("axis_index", "pvary")
+
+
+def _size(flat: Flat, atom: Atom) -> int:
+    return math.prod(it for it in walking.shape_of(flat, atom) if isinstance(it, int))
+
+
+def outputs_reached(lens: Lens, draw: Draw) -> list[int]:
+    flat, reached = lens.flat, lens.derived(_dependencies).reached_from([draw.equation])
+    return [k for k, output in enumerate(flat.top.outputs) if reached[flat.item_of_output(output)]]
+
+
+def may_be_fixed_on_purpose(lens: Lens, draw: Draw, carried: list[int]) -> bool:
+    """`carried` are the binders that get, from the call before, an output that it has reached."""
+    flat = lens.flat
+    state = [flat.top.binders[position] for position in carried]
+    # A seed in the function itself makes fixed features as often as it is a slip. Dropout is one.
+    is_fixed = draw.origin == "seed" and walking.function_called(flat, draw.equation) != "bernoulli"
+    return (
+        is_fixed
+        or keys.redraws_on_purpose(flat, draw.equation)
+        or all(_is_a_metric(flat, it, draw) for it in state)
+        or any(_lookups(lens, draw, state))
+    )
+
+
+def _is_a_metric(flat: Flat, binder: Value, draw: Draw) -> bool:
+    """As in an evaluation: a summary is added to it, and nothing else reads it."""
+    if _size(flat, binder) >= _size(flat, flat.results_of(draw.equation)[0]):
+        return False
+    ends = walking.walked_on(
+        flat, binder, lambda it, _: walking.primitive(flat, it) in _ACCUMULATING
+    )
+    return not ends[1]
+
+
+def _lookups(lens: Lens, draw: Draw, state: list[Value]) -> Iterator[bool]:
+    """For each lookup, whether a call takes its own part of what was drawn, as of a permutation."""
+    flat, dependencies = lens.flat, lens.derived(_dependencies)
+    drawn = dependencies.reached_from([draw.equation])
+    learnt = dependencies.reached_from(list(map(flat.item_of_value, state)))
+    others = [it for k, it in enumerate(flat.top.binders) if k not in draw.inputs]
+    given = dependencies.reached_from(
+        [flat.item_of_value(it) for it in others if it in flat.top.inputs]
+    )
+
+    def is_in(mask: bytearray, atom: Atom) -> bool:
+        value = as_value(atom)
+        return value is not None and bool(mask[flat.item_of_value(value)])
+
+    for lookup in walking.equations_of(flat, ["gather", "dynamic_slice"]):
+        table, *indexes = flat.operands_of(lookup)
+        is_table = is_in(drawn, table) and not is_in(learnt, table)
+        yield is_table and any(is_in(given, it) and not is_in(drawn, it) for it in indexes)
