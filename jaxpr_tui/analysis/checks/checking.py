@@ -232,7 +232,10 @@ def _shared(found: Checked, lens: Lens) -> Checked:
 
     findings = [replace(finding, message=message(finding)) for finding in found.findings]
     skipped = [
-        Skipped(name, why if _is_ours(lens.original.lens, why) else "There was no answer.")
+        Skipped(
+            name,
+            redaction.text(why) if _is_ours(lens.original.lens, why) else "There was no answer.",
+        )
         for name, why in found.skipped
     ]
     return found._replace(findings=findings, skipped=skipped)

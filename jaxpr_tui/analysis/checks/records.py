@@ -72,6 +72,12 @@ def frame_of(flat: Flat, equation: Equation) -> Frame | None:
     return flat.provenance.frame(flat.stacks[equation])
 
 
+def users_frame(flat: Flat, equation: Equation) -> Frame | None:
+    """Or else the line that calls the program, if that is known."""
+    frame = frame_of(flat, equation)
+    return frame if frame and flat.provenance.is_users(frame) else calling_frame(flat.program)
+
+
 def related_to(flat: Flat, equation: Equation | None, words: str) -> list[Related]:
     frame = None if equation is None else frame_of(flat, equation)
     return [Related(frame, words)] if frame else []

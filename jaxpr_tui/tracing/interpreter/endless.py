@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxpr_tui.program.errors import UserError
 from jaxpr_tui.program.model import Failure
 from jaxpr_tui.program.primitives import is_callback
 from jaxpr_tui.tracing.convert.sources import line_of
-from jaxpr_tui.tracing.jax_compat import arrays, jaxprs, whole_arrays
+from jaxpr_tui.tracing.jax_compat import arrays, evaluation, jaxprs, whole_arrays
 from jaxpr_tui.tracing.jax_compat.avals import is_key
 
 _SMALL = 4096  # Elements that are cheap to compare in every iteration.
@@ -62,7 +60,7 @@ def _looks_outside(equation: Any) -> bool:
     inside = (it for body in jaxprs.bodies_of(equation) for it in jaxprs.all_equations(body))
     names = {it.primitive.name for it in (equation, *inside)}
     is_foreign = any(is_callback(name) or name in ("ffi_call", "rng_uniform") for name in names)
-    return is_foreign or bool(equation.effects)
+    return is_foreign or evaluation.has_effects(equation)
 
 
 class Repetition:
@@ -86,53 +84,11 @@ class Repetition:
 def _is_repeated(carry: Sequence[Any], seen: set[bytes]) -> bool:
     digest = hashlib.sha256()
     for array in carry:
-        digest.update(arrays.raw_bytes(whole_arrays.fetched(_plain(array))))
+        digest.update(arrays.raw_bytes(whole_arrays.fetched(plain(array))))
     count = len(seen)
     seen.add(digest.digest())
     return len(seen) == count
 
 
-def _plain(array: Any) -> Any:
+def plain(array: Any) -> Any:
     return jax.random.key_data(array) if hasattr(array, "dtype") and is_key(array) else array
-
-
-class CompiledWatch:
-    """For the loops inside whatever runs compiled. It ends one whose small carry stays the same."""
-
-    def __init__(self) -> None:
-        self._stuck: Any = None
-
-    def watched_carries(self, equation: Any) -> list[int] | None:
-        """None if it cannot be watched, or only at the price of copying a large carry."""
-        positions = deciding_carries(equation)
-        avals = [equation.outvars[position].aval for position in positions or ()]
-        is_cheap = all(it.size <= _SMALL and it.sharding.mesh.empty for it in avals)
-        return positions if avals and is_cheap else None
-
-    def predicate(self, equation: Any) -> Callable[[Any, Any], Any]:
-        """From its own predicate and whether it has stood still, to whether it goes on."""
-
-        def give_up() -> Any:
-            self._stuck = equation
-            return np.False_
-
-        def goes_on(holds: Any, stood_still: Any) -> Any:
-            tell = partial(jax.pure_callback, give_up, jax.ShapeDtypeStruct((), bool))
-            return holds & jax.lax.cond(jnp.any(holds & stood_still), tell, lambda: np.True_)
-
-        return goes_on
-
-    def check(self) -> None:
-        stuck, self._stuck = self._stuck, None
-        if stuck is not None:
-            raise EndlessLoop(stuck, None)
-
-
-def stands_still(rank: int, *carries: Any) -> Any:
-    """From the old carries and then the new. The first `rank` axes are those of a `vmap`."""
-    same: Any = np.True_
-    count = len(carries) // 2
-    for old, new in zip(map(_plain, carries[:count]), map(_plain, carries[count:]), strict=True):
-        is_same = (old == new) | ((old != old) & (new != new))
-        same = same & jnp.all(is_same, tuple(range(rank, is_same.ndim)))
-    return same

@@ -6,8 +6,8 @@ from typing import Any
 from jaxpr_tui.program.errors import NeedsConsent, user_error
 from jaxpr_tui.program.model import Failure
 from jaxpr_tui.tracing.convert.sources import line_of
-from jaxpr_tui.tracing.interpreter import endless
 from jaxpr_tui.tracing.interpreter.effects import Effects
+from jaxpr_tui.tracing.interpreter.endless_compiled import CompiledWatch
 from jaxpr_tui.tracing.interpreter.loop_bound import LoopBound
 from jaxpr_tui.tracing.jax_compat import evaluation, jaxprs, kernels, rewriting
 from jaxpr_tui.tracing.kept.keeping import FreedArray
@@ -33,7 +33,7 @@ class Runnable:
         self._effects = Effects(jaxpr)
         self.unset = self._effects.unset
         self.loop_bound = LoopBound() if is_bounded else None
-        self._loop_watch = None if is_timed or is_bounded else endless.CompiledWatch()
+        self._loop_watch = None if is_timed or is_bounded else CompiledWatch()
         self._interpreted = {} if is_timed else {id(it): it for it in kernels.to_interpret(jaxpr)}
         needed = self._effects.needed
         self._replays: dict[int, Replay] = {}
@@ -122,10 +122,8 @@ class Runnable:
             return [kernels.interpreted(copy)]
         if self.loop_bound and equation.primitive.name == "while":
             return rewriting.counting_while(copy, self.loop_bound.predicate(equation))
-        watch = self._loop_watch if equation.primitive.name == "while" else None
-        if watch and (positions := watch.watched_carries(equation)):
-            goes_on = watch.predicate(equation)
-            return rewriting.comparing_while(copy, positions, endless.stands_still, goes_on)
+        if self._loop_watch and equation.primitive.name == "while":
+            return self._loop_watch.watching(equation, copy)
         return [copy]
 
     def is_left_out(self, equation: Any) -> bool:

@@ -60,60 +60,48 @@ def counting_while(equation: Any, goes_on: Callable[[Any, Any], Any]) -> list[An
 
     Its predicate is `goes_on` of its own predicate and the count.
     """
-    return _carrying(equation, np.int32, lambda count: count + np.int32(1), [], goes_on)
+    return watched_while(equation, [np.int32], [], lambda own, _: [own[0] + np.int32(1)], goes_on)
 
 
-def comparing_while(
+def watched_while(
     equation: Any,
+    dtypes: Sequence[Any],
     positions: Sequence[int],
-    compare: Callable[..., Any],
-    goes_on: Callable[[Any, Any], Any],
+    advance: Callable[[Sequence[Any], Sequence[Any]], Sequence[Any]],
+    goes_on: Callable[..., Any],
 ) -> list[Any]:
-    """Likewise with what `compare` makes of the predicate's rank and some carries, old and new."""
-    body = jaxprs.opened(equation.params["body_jaxpr"])
-    old = body.invars[len(body.invars) - len(body.outvars) :]
-    atoms = [side[position] for side in (old, body.outvars) for position in positions]
+    """Likewise with one more carry for each dtype, of the predicate's shape, which starts at 0.
 
-    def update(before: Any, *carries: Any) -> Any:
-        return compare(jnp.ndim(before), *carries)
-
-    return _carrying(equation, np.bool_, update, atoms, goes_on)
-
-
-def _carrying(
-    equation: Any,
-    dtype: Any,
-    update: Callable[..., Any],
-    atoms: list[Any],
-    goes_on: Callable[[Any, Any], Any],
-) -> list[Any]:
-    """One more carry, with the predicate's shape. `update` gets it, and `atoms` of the body."""
+    `advance` gives their next values from them and the loop's own new carries at `positions`.
+    """
     predicate, body = equation.params["cond_jaxpr"], equation.params["body_jaxpr"]
-    (holds,) = jaxprs.opened(predicate).outvars
-    extra = holds.aval.update(dtype=np.dtype(dtype), weak_type=False)
-    start, tested, before, after, end = (_variable(extra) for _ in range(5))
-    verdict = _variable(holds.aval)
-    test = _equation(equation, lambda *given: [goes_on(*given)], [holds, tested], [verdict])
-    step = _equation(equation, lambda *given: [update(*given)], [before, *atoms], [after])
+    (holds,), outputs = jaxprs.opened(predicate).outvars, jaxprs.opened(body).outvars
+    extras = [holds.aval.update(dtype=np.dtype(dtype), weak_type=False) for dtype in dtypes]
+    start, tested, before, after, end = (list(map(_variable, extras)) for _ in range(5))
+    verdict, count = _variable(holds.aval), len(extras)
+    test = _equation(equation, lambda *given: [goes_on(*given)], [holds, *tested], [verdict])
+    read = [*before, *(outputs[position] for position in positions)]
+    step = _equation(equation, lambda *given: advance(given[:count], given[count:]), read, after)
     params = {
         **equation.params,
         "cond_jaxpr": _extended(predicate, tested, test, [verdict]),
-        "body_jaxpr": _extended(body, before, step, [*jaxprs.opened(body).outvars, after]),
+        "body_jaxpr": _extended(body, before, step, [*outputs, *after]),
     }
     loop = equation.replace(
-        params=params, invars=[*equation.invars, start], outvars=[*equation.outvars, end]
+        params=params, invars=[*equation.invars, *start], outvars=[*equation.outvars, *end]
     )
-    return [_equation(equation, _zeros([extra]), [], [start]), loop]
+    return [_equation(equation, _zeros(extras), [], start), loop]
 
 
-def _extended(jaxpr: Any, binder: Any, equation: Any, outputs: list[Any]) -> Any:
+def _extended(jaxpr: Any, binders: list[Any], equation: Any, outputs: list[Any]) -> Any:
     inner = jaxprs.opened(jaxpr)
-    unnamed = {"arg_names": ("",) * (len(inner.invars) + 1), "result_paths": ("",) * len(outputs)}
+    inputs = [*inner.invars, *binders]
+    unnamed = {"arg_names": ("",) * len(inputs), "result_paths": ("",) * len(outputs)}
     return jaxprs.rebuilt(
         jaxpr,
         [*inner.eqns, equation],
         list(jaxprs.consts_of(jaxpr)),
-        invars=[*inner.invars, binder],
+        invars=inputs,
         outvars=outputs,
         debug_info=inner.debug_info._replace(**unnamed),
     )

@@ -46,7 +46,7 @@ class Roundings:
         if not (is_cast or any(_rounded(number, dtype) in (0, 1) for number in numbers)):
             return
         called, frame = _call_of_jax(sys._getframe(1))
-        if frame is None or code_owners.owner(frame.f_code.co_filename) != "user":
+        if frame is None:
             return
         for written in filter(_is_near_an_end, map(_number, _arguments(called))):
             if written is not None and (rounded := _rounded(written, dtype)) in (0, 1):

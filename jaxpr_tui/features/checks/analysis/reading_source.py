@@ -44,6 +44,13 @@ def traced_functions(program: Program) -> list[tuple[int, Function, set[int]]]:
     return found
 
 
+def written_floats(program: Program) -> set[float]:
+    """In the user's own files that have a part in it."""
+    trees = (parsed(traced_text(file)[0] or "") for file in program.files if not file.library)
+    nodes = (node for tree in trees if tree for node in ast.walk(tree))
+    return {it.value for it in nodes if isinstance(it, ast.Constant) and type(it.value) is float}
+
+
 def lacks_source(program: Program) -> bool:
     own = [file for file in program.files if not (file.library or file.path == "<command line>")]
     return any(not _functions(traced_text(file)[0] or "") for file in own)

@@ -14,6 +14,7 @@ from jaxpr_tui.analysis.checks.records import (
     is_ignored,
     related_to,
     source_of,
+    users_frame,
 )
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.lens import Lens
@@ -53,11 +54,12 @@ def _in_every_call(flat: Flat, draw: Draw, repeat: Repeat) -> Finding:
         f"Call {repeat.call:,} draws the same numbers as call {repeat.earlier_call or 0:,}, though "
         f"each call goes on from the one before. {_origin_text(flat, draw)}"
     )
-    caller = calling_frame(flat.program)
+    frame, caller = users_frame(flat, draw.equation), calling_frame(flat.program)
     related = [Related(caller, "the script first calls it here")] if caller else []
+    if frame == caller:
+        related = related_to(flat, draw.equation, "a library draws here")
     remedy = "Pass each call a new key, as jax.random.fold_in(key, step) makes one."
-    items = [walking.call_of(flat, draw.equation)]
-    return Finding(frame_of(flat, draw.equation), message, items, related, remedy)
+    return Finding(frame, message, [walking.call_of(flat, draw.equation)], related, remedy)
 
 
 def _origin_text(flat: Flat, draw: Draw) -> str:

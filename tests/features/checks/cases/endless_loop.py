@@ -1,3 +1,5 @@
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -30,6 +32,35 @@ def inside_a_compiled_iteration(xs):
         return None, lax.while_loop(lambda x: x < 100, lambda x: x * 2, x)  # endless-loop
 
     return lax.scan(doubled, None, xs)[1]
+
+
+@case(jnp.arange(2999.0, -1, -1))
+def a_large_carry_in_a_cycle_inside_a_compiled_iteration(xs):
+    def turned(_, x):
+        def body(ring):
+            return jnp.roll(ring, 1000) - (x > 0)
+
+        ring = jnp.arange(7000.0)
+        return None, lax.while_loop(lambda it: it.min() >= 0, body, ring)[0]  # endless-loop
+
+    return lax.scan(turned, None, xs)[1]
+
+
+@case(jnp.arange(3000) // 2999 * 4000)
+def a_large_carry_that_only_moves_inside_a_compiled_iteration(ends):
+    def turned(_, end):
+        ring = jnp.arange(5000) == 0
+        return None, lax.while_loop(lambda it: ~it[end], partial(jnp.roll, shift=1), ring)[0]
+
+    return lax.scan(turned, None, ends)[1]
+
+
+@case(jnp.ones((3000, 2)).at[-1, 0].set(0))
+def one_member_inside_a_compiled_iteration(xs):
+    def doubled(x):
+        return lax.while_loop(lambda x: x < 100, lambda x: x * 2, x)  # endless-loop
+
+    return lax.map(jax.vmap(doubled), xs)
 
 
 @case(0.0)

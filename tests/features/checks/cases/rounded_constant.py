@@ -1,5 +1,6 @@
 import jax
 import jax.numpy as jnp
+import optax
 from jax import lax
 
 from tests.features.checks.cases import ONES, case
@@ -32,6 +33,13 @@ def a_decay(v, g):
 def cast_on_an_earlier_line(x):
     eps = jnp.float16(1e-9)  # rounded-constant
     return x / (x + eps)
+
+
+@case(BRAIN)
+def given_to_a_library(g):
+    held, lost = optax.ema(0.995), optax.ema(0.9995)
+    first = held.update(g, held.init(g))
+    return first, lost.update(g, lost.init(g))  # rounded-constant
 
 
 @case(BRAIN, ONES)
