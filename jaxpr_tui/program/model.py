@@ -487,6 +487,7 @@ class Coverage(NamedTuple):
     # The calls that were checked for a NaN. None unless they were, up to the script's end.
     checked_calls: int | None = None
     unchecked: tuple[str, ...] = ()  # Why a NaN may have come all the same.
+    eager_gradients: tuple[str, ...] = ()  # Lines that were differentiated outside any jit.
 
 
 class Recording(NamedTuple):

@@ -57,6 +57,7 @@ def shareable(recording: Recording, has_source: bool) -> Recording:
     coverage = recording.coverage._replace(
         missed=tuple(map(redaction.text, recording.coverage.missed)),
         unchecked=tuple(map(redaction.text, recording.coverage.unchecked)),
+        eager_gradients=tuple(map(redaction.text, recording.coverage.eager_gradients)),
     )
     return recording._replace(
         programs=tuple(it.program() for it in sharings),

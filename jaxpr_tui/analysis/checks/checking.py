@@ -33,8 +33,12 @@ class Checked(NamedTuple):
 
 def all_checks() -> dict[str, Check]:
     """The wrong ones first, and within a kind those that need the least."""
-    found = {name: part.load() for name, part in CHECKS.items()}
-    return dict(sorted(found.items(), key=lambda it: (it[1].kind != "wrong", it[1].needs != "")))
+
+    def rank(name: str) -> tuple[bool, bool]:
+        check = CHECKS[name].load()
+        return check.kind != "wrong", check.needs != "" and not check.also_without_answer
+
+    return {name: CHECKS[name].load() for name in sorted(CHECKS, key=rank)}
 
 
 def check_name(name: str) -> None:

@@ -21,7 +21,7 @@ from jaxpr_tui.output.streams import complain, output_width, write, write_lines
 from jaxpr_tui.output.writers import writer_for
 from jaxpr_tui.program import attachments
 from jaxpr_tui.program.errors import UserError
-from jaxpr_tui.program.model import Program
+from jaxpr_tui.program.model import Program, Recording
 from jaxpr_tui.program.read_files import TRACE_IT
 from jaxpr_tui.program.text import counted, escape_controls
 from jaxpr_tui.protocol.job import Script
@@ -143,6 +143,8 @@ class _Checking:
         elif self._job.script and (is_cut_short or recording.coverage.checked_calls is None):
             missed.append("The script did not reach its end, and the rest of it is not known.")
         skipped += [Skipped(name, why) for why in missed for name in names]
+        if why := _eager_gradient(recording):
+            skipped += [Skipped(name, why) for name in names if not _seeks_nan(name)]
         for name in (name for name in names if _seeks_nan(name)):
             skipped += [
                 Skipped(name, why) for why in recording.coverage.unchecked if why not in missed
@@ -197,6 +199,10 @@ class _Checking:
             text = f"No findings in {'what was checked of ' if skipped else ''}{where}."
         else:
             text = "Nothing was checked."
+        if programs and (recording := self._source.recording).hidden:
+            was_watched = recording.coverage.checked_calls is not None
+            extent = "checked only for NaNs" if was_watched else "not checked"
+            text += f" Eager operations were {extent}."
         yield from finding_text.paragraph(text, width)
         for about in dict.fromkeys(it for program in programs for it in runs.about_gpus(program)):
             yield from finding_text.paragraph(about, width)
@@ -221,6 +227,15 @@ class _Checking:
         if isinstance(self._job.source, Script):
             return ["run", *words, *self._job.words()[1:]]
         return [*self._job.words(), *words]
+
+
+def _eager_gradient(recording: Recording) -> str:
+    """A library may first take eagerly the gradient that a program then has too."""
+    if not recording.coverage.eager_gradients:
+        return ""
+    checked = {source_of(it, frame) for it in recording.programs for frame in it.frames}
+    place = next((it for it in recording.coverage.eager_gradients if it not in checked), None)
+    return f"The gradient through {place} is computed eagerly, outside any jit." if place else ""
 
 
 def _seeks_nan(name: str) -> bool:

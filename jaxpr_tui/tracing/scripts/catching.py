@@ -28,6 +28,7 @@ from jaxpr_tui.tracing.recording.observing import Attempt, observing
 from jaxpr_tui.tracing.recording.tracers import Recorder
 from jaxpr_tui.tracing.scripts import retraces
 
+_MOST_LINES = 50
 _UNKNOWN_REASON = "the reason is not known, since its arguments could not be described"
 
 
@@ -72,6 +73,7 @@ class Catcher:
     def __init__(self, recorder: Recorder, listener: Listener, wanted: str | None) -> None:
         self.hidden = self.omitted = self.listed = 0
         self.has_seen_old_pmap = False
+        self.eager_gradients: dict[str, None] = {}  # The lines, in their order.
         self._recorder, self._listener, self._wanted = recorder, listener, wanted
         self._functions: dict[tuple[str, ...], _Function] = {}
         self._seen: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -178,6 +180,8 @@ class Catcher:
 
     def _finished(self, attempt: Attempt, result: Any) -> None:
         seconds, found = time.perf_counter() - self._watch.started, attempt.read(result)
+        if attempt.is_jax_own():
+            self._note_eager_gradient()
         # A call that hits the cache gives the same jaxpr object again.
         if found is None or (jaxpr := jaxprs.opened(found.jaxpr)) in self._seen:
             return
@@ -193,6 +197,10 @@ class Catcher:
         else:
             call = attempt.describe()
             self._consider(call, of_jit(call, found)._replace(seconds=seconds), is_jax_own)
+
+    def _note_eager_gradient(self) -> None:
+        if len(self.eager_gradients) < _MOST_LINES and set(open_traces.transforms()) - {"vmap"}:
+            self.eager_gradients.setdefault(caller_of(sys._getframe(), False)[0])
 
     def _skip(self, hidden: int = 0, omitted: int = 0) -> None:
         with self._lock:

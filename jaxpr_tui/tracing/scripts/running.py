@@ -101,7 +101,8 @@ class ScriptRun:
         missed = tuple(
             filter(None, [*self._missed, *_unproven("programs"), self._processes.reason()])
         )
-        coverage, script = Coverage(missed), self._script
+        eager = tuple(filter(None, self._catcher.eager_gradients)) if self._catcher else ()
+        coverage, script = Coverage(missed, eager_gradients=eager), self._script
         if has_ended and (script.stop_at_nan or script.seeks_nan):
             calls = self._follower.checked_calls if self._follower else 0
             coverage = coverage._replace(checked_calls=calls, unchecked=self.unchecked())

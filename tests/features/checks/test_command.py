@@ -178,6 +178,32 @@ def test_the_first_call_and_the_first_with_a_nan_are_checked(tmp_path):
         assert answer["stderr"].count("result") == results
 
 
+@needs("values")
+def test_what_is_eager_is_said_not_to_be_checked(tmp_path):
+    text = """
+    def loss(w): return jnp.sin(w).sum()
+    def other(w): return jnp.cos(w).sum()
+    w = jnp.ones(3)
+    other(w), jax.grad(loss)(w), jax.jit(jax.grad(loss))(w)
+    """
+    said = cli("check", "s.py", cwd=script(tmp_path, text)).stdout
+    assert said.startswith("No findings in loss. Eager operations were checked only for NaNs.\nTo")
+    skipped = check("s.py", script(tmp_path, text + "jax.grad(other)(w)"), 0)["skipped"]
+    (why,) = (it["why"] for it in skipped if it["check"] == "broadcast")
+    assert "def other" in code_at(why.split()[3], tmp_path)
+
+
+def test_a_constant_of_a_librarys_own_is_named_and_is_no_finding(tmp_path):
+    text = """
+    import optax
+    g, adam = jnp.ones(3, jnp.bfloat16), optax.adam(0.1)
+    f, f_args = lambda g, state: adam.update(g, state), (g, adam.init(g))
+    """
+    answer = check("s.py:f", script(tmp_path, text), 0)
+    assert answer["findings"] == []
+    assert "At s.py:4, a library rounds a decay to 1 in bf16" in answer["skipped"][0]["why"]
+
+
 def test_findings_come_at_once_and_an_interrupt_gives_the_summary(tmp_path):
     text = "import time\njax.jit(lambda x: x[jnp.array(7)])(jnp.ones(3))\ntime.sleep(600)"
     with started(script(tmp_path, text), "check", "s.py") as process:

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.features.checks.test_command import check, code_at, script
-from tests.helpers import needs_nnx, recent_jax
+from tests.helpers import cli, needs_nnx, recent_jax
 
 START = """
     from functools import partial
@@ -185,6 +185,17 @@ def test_dropout_of_a_library_is_found_on_the_users_line(tmp_path):
     found, named = outcome(tmp_path, text)
     assert (set(found), named) == ({"linen"}, set())
     assert "nn.Dropout" in code_at(found["linen"]["source"], tmp_path)
+
+
+def test_a_shared_report_names_a_repeat_without_its_folder(tmp_path):
+    script(
+        tmp_path,
+        START + "    run(jax.jit(lambda _, k: w.sum() + normal(k, (3,)).sum()), 0.0, key(0))",
+    )
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    written = cli("check", "--markdown", tmp_path / "s.py", cwd=elsewhere).stdout
+    assert "may be meant" in written
+    assert str(tmp_path) not in written
 
 
 def test_a_trial_repeats_no_effect(tmp_path):
