@@ -1,9 +1,12 @@
 """Jobs of two real processes under jax.distributed, on loopback."""
 
+import gzip
 import json
 import os
 import socket
 import subprocess
+
+import pytest
 
 from tests.helpers import CASES, cli_json, line_of, needs, needs_all, recent_jax
 from tests.terminal import COMMAND
@@ -13,14 +16,14 @@ SCRIPT = CASES / "gpu" / "ranks.py"
 LOG = next(n for n, line in enumerate(SCRIPT.read_text().splitlines(), 1) if "jnp.log" in line)
 
 
-def job(directory, *lines):
+def job(directory, *lines, script=SCRIPT):
     """One command line for both ranks, or one for each."""
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = str(free.getsockname()[1])
     ranks = [
         subprocess.Popen(
-            [*COMMAND, *line.split(), SCRIPT],
+            [*COMMAND, *line.split(), script],
             cwd=directory,
             env=os.environ | {"RANK": str(rank), "PORT": port},
             stdout=subprocess.PIPE,
@@ -44,6 +47,48 @@ def test_all_ranks_stop_at_the_nan_of_one_shard_and_each_keeps_its_file(tmp_path
         assert (code, f"{rank} 2 " in log, f"{rank} 3 " in log) == (0, True, False)
     for name in ("nan.jaxprz", "nan.rank1.jaxprz"):
         assert list(map(line_of, cli_json(tmp_path / name, "--report", "nans")["rows"])) == [LOG]
+
+
+ON_ONE_RANK = """
+import gzip
+from jax.experimental.multihost_utils import sync_global_devices
+log, packed = open(f"log{rank}", "w"), gzip.open(f"log{rank}.gz", "wt")
+evaluate = jax.jit(lambda x: jnp.log(x))
+jax.jit(lambda x: -x)(1.0)
+for n in range(6):
+    sync_global_devices(str(n))
+    print(n, file=log), print(n, file=packed)
+    if rank == STOPPING:
+        evaluate(2.5 - n)
+    elif n == 3:
+        with open("checkpoint", "w") as file:
+            for part in "whole":
+                time.sleep(PAUSE)
+                file.write(part)
+"""
+
+
+@needs("values")
+@pytest.mark.parametrize(
+    ("stopping", "pause", "lines"),
+    [
+        (0, 1.6, ["run --stop-at-nan -o nan.jaxprz"]),
+        (1, 0, ["run", "run --stop-at-nan -o nan.jaxprz"]),
+    ],
+)
+def test_a_rank_that_stops_alone_costs_the_other_no_file(tmp_path, stopping, pause, lines):
+    joining = SCRIPT.read_text().partition("mesh = ")[0]
+    (script := tmp_path / "alone.py").write_text(
+        f"{joining}STOPPING, PAUSE = {stopping}, {pause}{ON_ONE_RANK}"
+    )
+    done = job(tmp_path, *lines, script=script)
+    assert [code for _, _, code in done] == [0, 0]
+    assert f"ended, since rank {stopping} has stopped" in done[1 - stopping][1]
+    for rank in range(2):
+        assert (tmp_path / f"log{rank}").read_text().split() == list("0123")
+        assert gzip.decompress((tmp_path / f"log{rank}.gz").read_bytes()) == b"0\n1\n2\n3\n"
+    assert (tmp_path / "checkpoint").read_text() == "whole"
+    assert len(cli_json(tmp_path / "nan.jaxprz", "--report", "nans")["rows"]) == 1
 
 
 @needs_all

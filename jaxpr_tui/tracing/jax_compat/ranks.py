@@ -49,11 +49,13 @@ def heard(topic: str) -> dict[int, Any]:
     return {int(key.rpartition("/")[2]): json.loads(news) for key, news in entries}
 
 
-def exchange(topic: str, news: Any, patience: float = PATIENCE) -> dict[int, Any]:
-    """It lacks the ranks that have not told theirs in time."""
+def exchange(
+    topic: str, news: Any, patience: float = PATIENCE, expected: int | None = None
+) -> dict[int, Any]:
+    """It lacks the ranks that have not told theirs in time. By default all are expected."""
     tell(topic, news)
     deadline, pause = time.monotonic() + patience, _POLL
-    while len(found := heard(topic)) < count() and time.monotonic() < deadline:
+    while len(found := heard(topic)) < (expected or count()) and time.monotonic() < deadline:
         time.sleep(pause)
         pause = min(pause * 1.5, 1)
     return found

@@ -13,10 +13,12 @@ from types import FrameType
 from typing import Any
 
 from jaxpr_tui.program.text import counted
+from jaxpr_tui.tracing.python import code_owners
 
 PATIENCE = 30.0  # Seconds, for all threads together.
 _DAEMON_GRACE = 1.0  # For a daemon thread that has no file open, such as a heartbeat.
 _FLUSH_PATIENCE = 5.0  # A pipe may be full.
+_STANDSTILL = 2.0
 _TICK = 0.05
 _FILES = (io.TextIOWrapper, io.BufferedIOBase, io.FileIO)
 _COMPRESSED = ("GzipFile", "BZ2File", "LZMAFile")
@@ -37,6 +39,7 @@ _IDLE_ANYWHERE = {
 }
 
 _awaited: set[int | None] = set()
+_standing_since: dict[tuple[int, int], float] = {}
 _is_impatient = threading.Event()
 
 
@@ -57,9 +60,11 @@ def park_if_awaited() -> None:
         threading.Event().wait()
 
 
-def let_threads_finish(tell: Callable[[str], None], note: Callable[[str], None]) -> None:
+def let_threads_finish(
+    tell: Callable[[str], None], note: Callable[[str], None], with_main: bool
+) -> None:
     """`tell` is for what is under way, and `note` for how it ended."""
-    own = threading.current_thread(), threading.main_thread()
+    own = [threading.current_thread(), *([] if with_main else [threading.main_thread()])]
     threads = [thread for thread in threading.enumerate() if thread not in own]
     _awaited.update(thread.ident for thread in threads)
     started, has_told = time.monotonic(), False
@@ -96,6 +101,8 @@ def _at_work(threads: list[threading.Thread], waited: float) -> list[threading.T
     def is_at_work(thread: threading.Thread) -> bool:
         if thread.ident not in _awaited or (frame := frames.get(thread.ident or 0)) is None:
             return False
+        if thread is threading.main_thread():
+            return not _stands_in_jax(frame)
         stack = _stack(frame)
         names = [(it.f_globals.get("__name__"), it.f_code.co_name) for it in stack]
         if names[0] in _IDLE or _IDLE_ANYWHERE.intersection(names):
@@ -103,6 +110,15 @@ def _at_work(threads: list[threading.Thread], waited: float) -> list[threading.T
         return not thread.daemon or waited < _DAEMON_GRACE or any(map(_has_file_open, stack))
 
     return list(filter(is_at_work, threads))
+
+
+def _stands_in_jax(frame: FrameType) -> bool:
+    """For the main thread, which may wait for a collective that a stopped rank will never join."""
+    place = id(frame), frame.f_lasti
+    if place not in _standing_since:
+        _standing_since.clear()
+    seconds = time.monotonic() - _standing_since.setdefault(place, time.monotonic())
+    return seconds > _STANDSTILL and code_owners.owner(frame.f_code.co_filename) in ("jax", "tool")
 
 
 def _stack(frame: FrameType | None) -> list[FrameType]:

@@ -80,7 +80,9 @@ class ScriptRun:
         self._processes = OtherProcesses()
         self._missed: list[str] = []
         self._meter: Meter | None = None
-        self._together = Together(script, outbox.send, self.kept, self._answer_planned)
+        self._together = Together(
+            script, outbox.send, self.kept, self._answer_planned, self._call_off
+        )
 
     def run(self) -> Failure | None:
         # A command that is started in the background passes on that it ignores interrupts.
@@ -263,21 +265,35 @@ class ScriptRun:
             self.on_notice(f"Before this call: {text}")
         self._end(None, index, call.gave_nan)
 
+    def _call_off(self, rank: int) -> NoReturn:
+        """It is no failure by itself: a launcher would then kill the rank that has the answer."""
+        self.on_miss(f"The script was ended, since rank {rank} has stopped.")
+        script, failure = self._script, None
+        if script.stop_at and not script.stop_at_nan:
+            failure = Failure(f"This rank had not come to its stop in {script.stop_at}.")
+        self._end(failure, is_from_outside=True)
+
     def _end(
-        self, failure: Failure | None, index: int | None = None, is_of_nan: bool = False
+        self,
+        failure: Failure | None,
+        index: int | None = None,
+        is_of_nan: bool = False,
+        is_from_outside: bool = False,
     ) -> NoReturn:
         """Never returning is the one way to stop that the script cannot catch."""
         assert self._catcher is not None
+        self._together.begin_to_end()
         self._catcher.stop()
         self._stop_reporting()
         self._send_coverage()
-        shutdown.halt_other_threads(only_main=True)
+        if not is_from_outside:  # Otherwise the main thread may be in the middle of a checkpoint.
+            shutdown.halt_other_threads(only_main=True)
         is_main = threading.current_thread() is threading.main_thread()
         if is_main:  # An interrupt cuts the waiting short, and must not reach the script.
             signal.signal(signal.SIGINT, lambda *_: interrupting.stop_waiting())
         interrupting.finish_callbacks()
         interrupting.flush_files(is_last=False)
-        interrupting.let_threads_finish(self._tell_waiting, self.on_notice)
+        interrupting.let_threads_finish(self._tell_waiting, self.on_notice, is_from_outside)
         if is_main:
             signal.signal(signal.SIGINT, signal.SIG_IGN)
         shutdown.halt_other_threads()

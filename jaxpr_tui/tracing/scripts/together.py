@@ -15,16 +15,20 @@ from typing import TYPE_CHECKING, Any
 from jaxpr_tui.protocol.job import Script
 from jaxpr_tui.protocol.messages import Event, Notice, Ranked, Stage
 from jaxpr_tui.tracing.jax_compat import hooks, ranks
+from jaxpr_tui.tracing.scripts import calling_off, interrupting
+from jaxpr_tui.tracing.scripts.calling_off import StopListener
 
 if TYPE_CHECKING:
     from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
 
 _SHORT_PATIENCE = 10.0  # Seconds, where nothing says that the others will come.
+_NAN_PATIENCE = 3.0  # The others may be about to find the same NaN in their own shards.
+_WINDING_DOWN = interrupting.PATIENCE + 30  # For a rank that is called off to write out its files.
 _UNLIKE = (
     "Not all ranks were started through jaxpr-tui with the same options, so this one looks only at"
     " its own shards, and runs nothing that spans processes."
 )
-_NOT_MET = "The other ranks have not stopped here, and will fail once this one has gone."
+_NOT_MET = "Not all other ranks could be stopped, and they will fail once this one has gone."
 
 
 class Together:
@@ -34,8 +38,14 @@ class Together:
         send: Callable[[Event], None],
         kept: Sequence[KeptTrace],
         answer: Callable[[int, KeptTrace], None],
+        call_off: Callable[[int], None],
     ) -> None:
-        """`answer` puts the planned questions to one of the programs."""
+        """`answer` puts the planned questions to one of the programs.
+
+        `call_off` ends the script from another thread, since the rank that it names has stopped.
+        """
+        self._call_off = call_off
+        self._listener: StopListener | None = None
         self._script, self._send, self._kept, self._answer = script, send, kept, answer
         self._plans: dict[int, Any] = {}
         self._has_met = self._has_warned = False
@@ -60,12 +70,15 @@ class Together:
                 output = script.output and os.path.realpath(script.output)
                 ranks.tell("plan", {"options": [stops, asks], "output": output})
                 self._send(Ranked(ranks.own(), is_output_shared=ranks.own() > 0))
+                self._listener = StopListener(self._call_off)
 
         return join
 
     def _leaving(self, shutdown: Any) -> Any:
         def leave(*args: Any) -> None:
-            self._meet(range(len(self._kept)), ranks.PATIENCE if self._script.planned else 0)
+            self.begin_to_end()
+            is_awaited = self._script.planned and ranks.is_connected() and self.are_alike()
+            self._meet(range(len(self._kept)), ranks.PATIENCE if is_awaited else 0)
             shutdown(*args)
 
         return leave
@@ -88,24 +101,33 @@ class Together:
             self._send(Notice(_UNLIKE))
         return self.are_alike()
 
+    def begin_to_end(self) -> None:
+        """It never returns if the script is already being ended for another rank."""
+        if self._listener:
+            self._listener.stand_down()
+
     def stop_at(self, index: int | None, is_of_nan: bool) -> None:
-        """The script is being ended at this program."""
+        """The script is being ended at this program, and its files have been written out."""
         import jax
 
-        spans = index is not None and self._kept[index].spans_processes
         if not ranks.is_connected():
             return
-        patience = ranks.PATIENCE if spans else 0 if is_of_nan else _SHORT_PATIENCE
-        if self._meet([] if index is None else [index], patience):
+        patience = _NAN_PATIENCE if is_of_nan else _SHORT_PATIENCE
+        if index is not None and self._kept[index].spans_processes and self.are_alike():
+            patience = ranks.PATIENCE
+        calling_off.announce(patience)
+        if self._meet([] if index is None else [index], patience + _WINDING_DOWN):
             jax.distributed.shutdown()  # Or the first to exit would take the others with it.
         else:
             self._send(Notice(_NOT_MET))
 
     def _meet(self, indexes: Sequence[int], patience: float) -> bool:
         """Says whether all have come."""
-        if self._has_met or not ranks.is_connected() or not self.are_alike():
+        if self._has_met or not ranks.is_connected():
             return False
         self._has_met = True
+        if not self.are_alike():
+            indexes = []
         wanted = self._script.planned_for.partition("#")[0]
         offered = {
             _identity(self._kept[index]): index
@@ -115,7 +137,7 @@ class Together:
         if self.has_failed:
             offered, patience = {}, 0
         self._send(Stage("Waiting for the other ranks"))
-        theirs = ranks.exchange("end", list(offered), patience)
+        theirs = ranks.exchange("end", list(offered), patience, expected=len(self._plans))
         if len(theirs) < ranks.count():
             return False
         for identity in theirs[0]:
