@@ -99,7 +99,7 @@ def test_a_repeat_that_may_be_meant_is_named_and_is_no_finding(tmp_path):
     run(no_dropout, w, key(4))
 
     @jax.jit
-    def shuffled(w, k, i): return w + jax.lax.dynamic_slice(permutation(k, 640), [i * 64], [64])
+    def shuffled(w, k, i): return jnp.sin(w) + permutation(k, 640).reshape(10, 64)[i]
     run(shuffled, w, key(5), lambda i: i)
 
     @jax.jit
