@@ -195,7 +195,7 @@ def test_a_shared_report_names_a_repeat_without_its_folder(tmp_path):
     (elsewhere := tmp_path / "elsewhere").mkdir()
     written = cli("check", "--markdown", tmp_path / "s.py", cwd=elsewhere).stdout
     assert "may be meant" in written
-    assert str(tmp_path) not in written
+    assert tmp_path.parent.name not in written.replace("\\", "")
 
 
 def test_a_trial_repeats_no_effect(tmp_path):
