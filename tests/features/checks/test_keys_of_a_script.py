@@ -144,6 +144,9 @@ def test_a_key_that_changes_is_not_mentioned(tmp_path):
         return state[0] - normal(part, (64,)), k
     run(carried, (w, key(3)))
 
+    for base in (key(20), key(21)):
+        run(jax.jit(lambda w, i, base=base: w - normal(fold_in(base, i), (64,))), w, lambda i: i)
+
     @jax.jit
     def unread(w, k): return w - 1
     run(unread, w, key(4))

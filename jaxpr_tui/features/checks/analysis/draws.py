@@ -13,6 +13,7 @@ from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Atom, Equation, Value, as_value
 from jaxpr_tui.analysis.slices import Dependencies
 from jaxpr_tui.features.checks.analysis import keys
+from jaxpr_tui.program.model import Aval
 
 # A key that is derived from more elements than these changes with the data.
 _MOST_ELEMENTS = 1 << 16
@@ -25,6 +26,7 @@ class Draw(NamedTuple):
     equation: Equation
     origin: Origin  # Of its key.
     inputs: tuple[int, ...]  # The binders of the top level that its key is derived from.
+    is_given_whole: bool = False  # Whether they are one key, and no seed or count.
 
 
 def has_draws(lens: Lens) -> bool:
@@ -47,12 +49,18 @@ def draw_at(lens: Lens, equation: Equation) -> Draw | None:
     needed = lens.derived(_dependencies).backward(key).items
     sources = [it for it in flat.top.binders if needed[flat.item_of_value(it)]]
     if inputs := [it for it in sources if it in flat.top.inputs]:
-        return Draw(equation, "input", tuple(map(flat.top.binders.index, inputs)))
+        is_whole = len(sources) == 1 and _is_key(flat.aval(inputs[0]))
+        return Draw(equation, "input", tuple(map(flat.top.binders.index, inputs)), is_whole)
     if sources:
         return Draw(equation, "const", ())
     # A library that seeds a key itself wants the same numbers each time.
     seeds = (it for it in walking.equations_of(flat, ["random_seed"]) if needed[it])
     return Draw(equation, "seed", ()) if any(walking.is_users(flat, it) for it in seeds) else None
+
+
+def _is_key(aval: Aval) -> bool:
+    """A typed one, or that of `PRNGKey`."""
+    return aval.text.startswith("key<") or (aval.dtype == "u32" and bool(aval.shape))
 
 
 def _dependencies(lens: Lens) -> Dependencies:

@@ -120,15 +120,17 @@ class RepeatWatcher:
         if earlier is None and len(it.calls) >= _MOST_REMEMBERED:
             it.calls.popitem()
         it.calls[key] = call.number
-        if it.repeat is None and (earlier is not None or self._is_anothers(key, call)):
+        if it.repeat is None and (earlier is not None or self._is_anothers(it.draw, key, call)):
             path = self._table.of(self._lens.flat.place_of(it.draw.equation))
             it.repeat = Repeat(path, earlier, call.number)
         return earlier
 
-    def _is_anothers(self, key: Digests, call: WatchedCall) -> bool:
-        """Whether another program has drawn from that one input."""
+    def _is_anothers(self, draw: Draw, key: Digests, call: WatchedCall) -> bool:
+        """Whether another program has been given that key to draw from."""
+        if not draw.is_given_whole:
+            return False
         users = call.shared.setdefault(repeats.KIND, {})
-        if len(key) == 1 and len(users) < _MOST_REMEMBERED:
+        if len(users) < _MOST_REMEMBERED:
             users.setdefault(key, self)
         return users.get(key, self) is not self
 

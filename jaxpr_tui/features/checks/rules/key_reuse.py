@@ -77,11 +77,11 @@ def _unjudged_repeat(lens: Lens) -> str:
         frame = frame_of(flat, equation)
         if repeat.is_harmful or is_ignored(flat.program, "key-reuse", frame):
             continue
-        earlier = f"call {repeat.earlier_call:,}" if repeat.earlier_call else "another program"
-        return (
-            f"At {source_of(flat.program, frame)}, call {repeat.call:,} drew from the same key as "
-            f"{earlier}, which may be meant."
-        )
+        what = "drew from a key that another program was given too"
+        if repeat.earlier_call:
+            what = f"drew from the same key as call {repeat.earlier_call:,}"
+        place = source_of(flat.program, frame)
+        return f"At {place}, call {repeat.call:,} {what}, which may be meant."
     return ""
 
 
