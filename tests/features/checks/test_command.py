@@ -220,7 +220,7 @@ def test_each_kind_of_stale_name_and_its_near_misses(tmp_path):
     text = """
     import functools, types
     config, params, same, unread = {"rate": 0.1, "epoch": 0}, {"w": jnp.ones(2)}, np.ones(2), 0
-    training, traces = True, 0
+    training, traces, table, rewritten = True, 0, np.ones(50_000), np.ones(2)
 
     class Model:
         scale = None
@@ -244,7 +244,7 @@ def test_each_kind_of_stale_name_and_its_near_misses(tmp_path):
             x = x * unread
         if training:
             x = x * config["rate"] + same
-        return x + jax.tree.leaves(params)[0]
+        return x + jax.tree.leaves(params)[0] + (x[0] * table).sum() + rewritten
 
     model, (shifted, set_shift) = Model(), make()
     for epoch in range(2):
@@ -252,10 +252,11 @@ def test_each_kind_of_stale_name_and_its_near_misses(tmp_path):
         step(1.0), model.apply(1.0), shifted(1.0)
         config["rate"], params, training, traces = 0.01, {"w": jnp.zeros(2)}, False, 7
         set_shift(2.0)
+        table[:100], rewritten[:] = 2, 1
     """
     found = check("s.py", script(tmp_path, text), 3)["findings"]
     assert {it["message"].split()[0] for it in found} == {
-        *("config['rate']", "params", "training", "self.scale", "shift")
+        *("config['rate']", "params", "training", "self.scale", "shift", "table")
     }
 
 

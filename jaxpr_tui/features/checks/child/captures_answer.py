@@ -32,6 +32,7 @@ from jaxpr_tui.tracing.python.objects import is_a
 from jaxpr_tui.tracing.recording.jits import JitCall
 
 _MOST_LEAVES = 2_000
+_SAMPLE = 4096  # Elements.
 Lookup = Callable[[], Any]
 
 
@@ -46,12 +47,20 @@ class _Leaf(NamedTuple):
 
     value: Any  # The number's text, or a weak reference.
     digest: str | None = None
+    sample: bytes | None = None
 
     @classmethod
     def of(cls, value: Any) -> _Leaf:
         if _is_number(value):
             return cls(str(value))
-        return cls(weakref.ref(value), elements_digest(value))
+        return cls(weakref.ref(value), elements_digest(value), _sample(value))
+
+
+def _sample(array: Any) -> bytes | None:
+    """Of one that can be written in place. It is taken at every call, so it must be quick."""
+    if type(array) is not np.ndarray:
+        return None
+    return bytes(array.flat[:: (array.size // _SAMPLE) | 1].tobytes())
 
 
 class _Capture:
@@ -74,6 +83,8 @@ class _Capture:
                 self._leaves[position] = _Leaf.of(now)
                 if self._leaves[position].digest != before.digest:
                     return ""
+            elif before.sample != _sample(now):
+                return captures.IN_PLACE
         return None
 
 

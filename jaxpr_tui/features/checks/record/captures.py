@@ -9,13 +9,14 @@ from jaxpr_tui.program.model import Frame, Program
 from jaxpr_tui.program.redaction import Redaction
 
 KIND = "captures"
+IN_PLACE = "in place"
 
 
 class StaleName(NamedTuple):
     name: str  # As the code spells it, such as `config.rate`.
     read_at: Frame
     call: int  # The first that came after it was rebound.
-    change: str = ""  # For a number, its old and its new value.
+    change: str = ""  # For a number, its old and its new value. For an array, maybe `IN_PLACE`.
 
 
 class Captures(NamedTuple):
@@ -31,4 +32,5 @@ def shareable(record: Captures, _redaction: Redaction, has_source: bool) -> Capt
     names = (
         it if has_source else it._replace(name=it.name.partition("[")[0]) for it in record.stale
     )
-    return Captures(tuple(it._replace(change="") for it in names))
+    kept = (it if it.change == IN_PLACE else it._replace(change="") for it in names)
+    return Captures(tuple(kept))

@@ -14,9 +14,11 @@ def find(lens: Lens) -> Iterator[Finding]:
     flat = lens.flat
     caller = calling_frame(flat.program)
     for name, frame, call, change in lens.attachments[captures.KIND].stale:
-        values = f" ({change})" if change else ""
+        how, values = "rebound", f" ({change})" if change else ""
+        if change == captures.IN_PLACE:
+            how, values = "written in place", ""
         message = (
-            f"{name} was rebound before call {call:,}{values}, and the program still has the value "
+            f"{name} was {how} before call {call:,}{values}, and the program still has the value "
             "that it was traced with."
         )
         lines = ((it, frame_of(flat, it)) for it in flat.all_equations)
@@ -33,7 +35,8 @@ CHECK = Check(
     "A global, a closed-over variable or a field of self is read once, when "
     "the function is traced. "
     "This follows numbers, arrays, and lists, dicts and dataclasses of arrays. An equal value is "
-    "no change. An array of NumPy's that is written in place is not noticed.",
+    "no change. A write into an array of NumPy's counts too, and one of more than 8,191 elements "
+    "is compared by a sample of them.",
     "Pass it as an argument.",
     wrong="""
     step = jax.jit(lambda w: w * rate)
