@@ -64,6 +64,7 @@ class Together:
                 hooks.drop_own_frames(error)
                 raise
             if ranks.is_connected():
+                self._plans, self._has_met = {}, False  # The script may have been in another job.
                 script = self._script
                 stops = script.stop_at, script.call, script.stop_at_nan, script.seeks_nan
                 asks = script.asks, script.planned, script.planned_for, script.allows_effects
@@ -110,7 +111,7 @@ class Together:
         """The script is being ended at this program, and its files have been written out."""
         import jax
 
-        if not ranks.is_connected():
+        if self._has_met or not ranks.is_connected():
             return
         patience = _NAN_PATIENCE if is_of_nan else _SHORT_PATIENCE
         if index is not None and self._kept[index].spans_processes and self.are_alike():
