@@ -244,7 +244,9 @@ def test_each_kind_of_stale_name_and_its_near_misses(tmp_path):
             x = x * unread
         if training:
             x = x * config["rate"] + same
-        return x + jax.tree.leaves(params)[0] + (x.sum() * table).sum() + rewritten
+        x = x + (x.sum() * table).sum()
+        x = x + rewritten
+        return x + jax.tree.leaves(params)[0]
 
     model, (shifted, set_shift) = Model(), make()
     for epoch in range(2):
