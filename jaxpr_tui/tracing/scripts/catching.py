@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 import time
+import traceback
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -199,7 +200,11 @@ class Catcher:
             self._consider(call, of_jit(call, found)._replace(seconds=seconds), is_jax_own)
 
     def _note_eager_gradient(self) -> None:
-        if len(self.eager_gradients) < _MOST_LINES and set(open_traces.transforms()) - {"vmap"}:
+        if len(self.eager_gradients) >= _MOST_LINES or set(open_traces.transforms()) <= {"vmap"}:
+            return
+        owners = [code_owners.owner(it.f_code.co_filename) for it, _ in traceback.walk_stack(None)]
+        # Otherwise a library differentiates code of its own, as when it sets itself up.
+        if "user" in owners and "jax" in owners[owners.index("user") :]:
             self.eager_gradients.setdefault(caller_of(sys._getframe(), False)[0])
 
     def _skip(self, hidden: int = 0, omitted: int = 0) -> None:

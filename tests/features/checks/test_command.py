@@ -185,6 +185,7 @@ def test_what_is_eager_is_said_not_to_be_checked(tmp_path):
     def other(w): return jnp.cos(w).sum()
     w = jnp.ones(3)
     other(w), jax.grad(loss)(w), jax.jit(jax.grad(loss))(w)
+    jax.grad(jnp.sum)(w)
     """
     said = cli("check", "s.py", cwd=script(tmp_path, text)).stdout
     assert said.startswith("No findings in loss. Eager operations were checked only for NaNs.\nTo")

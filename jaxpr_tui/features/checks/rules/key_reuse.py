@@ -74,7 +74,7 @@ def _origin_text(flat: Flat, draw: Draw) -> str:
 def _unjudged_repeat(lens: Lens) -> str:
     flat = lens.flat
     for equation, repeat in _repeats(lens):
-        frame = frame_of(flat, equation)
+        frame = users_frame(flat, equation)
         if repeat.is_harmful or is_ignored(flat.program, "key-reuse", frame):
             continue
         what = "drew from a key that another program was given too"

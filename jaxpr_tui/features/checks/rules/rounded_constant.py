@@ -10,7 +10,6 @@ from jaxpr_tui.analysis.checks.records import (
     Check,
     Finding,
     Related,
-    frame_of,
     is_ignored,
     related_to,
     source_of,
@@ -46,7 +45,7 @@ def _unsure(lens: Lens) -> str:
     flat = lens.flat
     for rounding, uses in lens.derived(_harmful):
         is_own = flat.provenance.is_users(flat.program.frames[rounding.frame])
-        frame = frame_of(flat, uses[0])
+        frame = users_frame(flat, uses[0])
         if is_own or _is_users_choice(lens, rounding):
             continue
         if not is_ignored(flat.program, "rounded-constant", frame):
