@@ -151,10 +151,7 @@ def _small_array(const: Any) -> Any:
             return None
         # The script may forbid transfers of its own, and this one is not its own.
         with jax.transfer_guard("allow"):
-            if is_key(const):
-                with jax.ensure_compile_time_eval():
-                    const = jax.random.key_data(const)
-            array = np.array(const)
+            array = np.array(arrays.key_data(const) if is_key(const) else const)
         return None if array.dtype == object else array
     except Exception:  # A const can be of a user's type.
         return None

@@ -181,7 +181,7 @@ class Catcher:
 
     def _finished(self, attempt: Attempt, result: Any) -> None:
         seconds, found = time.perf_counter() - self._watch.started, attempt.read(result)
-        if attempt.is_jax_own():
+        if is_jax_own := attempt.is_jax_own():
             self._note_eager_gradient()
         # A call that hits the cache gives the same jaxpr object again.
         if found is None or (jaxpr := jaxprs.opened(found.jaxpr)) in self._seen:
@@ -189,7 +189,7 @@ class Catcher:
         self._seen.add(jaxpr)
         self.has_seen_old_pmap |= bool(found.axes)
         # A frame that one of its own variables holds is a cycle, with the script's arguments in it.
-        is_jax_own, frame = attempt.is_jax_own(), sys._getframe(1)
+        frame = sys._getframe(1)
         is_eager = is_jax_own and not (
             jit_callers.is_control_flow(found.name, frame) or has_user_frame(jaxpr)
         )

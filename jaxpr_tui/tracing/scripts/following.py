@@ -151,7 +151,7 @@ class Follower:
             return (*consts, *(evaluation.concrete(it, members) for it in arguments))
 
     def _keep_first(self, index: int, trace: JitTrace, number: int, tape: Tape | None) -> None:
-        given = self._given(trace, [*trace.captured, *trace.leaves])
+        given = self._as_real(trace, number).given
         size = copies.size_of(given)
         is_within = self._kept_bytes + size <= MOST_KEPT_BYTES and copies.disk_has_room(size)
         if not (is_within or self._script.will_run):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -11,6 +10,7 @@ from jaxpr_tui.analysis.constants import from_outside
 from jaxpr_tui.analysis.flat import Flat
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.analysis.numbers import Atom, Equation, Value, as_value
+from jaxpr_tui.analysis.parameters import elements
 from jaxpr_tui.analysis.slices import Dependencies
 from jaxpr_tui.features.checks.analysis import keys
 from jaxpr_tui.program.model import Aval
@@ -71,17 +71,13 @@ def _changing_by_itself(lens: Lens) -> bytearray:
     """A mask of what depends on a Ref, a callback or the data."""
     flat = lens.flat
     binders = [it for it in flat.top.binders if flat.aval(it).is_ref]
-    binders += [it for it in flat.top.inputs if _size(flat, it) > _MOST_ELEMENTS]
+    binders += [it for it in flat.top.inputs if (elements(flat.aval(it)) or 0) > _MOST_ELEMENTS]
     outside = [it for it in from_outside(flat) if not _is_of_a_mesh(flat, it)]
     return lens.derived(_dependencies).reached_from([*map(flat.item_of_value, binders), *outside])
 
 
 def _is_of_a_mesh(flat: Flat, equation: Equation) -> bool:
     return walking.primitive(flat, equation) in ("axis_index", "pvary")
-
-
-def _size(flat: Flat, atom: Atom) -> int:
-    return math.prod(it for it in walking.shape_of(flat, atom) if isinstance(it, int))
 
 
 def outputs_reached(lens: Lens, draw: Draw) -> list[int]:
@@ -105,7 +101,10 @@ def may_be_fixed_on_purpose(lens: Lens, draw: Draw, carried: list[int]) -> bool:
 
 def _is_a_metric(flat: Flat, binder: Value, draw: Draw) -> bool:
     """As in an evaluation: a summary is added to it, and nothing else reads it."""
-    if _size(flat, binder) >= _size(flat, flat.results_of(draw.equation)[0]):
+    own, drawn = (
+        elements(flat.aval(it)) or 0 for it in (binder, flat.results_of(draw.equation)[0])
+    )
+    if own >= drawn:
         return False
     ends = walking.walked_on(
         flat, binder, lambda it, _: walking.primitive(flat, it) in _ACCUMULATING

@@ -22,7 +22,7 @@ from jaxpr_tui.features.checks.record.repeats import Repeat, Repeats, Trial, Ver
 from jaxpr_tui.program.paths import PathTable
 from jaxpr_tui.protocol.messages import RunOptions
 from jaxpr_tui.tracing.jax_compat import arrays, evaluation, whole_arrays
-from jaxpr_tui.tracing.jax_compat.avals import elements_digest, is_key
+from jaxpr_tui.tracing.jax_compat.avals import elements_digest
 from jaxpr_tui.tracing.kept.kept_trace import KeptTrace
 from jaxpr_tui.tracing.kept.watched_calls import WatchedCall, last_record
 from jaxpr_tui.tracing.recording.jits import JitCall
@@ -158,6 +158,4 @@ def _digest(value: Any) -> str | None:
     value = evaluation.whole_batch(value)
     if whole_arrays.spans_processes(value):
         value = value.addressable_data(0)
-    if arrays.is_device_array(value) and is_key(value):
-        value = arrays.key_data(value)
     return None if value is None else elements_digest(value)
