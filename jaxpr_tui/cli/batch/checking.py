@@ -161,12 +161,9 @@ class _Checking:
                 for index, finding in self._findings.values()
             ]
             left_out = [it._asdict() for it in skipped]
-            write(
-                [
-                    json.dumps({"format": as_json.FORMAT, "findings": rows, "skipped": left_out}),
-                    "\n",
-                ]
-            )
+            answer = {"format": as_json.FORMAT, "findings": rows, "skipped": left_out}
+            answer["eager_operations"] = self._source.recording.hidden > 0
+            write([json.dumps(answer), "\n"])
         elif form and self._results:
             self._write_shared(form)
         elif self._results:

@@ -189,6 +189,7 @@ def test_what_is_eager_is_said_not_to_be_checked(tmp_path):
     """
     said = cli("check", "s.py", cwd=script(tmp_path, text)).stdout
     assert said.startswith("No findings in loss. Eager operations were checked only for NaNs.\nTo")
+    assert check("s.py", tmp_path, 0)["eager_operations"] is True
     skipped = check("s.py", script(tmp_path, text + "jax.grad(other)(w)"), 0)["skipped"]
     (why,) = (it["why"] for it in skipped if it["check"] == "broadcast")
     assert "def other" in code_at(why.split()[3], tmp_path)
@@ -255,12 +256,24 @@ def test_each_kind_of_stale_name_and_its_near_misses(tmp_path):
         step(1.0), model.apply(1.0), shifted(1.0)
         config["rate"], params, training, traces = 0.01, {"w": jnp.zeros(2)}, False, 7
         set_shift(2.0)
-        table[:100], rewritten[:] = 2, 1
+        table[7], rewritten[:] = 2, 1
     """
     found = check("s.py", script(tmp_path, text), 3)["findings"]
     assert {it["message"].split()[0] for it in found} == {
         *("config['rate']", "params", "training", "self.scale", "shift", "table")
     }
+
+
+def test_a_captured_array_that_is_too_large_to_compare_is_named(tmp_path):
+    text = """
+    table = np.ones(300_000, "f4")
+    step = jax.jit(lambda x: (x * table).sum())
+    step(1.0)
+    table[7] = 2
+    step(1.0)
+    """
+    (skipped,) = check("s.py", script(tmp_path, text), 0)["skipped"]
+    assert (skipped["check"], "At s.py:4" in skipped["why"]) == ("stale-capture", True)
 
 
 def test_a_script_keeps_no_argument_alive_for_being_checked(tmp_path):

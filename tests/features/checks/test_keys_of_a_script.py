@@ -62,6 +62,13 @@ def test_a_step_that_draws_the_same_numbers_again_is_found(tmp_path):
     run(decode, jnp.arange(8), key(8))
 
     @jax.jit
+    def one_of_several(w, keys):
+        for k in keys:
+            w = w - normal(k, w.shape)
+        return w
+    run(one_of_several, w, lambda i: [key(30 + i), key(40)])
+
+    @jax.jit
     def ahead(w, k): return w - normal(k, w.shape)
     run(ahead.lower(w, key(9)).compile(), w, key(9))
     """
@@ -69,7 +76,7 @@ def test_a_step_that_draws_the_same_numbers_again_is_found(tmp_path):
     assert named == set()
     assert set(found) == {
         *("typed", "made_anew", "never_advanced", "captured", "seeded", "each_epoch"),
-        *("scanned", "decode", "ahead"),
+        *("scanned", "decode", "ahead", "one_of_several"),
     }
     assert "def typed" in code_at(found["typed"]["source"], tmp_path)
     assert "state = step(" in code_at(found["typed"]["related"][0], tmp_path)
@@ -126,6 +133,21 @@ def test_a_repeat_that_may_be_meant_is_named_and_is_no_finding(tmp_path):
             *("kept_until_used", "sweep", "another"),
         },
     )
+
+
+def test_a_key_of_which_the_inputs_do_not_tell_is_named(tmp_path):
+    text = """
+    @jax.jit
+    def seldom(w, k, i): return w - normal(fold_in(k, i // 100), w.shape)
+    run(seldom, w, key(1), lambda i: i)
+
+    @jax.jit
+    def new_anyway(w, k, i): return w - normal(fold_in(k, i // 100), w.shape)
+    run(new_anyway, w, lambda i: key(10 + i), lambda i: i)
+    """
+    (skipped,) = check("s.py", script(tmp_path, START + text), 0)["skipped"]
+    assert skipped["why"].startswith("seldom: At s.py:")
+    assert "do not tell whether each call has a new key" in skipped["why"]
 
 
 def test_a_key_that_changes_is_not_mentioned(tmp_path):

@@ -15,8 +15,24 @@ from jaxpr_tui.analysis.slices import Dependencies
 from jaxpr_tui.features.checks.analysis import keys
 from jaxpr_tui.program.model import Aval
 
-# A key that is derived from more elements than these changes with the data.
-_MOST_ELEMENTS = 1 << 16
+_MOST_ELEMENTS = 1 << 16  # Of an input that is compared at every call, unless it holds keys.
+_MOST_DRAWS = 2_000  # Each takes a slice, and a chain of splits makes those long.
+# These give one result for different operands, as `step // 100` does.
+_MERGING = {
+    "div",
+    "rem",
+    "floor",
+    "ceil",
+    "round",
+    "sign",
+    "abs",
+    "min",
+    "max",
+    "clamp",
+    "and",
+    "or",
+}
+_MERGING |= {*walking.COMPARISONS, "shift_right_logical", "shift_right_arithmetic"}
 _ACCUMULATING = {*walking.MOVES, "add", "sub", "mul", "div", "max", "min", "convert_element_type"}
 
 Origin = Literal["input", "const", "seed"]
@@ -27,6 +43,8 @@ class Draw(NamedTuple):
     origin: Origin  # Of its key.
     inputs: tuple[int, ...]  # The binders of the top level that its key is derived from.
     is_given_whole: bool = False  # Whether they are one key, and no seed or count.
+    # Whether its key changes just when they do. Otherwise they are only the keys among its inputs.
+    is_exact: bool = True
 
 
 def has_draws(lens: Lens) -> bool:
@@ -34,21 +52,27 @@ def has_draws(lens: Lens) -> bool:
 
 
 def draws_of(lens: Lens) -> list[Draw]:
-    """Those that the same inputs would repeat. The first of each call stack stands for all."""
-    flat, found = lens.flat, keys.draws(lens)
-    first = {walking.frames_of(flat, it): it for it in sorted(found, reverse=True)}
-    return list(filter(None, (draw_at(lens, it) for it in sorted(first.values()))))
+    """Of those that have one call stack and the same inputs, the first stands for all."""
+    found, first = sorted(keys.draws(lens)), dict[object, Draw]()
+    draws = [draw_at(lens, it) for it in found[:_MOST_DRAWS]]
+    draws += [Draw(it, "input", (), is_exact=False) for it in found[_MOST_DRAWS:][:1]]
+    for draw in filter(None, draws):
+        first.setdefault((walking.frames_of(lens.flat, draw.equation), *draw[1:]), draw)
+    return list(first.values())
 
 
 def draw_at(lens: Lens, equation: Equation) -> Draw | None:
+    """None if its key is a library's own constant."""
     flat = lens.flat
     if (key := as_value(flat.operands_of(equation)[0])) is None:
         return None
-    if lens.derived(_changing_by_itself)[flat.item_of_value(key)]:
-        return None
     needed = lens.derived(_dependencies).backward(key).items
     sources = [it for it in flat.top.binders if needed[flat.item_of_value(it)]]
-    if inputs := [it for it in sources if it in flat.top.inputs]:
+    inputs = [it for it in sources if it in flat.top.inputs]
+    if lens.derived(_unpredictable)[flat.item_of_value(key)]:
+        given = (it for it in inputs if _is_key(flat.aval(it)))
+        return Draw(equation, "input", tuple(map(flat.top.binders.index, given)), is_exact=False)
+    if inputs:
         is_whole = len(sources) == 1 and _is_key(flat.aval(inputs[0]))
         return Draw(equation, "input", tuple(map(flat.top.binders.index, inputs)), is_whole)
     if sources:
@@ -60,6 +84,8 @@ def draw_at(lens: Lens, equation: Equation) -> Draw | None:
 
 def _is_key(aval: Aval) -> bool:
     """A typed one, or that of `PRNGKey`."""
+    if aval.is_ref:
+        return False
     return aval.text.startswith("key<") or (aval.dtype == "u32" and bool(aval.shape))
 
 
@@ -67,13 +93,16 @@ def _dependencies(lens: Lens) -> Dependencies:
     return Dependencies(lens.flat)
 
 
-def _changing_by_itself(lens: Lens) -> bytearray:
-    """A mask of what depends on a Ref, a callback or the data."""
-    flat = lens.flat
+def _unpredictable(lens: Lens) -> bytearray:
+    """A mask of the values of which comparing the inputs cannot tell whether they have changed."""
+    flat, dependencies = lens.flat, lens.derived(_dependencies)
+    data = [it for it in flat.top.inputs if not _is_key(flat.aval(it))]
+    given = dependencies.reached_from(list(map(flat.item_of_value, data)))
+    merging = (it for it in walking.equations_of(flat, _MERGING) if given[it])
     binders = [it for it in flat.top.binders if flat.aval(it).is_ref]
-    binders += [it for it in flat.top.inputs if (elements(flat.aval(it)) or 0) > _MOST_ELEMENTS]
-    outside = [it for it in from_outside(flat) if not _is_of_a_mesh(flat, it)]
-    return lens.derived(_dependencies).reached_from([*map(flat.item_of_value, binders), *outside])
+    binders += [it for it in data if (elements(flat.aval(it)) or 0) > _MOST_ELEMENTS]
+    outside = (it for it in from_outside(flat) if not _is_of_a_mesh(flat, it))
+    return dependencies.reached_from([*map(flat.item_of_value, binders), *outside, *merging])
 
 
 def _is_of_a_mesh(flat: Flat, equation: Equation) -> bool:

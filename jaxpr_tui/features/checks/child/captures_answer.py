@@ -9,6 +9,7 @@ import inspect
 import os
 import sys
 import weakref
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from types import FunctionType, MethodType, ModuleType
@@ -32,7 +33,8 @@ from jaxpr_tui.tracing.python.objects import is_a
 from jaxpr_tui.tracing.recording.jits import JitCall
 
 _MOST_LEAVES = 2_000
-_SAMPLE = 4096  # Elements.
+_MOST_BYTES = 1 << 20  # Of an array of NumPy's that is compared whole at every call.
+_SAMPLE = 4096  # Elements of a larger one.
 Lookup = Callable[[], Any]
 
 
@@ -47,26 +49,33 @@ class _Leaf(NamedTuple):
 
     value: Any  # The number's text, or a weak reference.
     digest: str | None = None
-    sample: bytes | None = None
+    checksum: int | None = None
 
     @classmethod
     def of(cls, value: Any) -> _Leaf:
         if _is_number(value):
             return cls(str(value))
-        return cls(weakref.ref(value), elements_digest(value), _sample(value))
+        return cls(weakref.ref(value), elements_digest(value), _checksum(value))
 
 
-def _sample(array: Any) -> bytes | None:
+def _checksum(array: Any) -> int | None:
     """Of one that can be written in place. It is taken at every call, so it must be quick."""
     if type(array) is not np.ndarray:
         return None
-    return bytes(array.flat[:: (array.size // _SAMPLE) | 1].tobytes())
+    is_large = array.nbytes > _MOST_BYTES
+    compared = array.flat[:: (array.size // _SAMPLE) | 1] if is_large else array
+    return zlib.crc32(compared.tobytes())
+
+
+def _is_sampled(array: Any) -> bool:
+    return type(array) is np.ndarray and array.nbytes > _MOST_BYTES and array.flags.writeable
 
 
 class _Capture:
     def __init__(self, read: Read, lookup: Lookup, steps: int, leaves: list[Any]) -> None:
         self.read, self._lookup, self.steps = read, lookup, steps
         self._leaves = list(map(_Leaf.of, leaves))
+        self.is_sampled = any(map(_is_sampled, leaves))
 
     def change(self) -> str | None:
         """None if it means what it did. For a number, its old and its new value."""
@@ -83,7 +92,7 @@ class _Capture:
                 self._leaves[position] = _Leaf.of(now)
                 if self._leaves[position].digest != before.digest:
                     return ""
-            elif before.sample != _sample(now):
+            elif before.checksum != _checksum(now):
                 return captures.IN_PLACE
         return None
 
@@ -110,7 +119,10 @@ class CaptureWatcher:
                 self._stale.append(StaleName(name, capture.read.frame, call.number, change))
                 del self._captures[key]
                 is_news = True
-        return Captures(tuple(self._stale)) if is_news else None
+        if not is_news:
+            return None
+        sampled = (it.read.frame for it in self._captures.values() if it.is_sampled)
+        return Captures(tuple(self._stale), tuple(sampled))
 
     def after_call(self, results: Sequence[Any]) -> None:
         """A name can only matter to the next call."""

@@ -122,7 +122,7 @@ class RepeatWatcher:
         it.calls[key] = call.number
         if it.repeat is None and (earlier is not None or self._is_anothers(it.draw, key, call)):
             path = self._table.of(self._lens.flat.place_of(it.draw.equation))
-            it.repeat = Repeat(path, earlier, call.number)
+            it.repeat = Repeat(path, earlier, call.number, is_certain=it.draw.is_exact)
         return earlier
 
     def _is_anothers(self, draw: Draw, key: Digests, call: WatchedCall) -> bool:
@@ -135,7 +135,7 @@ class RepeatWatcher:
         return users.get(key, self) is not self
 
     def _is_suspect(self, it: _Followed, fed: dict[int, int]) -> bool:
-        if not (self._can_try and it.trials_left):
+        if not (self._can_try and it.trials_left and it.draw.is_exact):
             return False
         carried = [binder for output, binder in fed.items() if output in it.outputs]
         if draws.may_be_fixed_on_purpose(self._lens, it.draw, carried):

@@ -21,10 +21,12 @@ class StaleName(NamedTuple):
 
 class Captures(NamedTuple):
     stale: tuple[StaleName, ...] = ()
+    sampled: tuple[Frame, ...] = ()  # Where it reads an array in which a write may go unseen.
 
 
 def validate(record: Captures, program: Program) -> None:
-    paths.check_range([it.read_at.file for it in record.stale], 0, len(program.files))
+    frames = [*(it.read_at for it in record.stale), *record.sampled]
+    paths.check_range([it.file for it in frames], 0, len(program.files))
 
 
 def shareable(record: Captures, _redaction: Redaction, has_source: bool) -> Captures:
@@ -33,4 +35,4 @@ def shareable(record: Captures, _redaction: Redaction, has_source: bool) -> Capt
         it if has_source else it._replace(name=it.name.partition("[")[0]) for it in record.stale
     )
     kept = (it if it.change == IN_PLACE else it._replace(change="") for it in names)
-    return Captures(tuple(kept))
+    return record._replace(stale=tuple(kept))

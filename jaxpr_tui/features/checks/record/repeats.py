@@ -17,6 +17,7 @@ class Repeat(NamedTuple):
     earlier_call: int | None  # None if it was a call of another program.
     call: int
     is_harmful: bool = False  # Otherwise the script may well mean it.
+    is_certain: bool = True  # Otherwise it is not known whether the key was the same.
 
 
 class Repeats(NamedTuple):

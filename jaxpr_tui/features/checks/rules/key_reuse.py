@@ -77,10 +77,12 @@ def _unjudged_repeat(lens: Lens) -> str:
         frame = users_frame(flat, equation)
         if repeat.is_harmful or is_ignored(flat.program, "key-reuse", frame):
             continue
+        place = source_of(flat.program, frame)
+        if not repeat.is_certain:
+            return f"At {place}, the inputs do not tell whether each call has a new key."
         what = "drew from a key that another program was given too"
         if repeat.earlier_call:
             what = f"drew from the same key as call {repeat.earlier_call:,}"
-        place = source_of(flat.program, frame)
         return f"At {place}, call {repeat.call:,} {what}, which may be meant."
     return ""
 

@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from jaxpr_tui.analysis.checks.records import Check, Finding, Related, calling_frame, frame_of
+from jaxpr_tui.analysis.checks.records import (
+    Check,
+    Finding,
+    Related,
+    calling_frame,
+    frame_of,
+    is_ignored,
+    source_of,
+)
 from jaxpr_tui.analysis.lens import Lens
 from jaxpr_tui.features.checks.analysis.reading_source import lacks_source
 from jaxpr_tui.features.checks.record import captures
@@ -29,14 +37,26 @@ def find(lens: Lens) -> Iterator[Finding]:
         yield Finding(frame, message, items[:1], related)
 
 
+def _unsure(lens: Lens) -> str:
+    program = lens.flat.program
+    if lacks_source(program):
+        return "The source is not at hand."
+    is_called_again = program.usage is None or program.usage.calls > 1
+    for frame in lens.attachments[captures.KIND].sampled if is_called_again else ():
+        if not is_ignored(program, "stale-capture", frame):
+            place = source_of(program, frame)
+            return f"At {place}, an array of NumPy's is too large to notice every write into it."
+    return ""
+
+
 CHECK = Check(
     "wrong",
     "A script rebinds a name whose old value a jit has captured, and calls that jit again.",
     "A global, a closed-over variable or a field of self is read once, when "
     "the function is traced. "
     "This follows numbers, arrays, and lists, dicts and dataclasses of arrays. An equal value is "
-    "no change. A write into an array of NumPy's counts too, and one of more than 8,191 elements "
-    "is compared by a sample of them.",
+    "no change. A write into an array of NumPy's counts too. Above 1 MiB only a sample of its "
+    "elements is compared, and the line is named among what was not checked.",
     "Pass it as an argument.",
     wrong="""
     step = jax.jit(lambda w: w * rate)
@@ -51,6 +71,6 @@ CHECK = Check(
     find=find,
     needs=captures.KIND,
     applies=lambda lens: lens.flat.program.call_site,
-    unsure=lambda lens: "The source is not at hand." if lacks_source(lens.flat.program) else "",
+    unsure=_unsure,
     relies_on=("the calls of a script",),
 )
