@@ -5,6 +5,7 @@ import json
 import os
 import socket
 import subprocess
+import sys
 
 import pytest
 
@@ -17,13 +18,13 @@ LOG = next(n for n, line in enumerate(SCRIPT.read_text().splitlines(), 1) if "jn
 
 
 def job(directory, *lines, script=SCRIPT):
-    """One command line for both ranks, or one for each."""
+    """One command line for both ranks, or one for each. An empty one is plain Python."""
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = str(free.getsockname()[1])
     ranks = [
         subprocess.Popen(
-            [*COMMAND, *line.split(), script],
+            [*COMMAND, *line.split(), script] if line else [sys.executable, script],
             cwd=directory,
             env=os.environ | {"RANK": str(rank), "PORT": port},
             stdout=subprocess.PIPE,
@@ -37,7 +38,8 @@ def job(directory, *lines, script=SCRIPT):
     finally:
         for rank in ranks:
             rank.kill()
-    assert not any("internal error" in out + err or "Traceback" in err for out, err, _ in done)
+    ours = (it for it, line in zip(done, lines * 2, strict=False) if line)
+    assert not any("internal error" in out + err or "Traceback" in err for out, err, _ in ours)
     return done
 
 
@@ -89,6 +91,23 @@ def test_a_rank_that_stops_alone_costs_the_other_no_file(tmp_path, stopping, pau
         assert gzip.decompress((tmp_path / f"log{rank}.gz").read_bytes()) == b"0\n1\n2\n3\n"
     assert (tmp_path / "checkpoint").read_text() == "whole"
     assert len(cli_json(tmp_path / "nan.jaxprz", "--report", "nans")["rows"]) == 1
+
+
+def test_a_rank_that_is_called_off_gives_its_launcher_no_reason_to_kill(tmp_path):
+    joining = SCRIPT.read_text().partition("mesh = ")[0]
+    text = f"{joining}STOPPING, PAUSE = 0, 0{ON_ONE_RANK}".replace("lambda x: jnp.log(x)", "last")
+    (script := tmp_path / "alone.py").write_text(f"def last(x): return -x\n{text}")
+    stopped, other = job(tmp_path, "run --stop-at last", script=script)
+    assert (stopped[2], other[2], "neg" in stopped[0], other[0]) == (0, 0, True, "")
+    assert (tmp_path / "log1").read_text() == "0\n"
+
+
+def test_a_stop_is_refused_before_any_work_if_a_rank_cannot_be_told(tmp_path):
+    joining = SCRIPT.read_text().partition("mesh = ")[0]
+    (script := tmp_path / "s.py").write_text(f"{joining}open(f'ran{{rank}}', 'w')\njax.devices()")
+    (_, log, code), _ = job(tmp_path, "run --stop-at step", "", script=script)
+    assert (code, "Start every rank with jaxpr-tui run" in log) == (1, True)
+    assert not (tmp_path / "ran0").exists()
 
 
 @needs_all

@@ -488,6 +488,7 @@ class Coverage(NamedTuple):
     checked_calls: int | None = None
     unchecked: tuple[str, ...] = ()  # Why a NaN may have come all the same.
     eager_gradients: tuple[str, ...] = ()  # Lines that were differentiated outside any jit.
+    is_called_off: bool = False  # Whether it was ended since another rank of its job had stopped.
 
 
 class Recording(NamedTuple):

@@ -34,8 +34,11 @@ def run(options: Options) -> int:
             return 128 + caught
         has_ended = not source.recording.failure
         is_unstopped = has_ended and stopped_program(source.recording.programs) is None
-        if options.job.script.stop_at_nan and is_unstopped:
-            return _without_nan(options, source)
+        # Had a called-off rank failed, its launcher might kill the rank that has the answer.
+        if source.recording.coverage.is_called_off or (
+            options.job.script.stop_at_nan and is_unstopped
+        ):
+            return _without_a_stop(options, source)
         code = one_job.write(options, source)
     source.raise_its_failure()
     return code
@@ -60,11 +63,11 @@ def follow(source: Source, on_event: Callable[[Event], None] = lambda _: None) -
     return caught[0] if caught else None
 
 
-def _without_nan(options: Options, source: Source) -> int:
+def _without_a_stop(options: Options, source: Source) -> int:
     """There is no call to show, but a reader of stdout still gets an answer."""
     recording = source.recording
     notices, unsure = list(recording.notices), doubts.of_watching(recording.coverage)
-    if recording.coverage.checked_calls is None:
+    if recording.coverage.checked_calls is None and not recording.coverage.is_called_off:
         notices.append(unsure[0].cause)
     for notice in notices:
         if not (options.bound and notice in recording.coverage.unchecked):

@@ -13,6 +13,7 @@ from types import FrameType
 from typing import Any
 
 from jaxpr_tui.program.text import counted
+from jaxpr_tui.tracing.jax_compat import ranks
 from jaxpr_tui.tracing.python import code_owners
 
 PATIENCE = 30.0  # Seconds, for all threads together.
@@ -70,11 +71,13 @@ def let_threads_finish(
     started, has_told = time.monotonic(), False
     working = _at_work(threads, 0.0)
     while working and not _is_impatient.is_set():
-        if (waited := time.monotonic() - started) >= PATIENCE:
+        # The main thread of a called-off rank gets as long as JAX would give it if a rank left.
+        patience = ranks.PATIENCE if threading.main_thread() in working else PATIENCE
+        if (waited := time.monotonic() - started) >= patience:
             break
         if waited > _DAEMON_GRACE + 3 * _TICK and not has_told:
             has_told = True
-            tell(f"Waiting up to {PATIENCE:.0f} s for {_named(working)} to finish")
+            tell(f"Waiting up to {patience:.0f} s for {_named(working)} to finish")
         time.sleep(_TICK)
         working = _at_work(threads, waited) or _at_work_after_a_tick(threads, waited)
     _awaited.clear()

@@ -80,8 +80,9 @@ class ScriptRun:
         self._processes = OtherProcesses()
         self._missed: list[str] = []
         self._meter: Meter | None = None
+        self._is_called_off = False
         self._together = Together(
-            script, outbox.send, self.kept, self._answer_planned, self._call_off
+            script, outbox.send, self.kept, self._answer_planned, self._call_off, self._end
         )
 
     def run(self) -> Failure | None:
@@ -104,7 +105,10 @@ class ScriptRun:
             filter(None, [*self._missed, *_unproven("programs"), self._processes.reason()])
         )
         eager = tuple(filter(None, self._catcher.eager_gradients)) if self._catcher else ()
-        coverage, script = Coverage(missed, eager_gradients=eager), self._script
+        coverage, script = (
+            Coverage(missed, eager_gradients=eager, is_called_off=self._is_called_off),
+            self._script,
+        )
         if has_ended and (script.stop_at_nan or script.seeks_nan):
             calls = self._follower.checked_calls if self._follower else 0
             coverage = coverage._replace(checked_calls=calls, unchecked=self.unchecked())
@@ -266,19 +270,12 @@ class ScriptRun:
         self._end(None, index, call.gave_nan)
 
     def _call_off(self, rank: int) -> NoReturn:
-        """It is no failure by itself: a launcher would then kill the rank that has the answer."""
+        self._is_called_off = True
         self.on_miss(f"The script was ended, since rank {rank} has stopped.")
-        script, failure = self._script, None
-        if script.stop_at and not script.stop_at_nan:
-            failure = Failure(f"This rank had not come to its stop in {script.stop_at}.")
-        self._end(failure, is_from_outside=True)
+        self._end(None)
 
     def _end(
-        self,
-        failure: Failure | None,
-        index: int | None = None,
-        is_of_nan: bool = False,
-        is_from_outside: bool = False,
+        self, failure: Failure | None, index: int | None = None, is_of_nan: bool = False
     ) -> NoReturn:
         """Never returning is the one way to stop that the script cannot catch."""
         assert self._catcher is not None
@@ -286,14 +283,16 @@ class ScriptRun:
         self._catcher.stop()
         self._stop_reporting()
         self._send_coverage()
-        if not is_from_outside:  # Otherwise the main thread may be in the middle of a checkpoint.
+        if (
+            not self._is_called_off
+        ):  # Otherwise the main thread may be in the middle of a checkpoint.
             shutdown.halt_other_threads(only_main=True)
         is_main = threading.current_thread() is threading.main_thread()
         if is_main:  # An interrupt cuts the waiting short, and must not reach the script.
             signal.signal(signal.SIGINT, lambda *_: interrupting.stop_waiting())
         interrupting.finish_callbacks()
         interrupting.flush_files(is_last=False)
-        interrupting.let_threads_finish(self._tell_waiting, self.on_notice, is_from_outside)
+        interrupting.let_threads_finish(self._tell_waiting, self.on_notice, self._is_called_off)
         if is_main:
             signal.signal(signal.SIGINT, signal.SIG_IGN)
         shutdown.halt_other_threads()

@@ -12,10 +12,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from jaxpr_tui.program.model import Failure
 from jaxpr_tui.protocol.job import Script
 from jaxpr_tui.protocol.messages import Event, Notice, Ranked, Stage
 from jaxpr_tui.tracing.jax_compat import hooks, ranks
-from jaxpr_tui.tracing.scripts import calling_off, interrupting
+from jaxpr_tui.tracing.scripts import calling_off
 from jaxpr_tui.tracing.scripts.calling_off import StopListener
 
 if TYPE_CHECKING:
@@ -23,10 +24,16 @@ if TYPE_CHECKING:
 
 _SHORT_PATIENCE = 10.0  # Seconds, where nothing says that the others will come.
 _NAN_PATIENCE = 3.0  # The others may be about to find the same NaN in their own shards.
-_WINDING_DOWN = interrupting.PATIENCE + 30  # For a rank that is called off to write out its files.
+_WINDING_DOWN = ranks.PATIENCE + 30  # For a rank that is called off to write out its files.
+_JOINING_PATIENCE = 15.0  # All ranks come out of `initialize` at the same moment.
 _UNLIKE = (
     "Not all ranks were started through jaxpr-tui with the same options, so this one looks only at"
     " its own shards, and runs nothing that spans processes."
+)
+_CANNOT_BE_TOLD = Failure(
+    "Some ranks were not started through jaxpr-tui, so a stop here would abort them in the middle"
+    " of their work.",
+    "Start every rank with jaxpr-tui run, and the same options.",
 )
 _NOT_MET = "Not all other ranks could be stopped, and they will fail once this one has gone."
 
@@ -39,12 +46,14 @@ class Together:
         kept: Sequence[KeptTrace],
         answer: Callable[[int, KeptTrace], None],
         call_off: Callable[[int], None],
+        refuse: Callable[[Failure], None],
     ) -> None:
         """`answer` puts the planned questions to one of the programs.
 
         `call_off` ends the script from another thread, since the rank that it names has stopped.
+        `refuse` ends it at once.
         """
-        self._call_off = call_off
+        self._call_off, self._refuse = call_off, refuse
         self._listener: StopListener | None = None
         self._script, self._send, self._kept, self._answer = script, send, kept, answer
         self._plans: dict[int, Any] = {}
@@ -69,9 +78,13 @@ class Together:
                 stops = script.stop_at, script.call, script.stop_at_nan, script.seeks_nan
                 asks = script.asks, script.planned, script.planned_for, script.allows_effects
                 output = script.output and os.path.realpath(script.output)
-                ranks.tell("plan", {"options": [stops, asks], "output": output})
+                patience = _JOINING_PATIENCE if script.stop_at or script.stop_at_nan else 0
+                plan = {"options": [stops, asks], "output": output}
+                told = ranks.exchange("plan", plan, patience)
                 self._send(Ranked(ranks.own(), is_output_shared=ranks.own() > 0))
                 self._listener = StopListener(self._call_off)
+                if patience and len(told) < ranks.count():
+                    self._refuse(_CANNOT_BE_TOLD)
 
         return join
 

@@ -273,7 +273,8 @@ def test_a_captured_array_that_is_too_large_to_compare_is_named(tmp_path):
     step(1.0)
     """
     (skipped,) = check("s.py", script(tmp_path, text), 0)["skipped"]
-    assert (skipped["check"], "At s.py:4" in skipped["why"]) == ("stale-capture", True)
+    assert skipped["check"] == "stale-capture"
+    assert "x * table" in code_at(skipped["why"].split()[1].rstrip(","), tmp_path)
 
 
 def test_a_script_keeps_no_argument_alive_for_being_checked(tmp_path):
